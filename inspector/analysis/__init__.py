@@ -1,0 +1,1 @@
+"""Analyses: they read a graph and explain their answers."""

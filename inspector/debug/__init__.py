@@ -1,0 +1,1 @@
+"""Comparing runs and finding the step that changed a result."""

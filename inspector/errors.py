@@ -1,0 +1,31 @@
+"""The errors that reach the user. Each message names the cause and, where there is one, the way out."""
+
+
+class InspectorError(Exception):
+    """The input or the request cannot be used."""
+
+
+class TextError(InspectorError):
+    """A mistake at a known place in IR text or source. Lines and columns count from 1."""
+
+    def __init__(self, problem: str, line: int, column: int) -> None:
+        super().__init__(problem, line, column)
+        self.problem, self.line, self.column = problem, line, column
+
+    def __str__(self) -> str:
+        return f"line {self.line}, column {self.column}: {self.problem}"
+
+
+class RunError(InspectorError):
+    """The program raised, as it would in PyTorch. The interpreter fills in the site of the node."""
+
+    site: tuple[int, ...] | None = None
+
+
+class CannotRunError(RunError):
+    """The program may be fine, but a kernel or a weight is missing here, or a limit was passed."""
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """'1 node', '3 nodes'."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

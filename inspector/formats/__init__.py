@@ -1,0 +1,1 @@
+"""Readers for the files that people bring. Opening a file never executes it."""

@@ -1,0 +1,1 @@
+"""The one IR: types, schemas, graphs, tensors, reversible edits and IR text."""

@@ -1,0 +1,135 @@
+"""The history of a program: passes, their steps, and the candidates that they declined."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+from inspector.ir import edits
+from inspector.ir.edits import Edit
+from inspector.ir.graph import SourceLocation
+from inspector.ir.program import Program
+from inspector.ir.tensor import Tensor
+
+
+class Status(Enum):
+    APPLIED = "applied"
+    FAILED = "failed"
+    """The rewrite raised, or left the program invalid, and was rolled back."""
+    SKIPPED = "skipped"
+    """The user left it out. It keeps its number."""
+
+
+class TensorChange(NamedTuple):
+    label: str
+    before: Tensor | None
+    after: Tensor
+
+
+class Touched(NamedTuple):
+    """Node ids. A node with blocks stands for all that is inside it when it is removed."""
+
+    added: frozenset[int]
+    changed: frozenset[int]
+    removed: frozenset[int]
+
+
+@dataclass(slots=True)
+class Step:
+    """One rewrite. `subject` is the id of the node that the rule looked at, and `title` names it for a list."""
+
+    rule: str
+    title: str
+    reason: str
+    subject: int | None = None
+    status: Status = Status.APPLIED
+    edits: tuple[Edit, ...] = ()
+    replaced: tuple[tuple[int, int], ...] = ()
+    """The id of each value that went, with that of the equal value that took its place."""
+    copied: tuple[tuple[int, int], ...] = ()
+    """The id of each node or value that was copied, with that of the copy."""
+    formula: str = ""
+    tensors: tuple[TensorChange, ...] = ()
+    rule_source: SourceLocation | None = None
+    """Where the rule is written."""
+    provisional: bool = False
+    """The types that it leaves are a guess which a later step corrects, and are not held against a run."""
+
+    def touched(self) -> Touched:
+        added = {edit.node for edit in self.edits if isinstance(edit, edits.CreateNode)}
+        removed = {edit.node for edit in self.edits if isinstance(edit, edits.RemoveNode)}
+        changed = {edit.node for edit in self.edits if hasattr(edit, "node")} - added - removed
+        return Touched(frozenset(added - removed), frozenset(changed), frozenset(removed - added))
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A candidate that a pass looked at and left alone, when `position` steps had been made."""
+
+    rule: str
+    title: str
+    reason: str
+    subject: int | None
+    position: int
+
+
+@dataclass(slots=True)
+class PassRun:
+    """One run of one pass. It took the program from position `start` to position `end`."""
+
+    name: str
+    start: int
+    end: int
+    refusals: list[Refusal] = field(default_factory=list)
+
+
+class Journal:
+    """A program and its steps. At position N the first N steps are applied; step numbers count from 1."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.steps: list[Step] = []
+        self.passes: list[PassRun] = []
+        self.position = 0
+
+    def step(self, number: int) -> Step:
+        if number < 1:
+            raise IndexError(number)
+        return self.steps[number - 1]
+
+    def stage_of(self, number: int) -> int:
+        """The index of the pass that made this step."""
+        return bisect_left(self.passes, number, key=lambda run: run.end)
+
+    def seek(self, position: int) -> None:
+        if not 0 <= position <= len(self.steps):
+            raise IndexError(position)
+        while self.position < position:
+            for edit in self.steps[self.position].edits:
+                edit.apply(self.program)
+            self.position += 1
+        while self.position > position:
+            self.position -= 1
+            for edit in reversed(self.steps[self.position].edits):
+                edit.revert(self.program)
+
+    def begin_pass(self, name: str) -> None:
+        self.passes.append(PassRun(name, len(self.steps), len(self.steps)))
+
+    def append(self, step: Step) -> None:
+        """Add a step to the last pass without applying it, as when it comes from another process."""
+        self.steps.append(step)
+        self.passes[-1].end = len(self.steps)
+
+    def record(self, step: Step) -> None:
+        """Add a step whose edits have just been made."""
+        assert self.position == len(self.steps)
+        self.append(step)
+        self.position += 1
+
+    def clear(self) -> None:
+        self.seek(0)
+        self.steps.clear()
+        self.passes.clear()

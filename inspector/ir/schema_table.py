@@ -1,0 +1,105 @@
+"""The schemas of all of PyTorch's operators, and finding the overload that fits some argument types.
+
+`scripts/make_schemas.py` writes the table. A schema is parsed when its operator is first asked for.
+"""
+
+from functools import cache
+
+from inspector.bundled import RESOURCES
+from inspector.ir import types
+from inspector.ir.schema import Schema, parse_schema
+from inspector.ir.types import Type
+
+Bindings = dict[str, Type]
+"""What each type variable of a schema stands for in one call."""
+
+_ANY_OF_KIND: dict[Type, type] = {
+    types.Primitive("AnyClassType"): types.ClassType,
+    types.Primitive("AnyEnumType"): types.EnumType,
+}
+
+
+@cache
+def _lines() -> dict[str, list[str]]:
+    by_name: dict[str, list[str]] = {}
+    for line in (RESOURCES / "schemas.tsv").read_text(encoding="utf-8").splitlines():
+        if not line.startswith("#"):
+            by_name.setdefault(line[: line.index("(")].partition(".")[0], []).append(line)
+    return by_name
+
+
+def operator_names() -> list[str]:
+    return list(_lines())
+
+
+@cache
+def overloads(name: str) -> tuple[Schema, ...]:
+    """The schemas of an operator such as `aten::add`, in the order in which TorchScript tries them."""
+    rows = (line.partition("\t") for line in _lines().get(name, ()))
+    return tuple(parse_schema(text, frozenset(tags.split())) for text, _, tags in rows)
+
+
+@cache
+def schema_named(full_name: str) -> Schema | None:
+    """The schema called, say, `aten::add.Tensor` or `aten::relu.default`."""
+    return next((schema for schema in overloads(full_name.partition(".")[0]) if schema.full_name == full_name), None)
+
+
+def accepts(formal: Type, actual: Type, bindings: Bindings) -> bool:
+    """Whether an argument fits a schema's type, binding the type variables on the way."""
+    match formal:
+        case types.TypeVariable(name):
+            return types.is_subtype(actual, bindings.setdefault(name, types.unshaped(actual)))
+        case types.UnionType(options):
+            # None is tried first, so that it does not bind the `t` of `t?`.
+            return all(
+                any(accepts(option, member, bindings) for option in reversed(options))
+                for member in types.members(actual)
+            )
+        case types.ListType() | types.DictType() | types.TupleType() | types.FutureType():
+            wanted, given = types.parts(formal), types.parts(actual)
+            if type(formal) is not type(actual) or len(wanted) != len(given):
+                return False
+            return all(accepts(part, other, bindings) for part, other in zip(wanted, given, strict=True))
+    if formal in _ANY_OF_KIND:
+        return isinstance(actual, _ANY_OF_KIND[formal])
+    return types.is_subtype(actual, formal)
+
+
+def substitute(type_: Type, bindings: Bindings) -> Type:
+    if isinstance(type_, types.TypeVariable):
+        return bindings.get(type_.name, types.ANY)
+    return types.with_parts(type_, (substitute(part, bindings) for part in types.parts(type_)))
+
+
+@cache
+def result_types(schema: Schema, arguments: tuple[Type, ...], lenient: bool = False) -> tuple[Type, ...] | None:
+    """The result types if the arguments, all given and in order, fit the schema.
+
+    Leniently, a number may stand for a tensor and an int for a float, as exported and traced graphs have them.
+    """
+    if len(arguments) < len(schema.arguments) or (len(arguments) > len(schema.arguments) and not schema.variadic):
+        return None
+    bindings: Bindings = {}
+    for formal, actual in zip(schema.arguments, arguments, strict=False):
+        if not accepts(formal.type, actual, bindings) and not (lenient and _converts(formal.type, actual)):
+            return None
+    return tuple(substitute(result.type, bindings) for result in schema.results)
+
+
+def _converts(formal: Type, actual: Type) -> bool:
+    options = types.members(formal)
+    if types.TENSOR in options:
+        return types.is_subtype(actual, types.SCALAR)
+    return (actual == types.INT and types.FLOAT in options) or (actual == types.BOOL and types.INT in options)
+
+
+@cache
+def resolve(name: str, arguments: tuple[Type, ...]) -> tuple[Schema, tuple[Type, ...]] | None:
+    """The first overload that takes these argument types, with its result types."""
+    for lenient in (False, True):
+        for schema in overloads(name):
+            results = result_types(schema, arguments, lenient)
+            if results is not None:
+                return schema, results
+    return None

@@ -1,0 +1,13 @@
+"""Bounds on what a file may ask for, well above real use. Past them we refuse quickly."""
+
+NESTING = 100
+"""Levels of blocks, types, expressions or calls inside one another."""
+
+NODES = 2_000_000
+"""Nodes in one graph once its calls are expanded."""
+
+ALLOCATION_BYTES = 16 << 30
+"""The size of one tensor."""
+
+LOOP_TRIPS = 1_000_000
+"""Trips of all loops together in one call."""

@@ -1,0 +1,1 @@
+"""Compiler passes, one file each, and the pipelines made of them."""

@@ -1,0 +1,1 @@
+"""The operator table, the kernels and the interpreter."""

@@ -1,0 +1,168 @@
+"""Running a program on the numpy kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from inspector import limits
+from inspector.errors import CannotRunError, RunError
+from inspector.ir.dtypes import DType
+from inspector.ir.graph import CALLS, REGIONS, Block, Graph, Node, Site, Value
+from inspector.ir.program import Program
+from inspector.ir.tensor import Tensor
+from inspector.ir.values import Forker
+from inspector.runtime.autocast import autocast_arguments
+from inspector.runtime.context import Context
+from inspector.runtime.operators import operator_for
+from inspector.runtime.runnable import operator_name
+from inspector.runtime.structure import STRUCTURE, Results
+
+Hook = Callable[[Site, Node, Sequence[Any], Results], Results | None]
+"""Called after each node with its site, arguments and results; it may return other results to go on with.
+
+A block's parameter node counts too, with the parameters as its results.
+"""
+
+_KERNEL_ERRORS = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
+
+
+def evaluate(node: Node, arguments: Sequence[Any], context: Context) -> Results:
+    """The results of one node that has no blocks and is no call or constant."""
+    try:
+        if node.schema is None:
+            if node.kind not in STRUCTURE:
+                raise CannotRunError(f"{operator_name(node)} is not known")
+            return STRUCTURE[node.kind](node, arguments)
+        operator = operator_for(node.schema)
+        if operator is None:
+            raise CannotRunError(f"there is no kernel for {operator_name(node)}")
+        result = operator(arguments, context)
+    except _KERNEL_ERRORS as error:
+        raise RunError(str(error) or type(error).__name__) from error
+    if len(node.outputs) == 1 and not node.schema.variadic_results:
+        return (result,)
+    return result if node.outputs else ()
+
+
+class Interpreter:
+    """One instance of a program. Its module state starts as a copy of the program's and lasts between calls."""
+
+    def __init__(self, program: Program, context: Context | None = None, hooks: Sequence[Hook] = ()) -> None:
+        self.program, self.context, self.hooks = program, context or Context(), hooks
+        # Constants pass through the same forker, so a write to one lasts for this instance, as it does in PyTorch.
+        self._fork = Forker()
+        self.state = self._fork(program.root)
+        self._schedules: dict[Block, list[tuple[Node, list[Value]]]] = {}
+        self._calls: Site = ()
+        self._autocast: dict[str, DType] = {}
+        self._trips = 0
+
+    def call(self, arguments: Sequence[Any]) -> Results:
+        """Run the entry on arguments that it may write to, and return the graph's results."""
+        return self.call_graph(self.program.graph, arguments if self.state is None else [self.state, *arguments])
+
+    def call_graph(self, graph: Graph, arguments: Sequence[Any]) -> Results:
+        self._trips, self._calls, self._autocast = 0, (), {}
+        with np.errstate(all="ignore"):
+            return self._block(graph.block, arguments, {})
+
+    def _block(self, block: Block, arguments: Results, frame: dict[Value, Any]) -> Results:
+        if block not in self._schedules:
+            self._schedules[block] = _schedule(block)
+        if self.hooks:
+            arguments = self._hooked(block.head, (), arguments)
+        frame.update(zip(block.parameters, arguments, strict=True))
+        for node, last_used in self._schedules[block]:
+            inputs = [frame[value] for value in node.inputs]
+            try:
+                results = self._node(node, inputs, frame)
+                if self.hooks:
+                    results = self._hooked(node, inputs, results)
+            except RunError as error:
+                _locate(error, (*self._calls, node.id), node, inputs)
+                raise
+            frame.update(zip(node.outputs, results, strict=True))
+            for value in last_used:
+                del frame[value]
+        return [frame[value] for value in block.results]
+
+    def _hooked(self, node: Node, inputs: Sequence[Any], results: Results) -> Results:
+        site = (*self._calls, node.id)
+        for hook in self.hooks:
+            changed = hook(site, node, inputs, results)
+            results = results if changed is None else changed
+        return results
+
+    def _node(self, node: Node, inputs: Sequence[Any], frame: dict[Value, Any]) -> Results:
+        kind = node.kind
+        if node.schema:
+            for device, dtype in self._autocast.items():
+                inputs = autocast_arguments(kind, inputs, device, dtype)
+        elif kind == "prim::Constant":
+            return (self._fork(node.output.constant),)
+        elif kind == "prim::If":
+            return self._block(node.blocks[not inputs[0]], (), frame)
+        elif kind == "prim::Loop":
+            return self._loop(node.blocks[0], inputs, frame)
+        elif kind in CALLS:
+            return self._call(node, inputs)
+        elif kind in REGIONS:
+            return self._region(node, frame)
+        return evaluate(node, inputs, self.context)
+
+    def _loop(self, body: Block, inputs: Sequence[Any], frame: dict[Value, Any]) -> Results:
+        most, going, *carried = inputs
+        trip = 0
+        while going and trip < most:
+            self._trips += 1
+            if self._trips > limits.LOOP_TRIPS:
+                raise CannotRunError(f"the loops made over {limits.LOOP_TRIPS:,} trips, which is the limit")
+            going, *carried = self._block(body, [trip, *carried], frame)
+            trip += 1
+        return carried
+
+    def _call(self, node: Node, inputs: Sequence[Any]) -> Results:
+        callee = self.program.callee(node)
+        if callee is None:
+            raise CannotRunError("the code that it calls is not in the file")
+        if len(self._calls) >= limits.NESTING:
+            raise CannotRunError(f"calls are nested more than {limits.NESTING} deep")
+        self._calls += (node.id,)
+        results = self._block(callee.block, inputs[node.kind == "prim::CallFunction" :], {})
+        self._calls = self._calls[:-1]
+        return results
+
+    def _region(self, node: Node, frame: dict[Value, Any]) -> Results:
+        outer = self._autocast
+        if node.kind == "prim::Autocast":
+            self._autocast = {device: dtype for device, dtype in outer.items() if device != node.attributes["device"]}
+            if node.attributes["enabled"]:
+                self._autocast[node.attributes["device"]] = DType.from_code(node.attributes["dtype"])
+        results = self._block(node.blocks[0], (), frame)
+        self._autocast = outer
+        return results
+
+
+def _schedule(block: Block) -> list[tuple[Node, list[Value]]]:
+    """Each node with the block's own values that nothing after it needs, so that their memory can go."""
+    needed, schedule = set(block.results), []
+    for node in reversed(block.nodes):
+        used = [value for inner in node.walk() for value in inner.inputs if value.node.block is block]
+        last_used = [value for value in dict.fromkeys((*node.outputs, *used)) if value not in needed]
+        needed.update(used)
+        schedule.append((node, last_used))
+    return schedule[::-1]
+
+
+def _locate(error: RunError, site: Site, node: Node, inputs: Sequence[Any]) -> None:
+    """Say in the message which node raised, once: the innermost."""
+    if error.site is None:
+        error.site = site
+        tensors = ", ".join(repr(value) for value in inputs if isinstance(value, Tensor))
+        where = "".join(
+            f" {word} {place}" for word, place in (("in", node.origin.scope), ("at", node.origin.source)) if place
+        )
+        error.args = (f"{node.kind}{f'({tensors})' if tensors else ''}{where}: {error}",)

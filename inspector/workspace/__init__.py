@@ -1,0 +1,1 @@
+"""The state of one investigation and its jobs, with no Qt."""

@@ -1,0 +1,63 @@
+"""What an overlay asks the canvas to show. It is plain data, so the worker can make it."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+from inspector.ir.graph import Site
+
+
+class Tone(Enum):
+    """What a colour means. The theme turns it into a colour and a pattern."""
+
+    CATEGORY = "category"
+    """One of several equals, told apart by `Swatch.level`, which counts from 0 and may be large."""
+    SCALE = "scale"
+    """An amount: `Swatch.level` runs from 0 (least) to 5."""
+    UNKNOWN = "unknown"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+class Swatch(NamedTuple):
+    """One row of the legend."""
+
+    label: str
+    tone: Tone
+    level: int = 0
+
+
+class Mark(NamedTuple):
+    """A value's colour, and the few letters that say the same in words, such as `cuda:1`."""
+
+    swatch: Swatch
+    badge: str
+    hollow: bool = False
+    """Drawn as an outline, for the weaker form of a claim: may-alias beside must-alias."""
+
+
+class Link(NamedTuple):
+    """An edge of the overlay's own between two nodes, such as a write and what it changes."""
+
+    source: Site
+    target: Site
+    label: str
+
+
+class EdgeLabel(NamedTuple):
+    text: str
+    observed: bool
+    """Seen in a run, and not worked out by rule."""
+
+
+@dataclass
+class Overlay:
+    title: str
+    legend: list[Swatch] = field(default_factory=list)
+    marks: dict[Site, Mark] = field(default_factory=dict)
+    """By value. A node takes the mark of its first marked output."""
+    flags: dict[Site, str] = field(default_factory=dict)
+    """By value: a note on its edges, such as `cpu → cuda`."""
+    links: list[Link] = field(default_factory=list)
+    note: str = ""
+    """A line under the legend."""

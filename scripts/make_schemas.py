@@ -1,0 +1,34 @@
+"""Write resources/schemas.tsv from the installed torch: one schema a line, then a tab and its tags."""
+
+from pathlib import Path
+
+import torch
+import torch.ao.quantization.fx._decomposed  # registers the quantized_decomposed operators
+
+NAMESPACES = {"aten", "prim", "quantized", "_quantized", "quantized_decomposed", "profiler", "mkldnn", "onednn"}
+TAGS = ("core", "pointwise", "inplace_view", "nondeterministic_seeded")
+
+
+def tags_of(schema: torch.FunctionSchema) -> list[str]:
+    namespace, name = schema.name.split("::")
+    try:
+        operator = getattr(getattr(getattr(torch.ops, namespace), name), schema.overload_name or "default")
+    except (AttributeError, RuntimeError):
+        return []
+    return [tag for tag in TAGS if getattr(torch.Tag, tag) in operator.tags]
+
+
+def table() -> str:
+    names = sorted({schema.name for schema in torch._C._jit_get_all_schemas()})
+    lines = [
+        f"# The operator schemas of PyTorch {torch.__version__.split('+')[0]}, written by scripts/make_schemas.py."
+    ]
+    for name in names:
+        if name.split("::")[0] in NAMESPACES:
+            for schema in torch._C._jit_get_schemas_for_operator(name):
+                lines.append(f"{schema}\t{' '.join(tags_of(schema))}".rstrip())
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    (Path(__file__).parent.parent / "resources" / "schemas.tsv").write_text(table(), encoding="utf-8")
