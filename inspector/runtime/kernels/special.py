@@ -1,0 +1,98 @@
+"""Special functions on arrays, which numpy lacks. They keep float32 or float64 and are accurate to a few ulps."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+
+from inspector.ir.tensor import Array
+
+_BLOCK = 1 << 15
+"""Elements worked on at a time, so that the many passes of a polynomial stay in the processor's cache."""
+
+_FLOAT32_ERF_LIMIT = 4.0
+"""Past this, erf is 1 to the last bit of a float32."""
+
+
+def blockwise(function: Callable[[Array], Array], x: Array) -> Array:
+    """Apply an elementwise function a cache-sized block at a time. The result has the layout of `x`."""
+    result = np.empty_like(x)
+    source, target = x.ravel(order="K"), result.ravel(order="K")
+    if result.strides != x.strides:
+        result[...] = x
+        source = target
+    for start in range(0, x.size, _BLOCK):
+        target[start : start + _BLOCK] = function(source[start : start + _BLOCK])
+    return result
+
+
+def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
+    """Horner's rule in place, highest power first."""
+    total: Array = x * coefficients[0]
+    for coefficient in coefficients[1:-1]:
+        total += coefficient
+        total *= x
+    total += coefficients[-1]
+    return total
+
+
+def erf(x: Array) -> Array:
+    return blockwise(_erf_float32 if x.dtype == np.float32 else _erf_float64, x)
+
+
+def erfc(x: Array) -> Array:
+    return blockwise(lambda block: _erfc_float64(block.astype(np.float64)), x)
+
+
+def _erf_float32(x: Array) -> Array:
+    """erf(x) = tanh(x p(x²)) for a smooth p, and numpy's tanh is vectorised."""
+    x = np.clip(x, -_FLOAT32_ERF_LIMIT, _FLOAT32_ERF_LIMIT)
+    inner = polynomial(x * x, _tanh_coefficients())
+    inner *= x
+    return np.tanh(inner, out=inner)
+
+
+@cache
+def _tanh_coefficients() -> list[float]:
+    """A least-squares fit of p, weighted by how much an error in it moves erf."""
+    x = np.linspace(0.005, _FLOAT32_ERF_LIMIT, 400)
+    exact = np.array([math.erf(point) for point in x])
+    weights = np.maximum((1 - exact**2) * x / exact, 1e-6)
+    return [float(c) for c in np.polyfit(x * x, np.arctanh(exact) / x, 6, w=weights)]
+
+
+def _erf_float64(x: Array) -> Array:
+    series = [(-1) ** n * 2 / (math.sqrt(math.pi) * math.factorial(n) * (2 * n + 1)) for n in range(13, -1, -1)]
+    near = np.clip(x, -0.5, 0.5)
+    return np.where(x == near, near * polynomial(near * near, series), np.copysign(1 - _erfc_float64(np.abs(x)), x))
+
+
+def _erfc_float64(x: Array) -> Array:
+    size = np.minimum(np.abs(x), 28.0)
+    tail = polynomial((size - 3) / (size + 3), _tail_coefficients()) * np.exp(-size * size) / (1 + 2 * size)
+    return np.where(x < 0, 2 - tail, tail)
+
+
+@cache
+def _tail_coefficients() -> list[float]:
+    """(1 + 2x) exp(x²) erfc(x) is nearly flat in t = (x - 3) / (x + 3), so a Chebyshev interpolant fits it."""
+
+    def flattened(t: float) -> float:
+        x = 3 * (1 + t) / (1 - t)
+        if x < 3:
+            return (1 + 2 * x) * math.exp(x * x) * math.erfc(x)
+        fraction = x  # Laplace's continued fraction, which does not overflow.
+        for term in range(80, 0, -1):
+            fraction = x + term / 2 / fraction
+        return (1 + 2 * x) / (math.sqrt(math.pi) * fraction)
+
+    chebyshev = np.polynomial.chebyshev
+    return [float(c) for c in chebyshev.cheb2poly(chebyshev.chebinterpolate(np.vectorize(flattened), 24))[::-1]]
+
+
+def sigmoid(x: Array) -> Array:
+    result = np.negative(x, out=np.empty_like(x))
+    np.exp(result, out=result)
+    result += 1
+    return np.reciprocal(result, out=result)

@@ -1,0 +1,145 @@
+"""The strides that PyTorch gives to results. They decide what a later `view` or `reshape` does, so they matter."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from inspector import limits
+from inspector.errors import CannotRunError
+from inspector.ir.dtypes import DType
+from inspector.ir.tensor import Array, Storage, Tensor, contiguous_strides, is_dense
+
+Ints = tuple[int, ...]
+
+CONTIGUOUS, PRESERVE, CHANNELS_LAST, CHANNELS_LAST_3D = range(4)
+"""The codes of `torch.memory_format`."""
+
+_FASTEST_FIRST = {CHANNELS_LAST: (1, 3, 2, 0), CHANNELS_LAST_3D: (1, 4, 3, 2, 0)}
+
+
+def check_allocation(sizes: Sequence[int], dtype: DType) -> None:
+    """Refuse a result that is too big, before numpy tries to make it."""
+    if math.prod(sizes) * dtype.itemsize > limits.ALLOCATION_BYTES:
+        raise CannotRunError(
+            f"a tensor of sizes {list(sizes)} is over the limit of {limits.ALLOCATION_BYTES >> 30} GiB"
+        )
+
+
+def laid_out(array: Array | np.generic, strides: Sequence[int] | None = None) -> Tensor:
+    """A fresh result with these dense strides, contiguous by default. It is copied only if it must be."""
+    array = np.asarray(array)
+    sizes, width, dtype = array.shape, array.itemsize, DType.from_numpy(array.dtype)
+    strides = contiguous_strides(sizes) if strides is None else tuple(strides)
+    fits = all(n == 1 or have == want * width for n, have, want in zip(sizes, array.strides, strides, strict=True))
+    if fits and array.flags.writeable:
+        return Tensor(Storage(array.ravel(order="K").view(np.uint8)), 0, sizes, strides, dtype)
+    result = Tensor.empty(sizes, dtype, strides)
+    np.copyto(result.writable(), array)
+    return result
+
+
+def in_format(array: Array, memory_format: int) -> Tensor:
+    """A fresh result in a memory format."""
+    return laid_out(array, format_strides(array.shape, memory_format))
+
+
+def like(array: Array | np.generic, *inputs: Tensor) -> Tensor:
+    """A fresh result with the strides that a pointwise operator on these inputs gives."""
+    return laid_out(array, pointwise_strides(array.shape, tuple((x.sizes, x.strides) for x in inputs)))
+
+
+def format_strides(sizes: Sequence[int], memory_format: int) -> Ints:
+    if memory_format == CONTIGUOUS:
+        return contiguous_strides(sizes)
+    order = _FASTEST_FIRST.get(memory_format, ())
+    if not order or len(order) != len(sizes):
+        raise ValueError(f"memory format {memory_format} does not suit a tensor of rank {len(sizes)}")
+    return _strides_in_order(sizes, order)
+
+
+def has_format(x: Tensor, memory_format: int) -> bool:
+    """`x.is_contiguous(memory_format)`."""
+    if memory_format not in _FASTEST_FIRST:
+        return x.is_contiguous()
+    return _is_packed(x.sizes, x.strides, _FASTEST_FIRST[memory_format])
+
+
+def suggested_format(x: Tensor) -> int:
+    """The format that the strides resemble, gaps allowed. Convolutions, pooling and `cat` pass it on."""
+    memory_format = {4: CHANNELS_LAST, 5: CHANNELS_LAST_3D}.get(x.rank)
+    if memory_format is None or not x.strides[1]:
+        return CONTIGUOUS
+    least = 0
+    for dim in _FASTEST_FIRST[memory_format]:
+        # With one channel and one pixel the two formats look alike, and contiguous wins.
+        if not x.sizes[dim] or x.strides[dim] < least or (dim == 0 and least == x.strides[1]):
+            return CONTIGUOUS
+        least = x.strides[dim] * x.sizes[dim]
+    return memory_format
+
+
+def copy_strides(x: Tensor, memory_format: int | None = None) -> Ints:
+    """The strides of `x.clone(memory_format)` and of `empty_like`. By default the order of dimensions is kept."""
+    if memory_format is not None and memory_format != PRESERVE:
+        return format_strides(x.sizes, memory_format)
+    return x.strides if x.is_dense() else _strides_in_order(x.sizes, _fastest_first(x.sizes, [x.strides]))
+
+
+@lru_cache(maxsize=4096)
+def pointwise_strides(sizes: Ints, inputs: tuple[tuple[Ints, Ints], ...]) -> Ints:
+    """The result follows the inputs' order of dimensions, earlier inputs first. Each comes as sizes and strides."""
+    if all(own == sizes for own, _ in inputs):
+        for order in (range(len(sizes))[::-1], _FASTEST_FIRST[CHANNELS_LAST]):
+            if 0 in sizes or all(_is_packed(sizes, strides, order) for _, strides in inputs):
+                return contiguous_strides(sizes) if 0 in sizes else _strides_in_order(sizes, order)
+        if len({strides for _, strides in inputs}) == 1 and is_dense(*inputs[0]):
+            return inputs[0][1]
+    spread = [broadcast_strides(own, strides, sizes) for own, strides in inputs]
+    return _strides_in_order(sizes, _fastest_first(sizes, spread))
+
+
+def broadcast_strides(own: Ints, strides: Ints, sizes: Ints) -> Ints:
+    """The strides with which a tensor of sizes `own` is read as one of `sizes`."""
+    extra = len(sizes) - len(own)
+    return (0,) * extra + tuple(s if n == size else 0 for n, s, size in zip(own, strides, sizes[extra:], strict=True))
+
+
+def _fastest_first(sizes: Ints, inputs: Sequence[Ints]) -> list[int]:
+    """An insertion sort, as the comparison is not transitive: a broadcast dimension has no opinion."""
+
+    def comparison(a: int, b: int) -> int:
+        for strides in inputs:
+            if strides[a] and strides[b]:
+                if strides[a] != strides[b]:
+                    return strides[a] - strides[b]
+                if sizes[a] > sizes[b]:
+                    return 1
+        return 0
+
+    order = list(range(len(sizes)))[::-1]
+    for start in range(1, len(order)):
+        moving = start
+        for other in reversed(range(start)):
+            verdict = comparison(order[other], order[moving])
+            if verdict < 0:
+                break
+            if verdict > 0:
+                order[other], order[moving], moving = order[moving], order[other], other
+    return order
+
+
+def _strides_in_order(sizes: Sequence[int], fastest_first: Sequence[int]) -> Ints:
+    strides, step = [0] * len(sizes), 1
+    for dim in fastest_first:
+        strides[dim] = step
+        step *= sizes[dim] or 1
+    return tuple(strides)
+
+
+def _is_packed(sizes: Ints, strides: Ints, fastest_first: Sequence[int]) -> bool:
+    if len(sizes) != len(fastest_first):
+        return False
+    wanted = _strides_in_order(sizes, fastest_first)
+    return all(n == 1 or have == want for n, have, want in zip(sizes, strides, wanted, strict=True))
