@@ -11,3 +11,12 @@ ALLOCATION_BYTES = 16 << 30
 
 LOOP_TRIPS = 1_000_000
 """Trips of all loops together in one call."""
+
+UNPACKED_BYTES = 4 << 30
+"""What the compressed entries of one zip unpack to, together. PyTorch stores weights plainly, so they do not count."""
+
+TEXT_BYTES = 256 << 20
+"""The size of one text: an IR or source file, or the code, graph or pickle inside an archive."""
+
+RANK = 64
+"""The dimensions of one tensor."""
