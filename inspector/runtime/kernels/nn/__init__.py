@@ -1,0 +1,1 @@
+"""The kernels of neural network layers, one module a family."""

@@ -1,0 +1,74 @@
+"""Getting a layer's tensors in as arrays, and its result out in the right dtype and layout."""
+
+from collections.abc import Sequence
+from typing import overload
+
+import numpy as np
+
+from inspector.errors import CannotRunError
+from inspector.ir.dtypes import DType
+from inspector.ir.tensor import Array, Tensor
+from inspector.runtime.layouts import CONTIGUOUS, check_allocation, in_format
+from inspector.runtime.promotion import cast, widened
+
+
+@overload
+def operand(tensor: Tensor, like: Tensor | None = None) -> Array: ...
+@overload
+def operand(tensor: Tensor | None, like: Tensor | None = None) -> Array | None: ...
+def operand(tensor: Tensor | None, like: Tensor | None = None) -> Array | None:
+    """The elements to compute with, 16-bit floats widened. Layers do not promote: the dtype must be that of `like`."""
+    if tensor is None:
+        return None
+    if like is not None and tensor.dtype is not like.dtype:
+        raise ValueError(f"the tensors must have one dtype, but are {like.dtype} and {tensor.dtype}")
+    if tensor.quantizer:
+        raise CannotRunError("it has no kernel for quantized tensors")
+    return widened(tensor) if tensor.dtype.itemsize == 2 else tensor.array
+
+
+def floats(tensor: Tensor, like: Tensor | None = None) -> Array:
+    """`operand`, for a layer that is defined on floating point only."""
+    array = operand(tensor, like)
+    if not tensor.dtype.is_floating:
+        raise ValueError(f"a floating point tensor is needed, not {tensor.dtype}")
+    return array
+
+
+def check_rank(tensor: Tensor, *ranks: int, name: str = "the input") -> None:
+    if tensor.rank not in ranks:
+        raise ValueError(f"{name} must have rank {' or '.join(map(str, ranks))}, but has sizes {list(tensor.sizes)}")
+
+
+def check_size(shape: Sequence[int], like: Array) -> None:
+    check_allocation(shape, DType.from_numpy(like.dtype))
+
+
+def allocate(shape: Sequence[int], like: Array) -> Array:
+    """An array to fill in, of a size that the program's arguments chose."""
+    check_size(shape, like)
+    return np.empty(shape, like.dtype)
+
+
+def zeros(shape: Sequence[int], like: Array) -> Array:
+    check_size(shape, like)
+    return np.zeros(shape, like.dtype)
+
+
+def along_channels(values: Array, rank: int) -> Array:
+    """One value a channel, shaped to broadcast over (N, C, ...)."""
+    return values.reshape(-1, *[1] * (rank - 2))
+
+
+def finished(result: Array, like: Tensor, memory_format: int = CONTIGUOUS) -> Tensor:
+    """A fresh result as a tensor with the dtype of `like`."""
+    return in_format(cast(result, like.dtype), memory_format)
+
+
+def batched(x: Tensor) -> Tensor:
+    """One sample as a batch of one."""
+    return x.strided((1, *x.sizes), (x.sizes[0] * x.strides[0], *x.strides))
+
+
+def unbatched(x: Tensor) -> Tensor:
+    return x.strided(x.sizes[1:], x.strides[1:])
