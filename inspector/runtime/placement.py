@@ -30,8 +30,6 @@ def place(rule: Placement, arguments: Sequence[Any]) -> Device:
     """The device of the results of one call."""
     if rule is Placement.COMMON:
         return _common_device(tensors_in(arguments))
-    if rule is Placement.CUDA and arguments[0].device.kind == "cuda":
-        return Device("cuda", arguments[0].device.index)
     if rule in FIXED_DEVICES:
         return FIXED_DEVICES[rule]
     leader = tensors_in(arguments[rule is Placement.SECOND])

@@ -1,0 +1,67 @@
+"""Running passes and pipelines by name."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from inspector.errors import InspectorError
+from inspector.ir.journal import Journal, Status, Step
+from inspector.ir.verifier import verify
+from inspector.passes.driver import Driver, Listener, Stop
+from inspector.passes.options import Options
+from inspector.passes.table import FAULTS, PASSES, PIPELINES, Repeat, Stage
+
+_MOST_ROUNDS = 50
+"""Sound passes settle in a few rounds; this only stops two that undo each other."""
+
+
+def run_pipeline(
+    journal: Journal, names: Sequence[str], options: Options | None = None, listener: Listener | None = None
+) -> None:
+    """Run passes and pipelines in order, adding their steps to a journal that stands at its end."""
+    options = options or Options()
+    check_names(names, options.faults)
+    if options.stop is not None and options.stop <= journal.position:
+        return
+    swaps = {FAULTS[name].sound: FAULTS[name].mistake for name in options.faults}
+    with suppress(Stop):
+        _run(Driver(journal, options, listener, swaps), names, repeating=False)
+
+
+def check_names(names: Iterable[str], faults: Iterable[str] = ()) -> None:
+    for what, given, known in (("pass or pipeline", names, [*PIPELINES, *PASSES]), ("fault", faults, list(FAULTS))):
+        for name in given:
+            if name not in known:
+                close = difflib.get_close_matches(name, known, 1)
+                hint = f"did you mean {close[0]}?" if close else "`inspector list` shows them"
+                raise InspectorError(f"there is no {what} called {name!r}; {hint}")
+
+
+def _run(driver: Driver, stages: Sequence[Stage], repeating: bool) -> None:
+    for stage in stages:
+        if isinstance(stage, Repeat):
+            _repeat(driver, stage, repeating)
+        elif stage in PIPELINES:
+            _run(driver, PIPELINES[stage].stages, repeating)
+        else:
+            _run_pass(driver, stage, repeating)
+
+
+def _repeat(driver: Driver, group: Repeat, repeating: bool) -> None:
+    """Go round until every stage has run once since the last change."""
+    unchanged = 0
+    for turn in range(_MOST_ROUNDS * len(group.stages)):
+        before = driver.journal.position
+        _run(driver, [group.stages[turn % len(group.stages)]], repeating or turn >= len(group.stages))
+        unchanged = unchanged + 1 if driver.journal.position == before else 0
+        if unchanged == len(group.stages):
+            return
+
+
+def _run_pass(driver: Driver, name: str, repeating: bool) -> None:
+    before = driver.journal.position
+    driver.begin_pass(name, only_if_active=repeating)
+    PASSES[name].run(driver)
+    if driver.journal.position > before and (flaw := verify(driver.program, PASSES[name].edits_classes)):
+        driver.record(Step("verifier", "verifier", f"{name} left the program malformed: {flaw}", status=Status.FAILED))
+        raise Stop
