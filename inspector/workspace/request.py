@@ -1,0 +1,31 @@
+"""What the user asks to look at."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from inspector.formats.inputs import InputSpec
+from inspector.runtime.running import RunSettings
+
+DEFAULT_PIPELINE = ("freeze",)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The command line makes the first, and the window replaces it as the user changes things."""
+
+    files: tuple[Path, ...] = ()
+    entry: str | None = None
+    training: bool = False
+    passes: tuple[str, ...] = ()
+    """Passes and pipelines, in order; with none, the default."""
+    step: int | None = None
+    """The position to go to once the passes have got that far."""
+    skip: frozenset[int] = frozenset()
+    faults: frozenset[str] = frozenset()
+    inputs: InputSpec = field(default_factory=InputSpec)
+    settings: RunSettings = field(default_factory=RunSettings)
+    overlay: str | None = None
+
+    @property
+    def pipeline(self) -> tuple[str, ...]:
+        return tuple(self.passes) or DEFAULT_PIPELINE

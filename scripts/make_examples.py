@@ -1,0 +1,110 @@
+"""Train and save the bundled examples, with their sample inputs. It needs torch: `scripts/test --oracle` installs it."""
+
+import io
+import zipfile
+from collections import OrderedDict
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+FOLDER = Path(__file__).parent.parent / "resources" / "examples"
+SIDE = 24
+KINDS = ("disc", "square", "cross", "ring")
+
+
+def draw_shapes(count: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Noisy pictures of one shape each, at any place and size, and which kind each is."""
+    labels = torch.arange(count) % len(KINDS)
+    radius = 4.5 + 3 * torch.rand(count, 1, 1)
+    centre = SIDE / 2 + 7 * (torch.rand(2, count, 1, 1) - 0.5)
+    dx = (torch.arange(SIDE).view(1, 1, SIDE) - centre[0]).abs()
+    dy = (torch.arange(SIDE).view(1, SIDE, 1) - centre[1]).abs()
+    disc, square = torch.hypot(dx, dy) < radius, torch.maximum(dx, dy) < radius
+    masks = torch.stack(
+        [disc, square, square & (torch.minimum(dx, dy) < 1.5), disc & (torch.hypot(dx, dy) > radius - 2)]
+    )
+    pictures = masks[labels, torch.arange(count)].float() + 0.15 * torch.randn(count, SIDE, SIDE)
+    return pictures.unsqueeze(1), labels
+
+
+class ConvBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
+        self.norm = nn.BatchNorm2d(outputs)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.relu(self.norm(self.conv(x)))
+
+
+class ShapeClassifier(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = ConvBlock(1, 8, 1)
+        self.down = ConvBlock(8, 16, 2)
+        self.mix = ConvBlock(16, 16, 1)
+        self.dropout = nn.Dropout(0.1)
+        self.head = nn.Linear(16, len(KINDS))
+
+    def forward(self, picture: torch.Tensor) -> torch.Tensor:
+        x = self.down(self.stem(picture))
+        x = x + self.mix(x)
+        return self.head(self.dropout(x.mean([2, 3])))
+
+
+def draw_spirals(count: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Points on three interleaved arms, and which arm each is on."""
+    labels, along = torch.arange(count) % 3, 0.2 + torch.rand(count)
+    angle = 3 * along + labels * 2 * torch.pi / 3 + 0.15 * torch.randn(count)
+    return along.unsqueeze(1) * torch.stack([angle.cos(), angle.sin()], 1), labels
+
+
+def perceptron() -> nn.Module:
+    layers = {"first": nn.Linear(2, 32), "relu": nn.ReLU(), "dropout": nn.Dropout(0.1)}
+    return nn.Sequential(OrderedDict(**layers, second=nn.Linear(32, 16), tanh=nn.Tanh(), head=nn.Linear(16, 3)))
+
+
+def train(name: str, model: nn.Module, draw, steps: int) -> None:
+    optimizer = torch.optim.Adam(model.parameters())
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.03, total_steps=steps)
+    for _ in range(steps):
+        batch, labels = draw(48)
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(batch), labels).backward()
+        optimizer.step()
+        schedule.step()
+    model.eval()
+    unseen, labels = draw(600)
+    print(f"{name}: {(model(unseen).argmax(1) == labels).float().mean():.1%} right on unseen samples")
+    save(model, FOLDER / f"{name}.pt")
+    save_inputs(name, draw(4)[0].numpy())
+
+
+def save(model: nn.Module, path: Path) -> None:
+    """Debug records hold the paths of the machine that made them, so they are left out."""
+    whole = io.BytesIO()
+    torch.jit.save(torch.jit.script(model), whole)
+    with zipfile.ZipFile(whole) as source, zipfile.ZipFile(path, "w") as target:
+        for name in source.namelist():
+            if not name.endswith(".debug_pkl"):
+                target.writestr(zipfile.ZipInfo(name), source.read(name))
+
+
+def save_inputs(name: str, *arguments) -> None:
+    np.savez(FOLDER / f"{name}.in.npz", *arguments)
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    train("conv-bn", ShapeClassifier(), draw_shapes, 300)
+    train("mlp", perceptron(), draw_spirals, 400)
+    save_inputs("wasteful", torch.randn(4, 6).numpy(), torch.randn(4, 6).numpy())
+    save_inputs("views", torch.randn(5, 4).numpy(), np.zeros((2, 3), np.float32))
+    save_inputs("devices", torch.randn(3, 4).numpy(), torch.randn(4, 4).numpy(), np.array(True), np.array(3))
+
+
+if __name__ == "__main__":
+    main()
