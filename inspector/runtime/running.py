@@ -1,6 +1,6 @@
 """One whole run of a program, and all that can be observed of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +38,11 @@ class Run:
 
 
 def run(
-    program: Program, arguments: Sequence[Any], settings: RunSettings | None = None, hooks: Sequence[Hook] = ()
+    program: Program,
+    arguments: Sequence[Any],
+    settings: RunSettings | None = None,
+    hooks: Sequence[Hook] = (),
+    after_call: Callable[[Call, Object | None], None] | None = None,
 ) -> Run:
     """Call the entry. Module state carries over between calls, and each gets fresh copies of the arguments."""
     settings = settings or RunSettings()
@@ -48,6 +52,8 @@ def run(
     for _ in range(settings.calls):
         copies = Forker()(list(arguments))
         calls.append(Call(interpreter.call(copies), copies))
+        if after_call:
+            after_call(calls[-1], interpreter.state)
     return Run(calls, interpreter.state, interpreter.context.messages)
 
 
