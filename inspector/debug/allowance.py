@@ -1,0 +1,114 @@
+"""How far a sound rewrite may move each result. It is measured on the reference, never guessed.
+
+The reference runs again in float64, which shows the error that it has itself, and a few times with its last bits
+disturbed, which shows how much its results depend on rounding. For quantizing passes it runs with quantized operands.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from inspector.debug.decisions import Decisions, may_decide
+from inspector.debug.disturbing import Disturbance, Jitter, Quantizing, Scheme, Widening
+from inspector.debug.measures import ULPS, distance, epsilon, is_inexact, is_numeric, largest_finite, magnitudes, shape
+from inspector.debug.observing import Observation, Place, observe
+from inspector.errors import RunError
+from inspector.ir.program import Program
+from inspector.ir.tensor import Array
+from inspector.runtime.running import RunSettings
+
+MARGIN = 4.0
+"""An error may be this many times the largest in the disturbed runs; more where there are few elements to go by."""
+
+_LOCAL_MARGIN = 256.0
+"""Likewise for a single element, so that large elements do not hide a bug in small ones."""
+
+_FLOAT64_REACH = 64.0
+"""A float64 run that is this many times further off than the disturbed ones took another path, say by its dtypes."""
+
+
+def ulp_floor(expected: Any, gap: Array) -> Array:
+    """A few units in the last place of each element, or of a typical one among those that differ."""
+    size = magnitudes(expected)
+    typical = float(np.median(size[gap > 0])) if gap.any() else 0.0
+    spacing = epsilon(expected)
+    return np.asarray(spacing * (ULPS if spacing < 1e-6 else 1) * np.maximum(size, typical))
+
+
+@dataclass
+class Bound:
+    """For one result. `noise` is the most that each element moved in the disturbed runs."""
+
+    noise: Array
+    is_fine: bool
+    """Whether the runs were precise enough for `noise` to mean something element by element."""
+    float64_error: float | None = None
+
+    def allowed(self, expected: Any, gap: Array) -> Array:
+        margin = MARGIN * (1 + 2 / math.sqrt(max(gap.size, 1)))
+        allowed = np.full(gap.shape, margin * self.noise.max(initial=0))
+        if self.is_fine and self.noise.any():
+            allowed = np.minimum(allowed, _LOCAL_MARGIN * np.maximum(self.noise, np.median(self.noise[self.noise > 0])))
+        return np.asarray(np.maximum(allowed, ulp_floor(expected, gap)))
+
+
+class Allowance:
+    """For rounding, or with a `scheme` for quantization too."""
+
+    def __init__(
+        self,
+        program: Program,
+        arguments: Sequence[Any],
+        settings: RunSettings,
+        plain: Observation,
+        scheme: Scheme | None,
+        report: Callable[[str], None],
+    ) -> None:
+        self._program, self._arguments, self._settings, self._plain = program, arguments, settings, plain
+        self.decisions = Decisions()
+        if may_decide(program):
+            observe(program, arguments, settings, [self.decisions.record])
+        places = [place for place, value in plain.values.items() if is_inexact(value)]
+        self.bounds = {place: Bound(np.zeros(shape(plain.values[place])), scheme is None) for place in places}
+        has_few = any(0 < self.bounds[place].noise.size < 256 for place in places if place.kind == "output")
+        for seed in range(6 if has_few else 2):
+            report(f"Measuring what {'quantization' if scheme else 'rounding'} accounts for")
+            self._widen_bounds(Jitter(seed))
+            if scheme:
+                self._widen_bounds(Quantizing(scheme, seed))
+        if scheme is None:
+            report("Running the reference in float64")
+            self._add_float64_errors()
+
+    def _widen_bounds(self, disturbance: Disturbance) -> None:
+        for place, gap in self._gaps(disturbance):
+            bound = self.bounds[place]
+            bound.noise = np.maximum(bound.noise, gap / disturbance.gain)
+            bound.is_fine &= disturbance.gain > 1
+
+    def _add_float64_errors(self) -> None:
+        for place, gap in self._gaps(Widening()):
+            bound, expected = self.bounds[place], self._plain.values[place]
+            plausible = max(largest_finite(bound.noise), epsilon(expected) * largest_finite(magnitudes(expected)))
+            if largest_finite(gap) <= _FLOAT64_REACH * plausible:
+                bound.noise, bound.float64_error = np.maximum(bound.noise, gap), largest_finite(gap)
+
+    def _gaps(self, disturbance: Disturbance) -> Iterator[tuple[Place, Array]]:
+        hooks = [disturbance.hook, self.decisions.follower(disturbance)]
+        # A decision is imposed as the reference made it: it is widened afterwards, but never shaken.
+        if isinstance(disturbance, Widening):
+            hooks.reverse()
+        program = replace(self._program, root=disturbance(self._program.root))
+        try:
+            seen = observe(program, disturbance(list(self._arguments)), self._settings, hooks, self._plain.attributes)
+        except RunError:
+            return  # Quantized kernels, for one, take no float64. The other runs still give a bound.
+        for place in self.bounds:
+            expected, value = self._plain.values[place], seen.values.get(place)
+            if is_numeric(value) and shape(value) == shape(expected):
+                yield place, np.nan_to_num(distance(expected, value), posinf=0.0)

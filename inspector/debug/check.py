@@ -1,0 +1,167 @@
+"""The verdict on a whole journal, and the step that is to blame."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from inspector.debug.compare import Judge, ReferenceRaises
+from inspector.debug.hunting import awkward_inputs
+from inspector.debug.measures import is_inexact, numbers
+from inspector.debug.verdicts import Comparison, Progress, Verdict, quietly
+from inspector.debug.watching import UnrunBlock
+from inspector.errors import CannotRunError
+from inspector.ir.journal import Journal, Status
+from inspector.runtime.running import RunSettings
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    final: bool = False
+    """Judge only the end of the pipeline, unless that is bad."""
+    scan: bool = False
+    """Judge every step, since an error can come and go."""
+    hunt: bool = False
+    """Try awkward inputs too."""
+    tolerance: float | None = None
+
+
+class Point(NamedTuple):
+    """One judged position, for plotting along the timeline."""
+
+    position: int
+    verdict: Verdict
+    max_error: float
+    snr: float
+
+
+@dataclass(frozen=True)
+class Blame:
+    """`step` counts rewrites from 1, and `stage` passes from 0. `evidence` is the comparison just after the step."""
+
+    stage: int
+    pass_name: str
+    step: int
+    evidence: Comparison
+
+    @property
+    def reason(self) -> str:
+        return self.evidence.reason
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What the runs say nothing about. It never changes the verdict."""
+
+    inputs: list[str] = field(default_factory=list)
+    """The inputs that were judged."""
+    left_out: list[str] = field(default_factory=list)
+    """The awkward inputs that were not, each with the reason."""
+    unrun: list[UnrunBlock] = field(default_factory=list)
+    unpaired: list[str] = field(default_factory=list)
+
+    def lines(self) -> list[str]:
+        checks = sum(block.only_raises for block in self.unrun)
+        lines = [f"Inputs: {'; '.join(self.inputs)}"] + [f"Not tried: {text}" for text in self.left_out]
+        never = [block.description for block in self.unrun if not block.only_raises]
+        lines += [f"Never ran: {text}" for text in dict.fromkeys(never)]
+        lines += [f"Never ran: {checks:,} of the branches that only raise"] * bool(checks)
+        return lines + [f"Not compared: {text}" for text in self.unpaired]
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: Verdict
+    first_bad: Blame | None
+    end: Comparison
+    """The end of the pipeline beside the program as loaded."""
+    points: list[Point]
+    coverage: Coverage
+    inputs: str
+    arguments: Sequence[Any]
+    """The inputs that all of the above is about: those given, unless awkward ones showed a bug that they did not."""
+
+
+def check(
+    journal: Journal,
+    arguments: Sequence[Any],
+    settings: RunSettings | None = None,
+    options: CheckOptions | None = None,
+    progress: Progress = quietly,
+    inputs: str = "the given inputs",
+) -> Report:
+    """Judge the end of every pass that changed something, and bisect inside the first bad one.
+
+    `inputs` describes the arguments. A program that cannot be run here, or whose reference raises, is an
+    `InspectorError` and not a verdict. The journal is left where it was.
+    """
+    options = options or CheckOptions()
+    with Judge(journal, arguments, settings, options.tolerance, progress) as judge:
+        report = _check(judge, options, inputs, len(journal.steps))
+        return _hunt(judge, options, report) if options.hunt and not report.verdict.is_bad else report
+
+
+def _check(judge: Judge, options: CheckOptions, inputs: str, end: int) -> Report:
+    journal = judge.journal
+    changing = [number for number, step in enumerate(journal.steps[:end], 1) if step.status is not Status.SKIPPED]
+    ends = sorted({run.end for run in journal.passes if run.start < run.end <= end})
+    positions = changing if options.scan else ends
+    judge.expected_work = 1 if options.final else len(positions)
+    blame = None
+    if not options.final or options.scan or judge.at(end).verdict.is_bad:
+        judge.expected_work = len(positions)
+        good = 0
+        for position in positions:
+            if blame is None and judge.at(position).verdict.is_bad:
+                blame = _blame(judge, good, position)
+            good = judge.at(position).position
+    last = judge.at(end)
+    points = [Point(c.position, c.verdict, c.max_error, c.snr) for _, c in sorted(judge.judged.items())]
+    unpaired = [text for comparison in judge.judged.values() for text in comparison.unpaired]
+    unpaired += [
+        f"recorded {aspect}, as these inputs differ from the recorded ones" for aspect in judge.unchecked_aspects
+    ]
+    coverage = Coverage([inputs], [], judge.blocks.unrun(), list(dict.fromkeys(unpaired)))
+    return Report(max(point.verdict for point in points), blame, last, points, coverage, inputs, judge.arguments)
+
+
+def _blame(judge: Judge, good: int, bad: int) -> Blame:
+    """Bisect. It ends on two neighbours that were both judged, so the step before the blamed one is known good."""
+    judge.expected_work += (bad - good).bit_length()
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        good, bad = (good, middle) if judge.at(middle).verdict.is_bad else (middle, bad)
+    stage = judge.journal.stage_of(bad)
+    return Blame(stage, judge.journal.passes[stage].name, bad, judge.at(bad))
+
+
+def _hunt(given: Judge, options: CheckOptions, report: Report) -> Report:
+    journal, coverage = given.journal, report.coverage
+    # Quantization is calibrated on the given inputs, and promises nothing for others.
+    end = min([run.start for run in given.quantizing_passes], default=len(journal.steps))
+    if end < len(journal.steps):
+        coverage.left_out.append(f"awkward inputs after step {end:,}, where quantization begins")
+    journal.seek(0)
+    for name, arguments in awkward_inputs(journal.program, given.arguments):
+        judge = Judge(journal, arguments, given.settings, given.tolerance, given.progress)
+        judge.blocks = given.blocks
+        try:
+            if _overflows(judge) and not _overflows(given):
+                coverage.left_out.append(f"{name}, on which the reference overflows")
+                continue
+            found = _check(judge, options, name, end)
+        except (ReferenceRaises, CannotRunError):
+            coverage.left_out.append(f"{name}, on which the reference raises or cannot be run")
+            continue
+        coverage.inputs.append(name)
+        if found.verdict.is_bad:
+            report = found
+            break
+    return replace(report, coverage=replace(coverage, unrun=given.blocks.unrun()))
+
+
+def _overflows(judge: Judge) -> bool:
+    return not all(np.isfinite(numbers(value)).all() for value in judge.reference.values.values() if is_inexact(value))
