@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from inspector import limits
-from inspector.errors import CannotRunError
+from inspector.errors import CannotRunError, RunError
 from inspector.ir.dtypes import DType
-from inspector.ir.tensor import Array, Storage, Tensor, contiguous_strides, is_dense
+from inspector.ir.tensor import Array, PerChannel, Storage, Tensor, contiguous_strides, is_dense
 
 Ints = tuple[int, ...]
 
@@ -27,6 +27,20 @@ def check_allocation(sizes: Sequence[int], dtype: DType) -> None:
         )
 
 
+def check_no_partial_overlap(target: Tensor, operands: Sequence[object]) -> None:
+    """PyTorch refuses to write to a tensor that an operand covers in part, but notices only if both are dense."""
+    for x in operands:
+        if not (isinstance(x, Tensor) and x.storage is target.storage and x.is_dense() and target.is_dense()):
+            continue
+        (start, end), (x_start, x_end) = _byte_range(target), _byte_range(x)
+        if max(start, x_start) < min(end, x_end) and (start, end, target.strides) != (x_start, x_end, x.strides):
+            raise RunError("an operand and the written tensor share part of their memory; clone one of them first")
+
+
+def _byte_range(x: Tensor) -> tuple[int, int]:
+    return x.offset * x.dtype.itemsize, (x.offset + x.numel) * x.dtype.itemsize
+
+
 def laid_out(array: Array | np.generic, strides: Sequence[int] | None = None) -> Tensor:
     """A fresh result with these dense strides, contiguous by default. It is copied only if it must be."""
     array = np.asarray(array)
@@ -37,6 +51,15 @@ def laid_out(array: Array | np.generic, strides: Sequence[int] | None = None) ->
         return Tensor(Storage(array.ravel(order="K").view(np.uint8)), 0, sizes, strides, dtype)
     result = Tensor.empty(sizes, dtype, strides)
     np.copyto(result.writable(), array)
+    return result
+
+
+def moved(array: Array | np.generic, source: Tensor, strides: Sequence[int] | None = None) -> Tensor:
+    """Like `laid_out`, for elements that were only picked from `source` and so keep its scale and zero point."""
+    if isinstance(source.quantizer, PerChannel):
+        raise CannotRunError("this operator has no kernel for tensors that are quantized per channel")
+    result = laid_out(array, strides)
+    result.dtype, result.quantizer = source.dtype, source.quantizer
     return result
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from inspector.errors import CannotRunError
 from inspector.ir.dtypes import DType, promote
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
@@ -90,6 +91,8 @@ def cast(array: Array | np.generic, dtype: DType) -> Array:
 
 def array_of(x: Operand, dtype: DType) -> Array:
     """An operand's elements in `dtype`. Integers that do not fit wrap around."""
+    if dtype.is_quantized or (isinstance(x, Tensor) and x.quantizer):
+        raise CannotRunError("this operator has no kernel for quantized tensors")
     return cast(x.array if isinstance(x, Tensor) else np.asarray(x), dtype)
 
 

@@ -1,0 +1,1 @@
+"""TorchScript's operators on numbers, strings and containers."""
