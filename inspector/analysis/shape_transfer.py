@@ -1,5 +1,6 @@
 """The facts for one node's results, from its operator's shape rule or, for plain values, from its kernel."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from inspector.analysis import effects
@@ -7,10 +8,11 @@ from inspector.analysis.dataflow import Facts
 from inspector.analysis.shape_facts import describe, is_known, merge
 from inspector.errors import RunError
 from inspector.ir import types
-from inspector.ir.graph import Node
+from inspector.ir.graph import Node, Value
+from inspector.ir.schema import Schema
 from inspector.runtime.context import Context
 from inspector.runtime.interpreter import evaluate
-from inspector.runtime.operators import Operator, operator_for
+from inspector.runtime.operators import operator_for
 from inspector.runtime.unknown import UNKNOWN, Undecided
 
 # These only rearrange what they are given, so their kernels work on facts as they do on values.
@@ -22,13 +24,15 @@ _REARRANGING_OVERLOADS = frozenset(
     {"aten::__getitem__.t", "aten::len.t", "aten::slice.t", "aten::add.t", "aten::list.t"}
 )
 _CONTEXT = Context()
+# A node that is sure to raise has no result either, so nothing need be known of it.
+_TOO_LITTLE_KNOWN = (Undecided, RunError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def transfer(node: Node, inputs: Facts) -> Facts:
     try:
         facts = _transfer(node, inputs)
-    except (Undecided, RunError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-        facts = None  # Either too little is known, or the node will raise.
+    except _TOO_LITTLE_KNOWN:
+        facts = None
     return [UNKNOWN] * len(node.outputs) if facts is None or len(facts) != len(node.outputs) else facts
 
 
@@ -48,23 +52,27 @@ def _transfer(node: Node, inputs: Facts) -> Facts | None:
     if operator.is_builtin:
         is_computable = effects.is_pure(node) and all(map(is_known, inputs))
         return list(map(describe, evaluate(node, inputs, _CONTEXT))) if is_computable else None
-    return _by_rule(node, operator, inputs)
-
-
-def _by_rule(node: Node, operator: Operator, inputs: Facts) -> Facts | None:
-    if operator.schema.is_mutable:
-        targets = [effects.certain_base(value) for value in node.outputs]
-        if all(targets):
-            # If the operator can change its target's sizes, they were never taken as known.
-            return [inputs[node.inputs.index(target)] for target in targets]
-    rule = operator.shape
-    if rule is None:
-        return None
-    for position, (value, fact) in enumerate(zip(node.inputs, inputs, strict=True)):
-        if fact is UNKNOWN and types.NONE in types.members(value.type) and rule.takes(position):
-            return None  # A rule's `is None` would take it for present.
-    result = rule(inputs)
+    targets = [effects.certain_base(value) for value in node.outputs] if operator.schema.is_mutable else []
+    if targets and all(targets):
+        # If the operator can change its target's sizes, they were never taken as known.
+        return [inputs[node.inputs.index(target)] for target in targets]
+    result = apply_rule(operator.schema, node.inputs, inputs)
     return [result] if len(node.outputs) == 1 else list(result)
+
+
+def apply_rule(schema: Schema, values: Sequence[Value], facts: Facts) -> Any:
+    """What an operator's shape rule says of its result, or of a tuple of them, given these facts for its inputs."""
+    operator = operator_for(schema)
+    rule = operator and operator.shape
+    if rule is None:
+        return UNKNOWN
+    for position, (value, fact) in enumerate(zip(values, facts, strict=True)):
+        if fact is UNKNOWN and types.NONE in types.members(value.type) and rule.takes(position):
+            return UNKNOWN  # A rule's `is None` would take it for present.
+    try:
+        return rule(facts)
+    except _TOO_LITTLE_KNOWN:
+        return UNKNOWN
 
 
 def _any_element(items: Any) -> Any:

@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from inspector.analysis import effects
+from inspector.ir.program import Program
 from inspector.ir.schema import Schema
+from inspector.ir.values import Object
+from inspector.passes.folding import modules
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,18 @@ def _schema_without_alias(schema: Schema) -> Schema:
     return replace(schema, results=tuple(replace(result, alias=None) for result in schema.results))
 
 
+def _convolutions_by_suffix(program: Program) -> dict[str, list[Object]]:
+    """The class is extended for the first instance that is met, and the next finds the attribute already there."""
+    lookalikes = {name: objects[:1] for name, objects in modules.instances(program).items() if name.endswith("Conv2d")}
+    return lookalikes | modules.float_convolutions(program)
+
+
 FAULTS = {
+    "conv-suffix-match": Fault(
+        "fold-conv-bn takes any class whose name ends in Conv2d for a float convolution, and adds a bias to it.",
+        modules.float_convolutions,
+        _convolutions_by_suffix,
+    ),
     "missing-alias-annotations": Fault(
         "Some views lose their (a), so dce removes writes through them.", effects.true_schema, _schema_without_alias
     ),

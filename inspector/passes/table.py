@@ -5,9 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from inspector.passes import constant_pooling, constant_propagation, cse, dce, dropout, freeze, inline
+from inspector.passes import (
+    constant_pooling,
+    constant_propagation,
+    cse,
+    dce,
+    dropout,
+    freeze,
+    fusion,
+    inline,
+    mutation,
+    peephole,
+    tuples,
+    unrolling,
+)
 from inspector.passes.driver import Driver
 from inspector.passes.faults import FAULTS
+from inspector.passes.folding import arithmetic, batch_norm, modules
 
 __all__ = ["FAULTS", "PASSES", "PIPELINES", "Pass", "Pipeline", "Repeat", "Stage"]
 
@@ -52,17 +66,39 @@ PASSES = {
         trivial=True,
     ),
     "constant-pooling": Pass(constant_pooling.pool_constants, "Merges equal constants.", trivial=True),
+    "peephole": Pass(peephole.peephole, "Makes small local simplifications, and settles checks of known ranks."),
     "cse": Pass(cse.eliminate_common_subexpressions, "Reuses a result that was computed before."),
     "dce": Pass(dce.eliminate_dead_code, "Removes nodes that nothing needs."),
     "remove-dropout": Pass(dropout.remove_dropouts, "Removes dropout outside training."),
+    "unroll-loops": Pass(unrolling.unroll_loops, "Unrolls short loops with a constant number of trips."),
+    "lower-tuples": Pass(tuples.lower_tuples, "Passes the elements of tuples one by one."),
+    "remove-mutation": Pass(mutation.remove_mutation, "Turns writes that nothing else sees into pure operators."),
+    "remove-list-mutation": Pass(mutation.remove_list_mutation, "Builds lists whole where they were appended to."),
+    "fold-conv-bn": Pass(
+        modules.fold_conv_bn, "Folds batch norm modules into convolution modules.", edits_classes=True
+    ),
+    "fold-frozen-conv-bn": Pass(batch_norm.fold_conv_batch_norms, "Folds batch norms into convolutions."),
+    "fold-conv-arithmetic": Pass(arithmetic.fold_conv_arithmetic, "Folds add, sub, mul and div into convolutions."),
+    "fold-linear-bn": Pass(batch_norm.fold_linear_batch_norms, "Folds batch norms into linear layers."),
+    "fuse-linear": Pass(fusion.fuse_linear, "Turns matrix products and additions into linear."),
+    "fuse-add-relu": Pass(fusion.fuse_add_relu, "Fuses an addition with the relu after it."),
 }
 
-_CLEAN_UP = ("constant-propagation", "constant-pooling", "cse", "dce")
+_CLEAN_UP = ("constant-propagation", "peephole", "constant-pooling", "cse", "dce")
+_FROZEN_GRAPH = (
+    "inline",
+    "freeze-flags",
+    "constant-propagation",
+    "remove-dropout",
+    Repeat(("freeze-attributes", *_CLEAN_UP, "unroll-loops", "remove-list-mutation", "lower-tuples")),
+)
+_FOLDS = Repeat(("fold-frozen-conv-bn", "fold-conv-arithmetic", "fold-linear-bn"))
 
 PIPELINES = {
     "optimize": Pipeline("Inlines, then cleans up until nothing changes.", ("inline", Repeat(_CLEAN_UP))),
     "freeze": Pipeline(
-        "Makes constants of the weights, optimizes, and folds batch norms into convolutions.",
-        ("inline", "freeze-flags", "constant-propagation", Repeat(("freeze-attributes", *_CLEAN_UP)), "remove-dropout"),
+        "Makes constants of the weights, optimizes, and folds batch norms into the layers before them.",
+        (*_FROZEN_GRAPH, _FOLDS, "dce"),
     ),
+    "mobile": Pipeline("The backend-neutral part of optimize_for_mobile.", ("fold-conv-bn", "freeze", "fuse-add-relu")),
 }

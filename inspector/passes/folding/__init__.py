@@ -1,0 +1,1 @@
+"""Folds that move arithmetic into the weights of the layer before it."""
