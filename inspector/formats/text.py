@@ -68,7 +68,7 @@ def graph_starts(text: str) -> list[int]:
 
 
 def graph_text(text: str, start: int) -> str:
-    """The text with what precedes a graph blanked, and likewise the prefix that a log or a quotation gives its lines."""
+    """The text with what precedes a graph blanked, and likewise the prefix that a log or quotation gives its lines."""
     line_start = text.rfind("\n", 0, start) + 1
     before, rest = "\n" * text.count("\n", 0, start) + " " * (start - line_start), text[start:]
     if _ESCAPED_END.search(rest.partition("\n")[0]):  # The whole graph is one string of JSON or of Python's `repr`.

@@ -1,0 +1,1 @@
+"""Reading the `.pt2` files of `torch.export` into the same IR as TorchScript."""

@@ -1,0 +1,111 @@
+"""Exported nodes that are plain operators, or arithmetic on sizes."""
+
+from collections.abc import Sequence
+
+from inspector.formats.export.encoding import Json, elements, identifier
+from inspector.formats.export.frames import Frame, common_type
+from inspector.ir import types
+from inspector.ir.graph import STRUCTURAL, Value
+from inspector.ir.schema import Schema
+from inspector.ir.schema_table import resolve, result_types, schema_named
+from inspector.ir.types import Type
+
+_RENAMED = {f"aten::sym_{name}": f"aten::{name}" for name in ("size", "numel", "stride", "storage_offset")}
+_ARITHMETIC = {
+    **{name: f"aten::{name}" for name in ("add", "sub", "mul", "floordiv", "pow", "neg", "floor", "ceil")},
+    **{name: f"aten::{name}" for name in ("eq", "ne", "lt", "le", "gt", "ge", "sqrt", "round")},
+    **{name: f"aten::__{name}__" for name in ("and", "or", "not", "xor", "lshift", "rshift")},
+    **{name: f"prim::{name}" for name in ("min", "max", "abs")},
+    "truediv": "aten::div",
+    "mod": "aten::remainder",
+}
+_CONVERSIONS = ("int", "float", "trunc", "pos")
+
+
+def add_operator(frame: Frame, node: Json) -> None:
+    """An operator that is not in the table becomes a node without a schema, so that the program still opens."""
+    target = node["target"]
+    if not target.startswith("torch.ops.") and _add_arithmetic(frame, node):
+        return
+    namespace, name, overload = [*map(identifier, target.removeprefix("torch.ops.").split(".")), "", ""][:3]
+    kind = f"{namespace or '_'}::{name or '_'}"
+    kind = _RENAMED.get(kind, kind)
+    if kind in STRUCTURAL:
+        raise ValueError(f"{target} is not an operator")
+    schema = schema_named(f"{kind}.{overload or 'default'}")
+    inputs = schema and _arguments(frame, schema, node["inputs"])
+    if inputs is None:
+        schema, inputs = None, [frame.value(argument["arg"]) for argument in node["inputs"]]
+    given = tuple(types.unshaped(value.type) for value in inputs)
+    results = schema and result_types(schema, given, True)
+    outputs = node["outputs"]
+    if results == ():
+        outputs = []
+    made = frame.editor.insert(
+        kind,
+        inputs,
+        [_output_type(frame, output, results[index] if results else None) for index, output in enumerate(outputs)],
+        names=["" if elements(output) is not None else frame.name_of(output) for output in outputs],
+        schema=None if schema is None or results is None else _as_printed(schema, given, results),
+    )
+    for output, value in zip(outputs, made.outputs, strict=True):
+        _bind(frame, output, value)
+
+
+def _arguments(frame: Frame, schema: Schema, saved: Sequence[Json]) -> list[Value] | None:
+    """All of the schema's arguments; None if the saved ones are those of another release's schema."""
+    given = {argument["name"]: argument["arg"] for argument in saved}
+    if given.keys() - schema.positions.keys() or not all(a.has_default or a.name in given for a in schema.arguments):
+        return None
+    return [
+        frame.value(given[formal.name], formal.type, formal.length)
+        if formal.name in given
+        else frame.constant(formal.default, types.members(formal.type)[0] if type(formal.default) is list else None)
+        for formal in schema.arguments
+    ]
+
+
+def _as_printed(schema: Schema, given: tuple[Type, ...], results: tuple[Type, ...]) -> Schema:
+    """IR text names no overloads. Export writes `add.Tensor(x, 1)` where TorchScript would find `add.Scalar`."""
+    found = resolve(schema.name, given)
+    return found[0] if found and found[1] == results else schema
+
+
+def _output_type(frame: Frame, output: Json, declared: Type | None) -> Type:
+    if declared and not isinstance(declared, types.UnionType) and ("as_none" in output or elements(output) is not None):
+        return declared
+    return types.ListType(types.TENSOR) if elements(output) is not None else frame.type_of(output)
+
+
+def _bind(frame: Frame, output: Json, value: Value) -> None:
+    items = elements(output)
+    if items is None:
+        frame.bind(output, value)
+    elif items:
+        item_types, names = list(map(frame.type_of, items)), list(map(frame.name_of, items))
+        unpacked = frame.editor.insert("prim::ListUnpack", [value], item_types, names=names)
+        for item, part in zip(items, unpacked.outputs, strict=True):
+            frame.bind(item, part)
+
+
+def _add_arithmetic(frame: Frame, node: Json) -> bool:
+    """Python's operators on sizes, such as `_operator.add` and `torch.sym_max`, as TorchScript's on numbers."""
+    name = node["target"].rpartition(".")[2].strip("_").removeprefix("sym_")
+    if name not in (*_ARITHMETIC, *_CONVERSIONS, "ite"):
+        return False
+    editor = frame.editor
+    (output,) = node["outputs"]
+    inputs = [frame.value(argument["arg"]) for argument in node["inputs"]]
+    if name in _CONVERSIONS:
+        (result,) = inputs
+    elif name == "ite":
+        choice = editor.insert("prim::If", inputs[:1], [common_type(inputs[1:])], names=[frame.name_of(output)])
+        for value in inputs[1:]:
+            editor.set_results(editor.add_block(choice), [value])
+        result = choice.output
+    else:
+        if not resolve(_ARITHMETIC[name], tuple(value.type for value in inputs)):
+            return False
+        result = editor.insert(_ARITHMETIC[name], inputs, names=[frame.name_of(output)]).output
+    frame.bind(output, frame.converted(result, frame.type_of(output)))
+    return True
