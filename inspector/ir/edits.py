@@ -11,6 +11,7 @@ from inspector.ir.graph import ORDER_GAP, Block, Graph, Node, Origin, Use, Value
 from inspector.ir.program import ClassDefinition, Program
 from inspector.ir.schema_table import schema_named
 from inspector.ir.types import Type
+from inspector.ir.values import Object, walk
 
 
 class ValueSpec(NamedTuple):
@@ -199,6 +200,17 @@ class SetSlots(Change):
         for name in (self.old.keys() | self.new.keys()) - to.keys():
             slots.pop(name, None)
         slots.update(to)
+
+
+@dataclass(slots=True)
+class SetRoot(Change):
+    """Another module tree, whose objects already have their ids, takes the place of the program's."""
+
+    def set(self, program: Program, to: Object | None) -> None:
+        program.root = to
+        program.objects.update(
+            (held.id, held) for _, held in walk(to) if isinstance(held, Object) and held.id is not None
+        )
 
 
 @dataclass(slots=True)
