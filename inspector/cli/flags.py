@@ -1,0 +1,77 @@
+"""The flags that commands share, and the request that they add up to."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from inspector.formats.inputs import InputSpec, parse_devices, parse_dtypes, parse_shapes
+from inspector.passes.pipeline import check_names
+from inspector.runtime.running import RunSettings
+from inspector.workspace.examples import example_named
+from inspector.workspace.request import Request
+
+_EXAMPLE = "example:"
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
+        return int(text)
+
+    return whole_number
+
+
+def _program_path(text: str) -> Path:
+    if not text.startswith(_EXAMPLE):
+        return Path(text)
+    example = example_named(text.removeprefix(_EXAMPLE))
+    if example is None:
+        raise ArgumentTypeError(f"there is no {text}; `inspector list examples` shows them")
+    return example.path
+
+
+def add_shared_flags(parser: ArgumentParser, files: int | str = 1) -> None:
+    """`files` is how many the command takes, as argparse's `nargs`."""
+    add = parser.add_argument
+    add(
+        "files",
+        nargs=files,
+        type=_program_path,
+        metavar="FILE",
+        help="a .pt, .pt2, IR text or .py file, or example:NAME",
+    )
+    add("--entry", metavar="NAME", help="the method or function (default: forward, else the last one)")
+    add("--training", action="store_true", help="keep the saved training flags, and do not load in eval mode")
+
+    add = parser.add_argument_group("passes").add_argument
+    add("-p", "--passes", action="append", default=[], metavar="A,B", help="passes and pipelines, in order")
+    add("--step", type=at_least(0), metavar="N", help="stop after N rewrites; 0 is the program as loaded")
+    add("--skip", type=at_least(1), action="append", default=[], metavar="N", help="leave out that rewrite")
+    add("--fault", action="append", default=[], metavar="NAME", help="switch on a known compiler bug")
+
+    add = parser.add_argument_group("inputs and runs").add_argument
+    add("--inputs", type=Path, metavar="IN.npz", help="the arguments, from a .npz, .npy or torch.save file")
+    add("--shapes", type=parse_shapes, default=(), metavar="1x3x8x8,scalar,?", help="one entry an argument")
+    add("--dtypes", type=parse_dtypes, default=(), metavar="float32,int64,?", help="one entry an argument")
+    add("--devices", type=parse_devices, default=(), metavar="cpu,cuda,?", help="one entry an argument; simulated")
+    add("--seed", type=at_least(0), default=0, metavar="N", help="for random inputs and random operators")
+    add("--calls", type=at_least(1), default=1, metavar="N", help="call N times; module state carries over")
+    add("--engine", choices=("fbgemm", "qnnpack"), default="fbgemm", help="whose quantized arithmetic to reproduce")
+
+
+def request_from(arguments: Namespace) -> Request:
+    passes = tuple(name.strip() for listed in arguments.passes for name in listed.split(",") if name.strip())
+    check_names(passes, arguments.fault)
+    return Request(
+        files=tuple(arguments.files),
+        entry=arguments.entry,
+        training=arguments.training,
+        passes=passes,
+        step=arguments.step,
+        skip=frozenset(arguments.skip),
+        faults=frozenset(arguments.fault),
+        inputs=InputSpec(arguments.inputs, arguments.shapes, arguments.dtypes, arguments.devices, arguments.seed),
+        settings=RunSettings(arguments.calls, arguments.engine, arguments.seed),
+        overlay=getattr(arguments, "overlay", None),
+    )

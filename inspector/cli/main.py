@@ -1,0 +1,70 @@
+"""The `inspector` command. Each subcommand is a module with `add_arguments(parser)` and `run(arguments) -> int`."""
+
+import argparse
+import gc
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from inspector.errors import InspectorError
+
+COMMANDS = {
+    "opt": "Print the entry graph after the passes.",
+    "run": "Run the program after the passes, and save its results.",
+    "analyze": "Report devices, shapes, alias sets and overlap.",
+    "check": "Compare eager with optimized, and name the first bad step.",
+    "render": "Draw the graph as .png, .svg, .dot or .json.",
+    "reduce": "Shrink a program on which check fails.",
+    "list": "List passes, pipelines, faults, overlays, operators and examples.",
+}
+_MODULES = {"list": "listing"}
+
+UNUSABLE, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InspectorError(f"{message} (see `{self.prog} --help`)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # Graphs are many small objects that live long, so frequent collections would only walk them again and again.
+    gc.set_threshold(100_000, 20, 100)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except InspectorError as error:
+        print(f"inspector: {error}", file=sys.stderr)
+        return UNUSABLE
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again as it exits.
+        return PIPE_CLOSED
+    return status
+
+
+def _dispatch(argv: list[str]) -> int:
+    if argv and argv[0] in COMMANDS:
+        name = argv.pop(0)
+        parser = _Parser(prog=f"inspector {name}", description=COMMANDS[name], allow_abbrev=False)
+    else:
+        name = "window"
+        listed = "\n".join(f"  inspector {command:8}  {summary}" for command, summary in COMMANDS.items())
+        parser = _Parser(
+            prog="inspector",
+            description="Open a program in the window and step through its passes.",
+            epilog=f"commands:\n{listed}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+    command = importlib.import_module(f"inspector.cli.{_MODULES.get(name, name)}")
+    command.add_arguments(parser)
+    status: int = command.run(parser.parse_intermixed_args(argv))
+    return status

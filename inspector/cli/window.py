@@ -1,0 +1,31 @@
+"""`inspector [FILE ...]`."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from inspector.cli.display import has_display, qt_libraries, why_qt_failed
+from inspector.cli.flags import add_shared_flags, request_from
+from inspector.errors import InspectorError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_shared_flags(parser, "*")
+    parser.add_argument("--screenshot", type=Path, metavar="OUT.png", help="save the window once it is drawn, and exit")
+
+
+def run(arguments: Namespace) -> int:
+    request = request_from(arguments)
+    if not has_display():
+        if not arguments.screenshot:
+            raise InspectorError(
+                "no window can open, as neither DISPLAY nor WAYLAND_DISPLAY is set. "
+                "`inspector check`, `inspector render` and --screenshot need no display"
+            )
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    with qt_libraries():
+        from inspector.ui.app import run_window
+        from inspector.ui.startup import exit_in_place_of_abort
+
+    exit_in_place_of_abort(why_qt_failed)
+    return run_window(request, arguments.screenshot)

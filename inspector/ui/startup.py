@@ -1,0 +1,24 @@
+"""Qt aborts the process when it cannot reach a display. We say why and exit."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from PySide6.QtCore import QMessageLogContext, QtMsgType, qInstallMessageHandler
+from PySide6.QtGui import QGuiApplication
+
+
+def exit_in_place_of_abort(explain: Callable[[str], str]) -> None:
+    """Call this before the application is made. `explain` turns what Qt said first into a message for the user."""
+    said: list[str] = []
+
+    def handle(kind: QtMsgType, _: QMessageLogContext, text: str) -> None:
+        if kind == QtMsgType.QtFatalMsg:
+            print(f"inspector: {explain([*said, text][0].strip())}", file=sys.stderr, flush=True)
+            os._exit(2)
+        elif QGuiApplication.screens():
+            print(text, file=sys.stderr)
+        else:
+            said.append(text)
+
+    qInstallMessageHandler(handle)
