@@ -15,7 +15,16 @@ import numpy as np
 
 from inspector.debug.decisions import Decisions, may_decide
 from inspector.debug.disturbing import Disturbance, Jitter, Quantizing, Scheme, Widening
-from inspector.debug.measures import ULPS, distance, epsilon, is_inexact, is_numeric, largest_finite, magnitudes, shape
+from inspector.debug.measures import (
+    distance,
+    epsilon,
+    few_ulps,
+    is_inexact,
+    is_numeric,
+    largest_finite,
+    magnitudes,
+    shape,
+)
 from inspector.debug.observing import Observation, Place, observe
 from inspector.errors import RunError
 from inspector.ir.program import Program
@@ -36,8 +45,7 @@ def ulp_floor(expected: Any, gap: Array) -> Array:
     """A few units in the last place of each element, or of a typical one among those that differ."""
     size = magnitudes(expected)
     typical = float(np.median(size[gap > 0])) if gap.any() else 0.0
-    spacing = epsilon(expected)
-    return np.asarray(spacing * (ULPS if spacing < 1e-6 else 1) * np.maximum(size, typical))
+    return np.asarray(few_ulps(expected) * np.maximum(size, typical))
 
 
 @dataclass

@@ -11,9 +11,8 @@ from typing import Any
 
 from inspector.debug.disturbing import Disturbance
 from inspector.debug.measures import (
-    ULPS,
     distance,
-    epsilon,
+    few_ulps,
     identical,
     is_inexact,
     is_numeric,
@@ -75,7 +74,7 @@ class _Decision:
     def fits(self, operands: Sequence[Any], margin: float) -> bool:
         for recorded, operand, noise in zip(self.operands, operands, self.noise, strict=True):
             if is_inexact(recorded) and is_numeric(operand):
-                floor = min(ULPS * epsilon(recorded), 1e-5) * magnitudes(recorded)
+                floor = few_ulps(recorded) * magnitudes(recorded)
                 if (distance(recorded, operand) > margin * noise + floor).any():
                     return False
             elif not identical(recorded, operand):

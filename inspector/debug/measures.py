@@ -21,9 +21,6 @@ class Error(NamedTuple):
 EXACT = Error(0.0, math.inf)
 UNLIKE = Error(math.inf, -math.inf)
 
-ULPS = 16
-"""A difference of this many units in the last place of a float32 or float64 is rounding, with no need to look."""
-
 
 def is_numeric(value: Any) -> bool:
     return isinstance(value, Tensor | int | float | complex)
@@ -51,6 +48,12 @@ def epsilon(value: Any) -> float:
     if value.dtype is DType.BFLOAT16:
         return 2.0**-7
     return float(np.finfo(np.float32 if value.dtype.is_quantized else value.dtype.numpy).eps)
+
+
+def few_ulps(value: Any) -> float:
+    """A relative error this small is rounding, with no need to look. Half precision has no digits to spare."""
+    spacing = epsilon(value)
+    return spacing * (16 if spacing < 1e-6 else 2)
 
 
 def shape(value: Any) -> tuple[int, ...]:

@@ -74,6 +74,10 @@ def _read_archive(archive: Archive, entry: str | None, training: bool) -> Progra
         from inspector.formats.export.reader import read_export
 
         return read_export(archive, entry)
+    if "recording.json" in archive:
+        from inspector.formats.recording.file import read_recording
+
+        return read_recording(archive).journal.program
     raise InspectorError(mistaken.of_zip(archive))
 
 

@@ -1,0 +1,67 @@
+"""Which value of the program as loaded each later value stands for. One pass over the journal finds them all."""
+
+from typing import NamedTuple
+
+from inspector.ir import edits
+from inspector.ir.graph import CALLS, Site
+from inspector.ir.journal import Journal, Step
+from inspector.ir.program import Program
+
+
+class Ancestor(NamedTuple):
+    site: Site
+    branch: int | None = None
+    """The value that took the ancestor's place. Copies of one value, as unrolling makes, are on one branch."""
+
+
+class Lineage:
+    """It leaves the journal at `position`."""
+
+    def __init__(self, journal: Journal, position: int) -> None:
+        journal.seek(position)
+        self._made: dict[int, Ancestor | None] = {}
+        self._reweighted: set[Site] = set()
+        for step in journal.steps[:position]:
+            self._follow(journal.program, step)
+        self._pair_quantized(journal.program)
+
+    def ancestor(self, site: Site) -> Ancestor | None:
+        """None for a value that a rewrite made up, such as a folded weight."""
+        parts = [self._of(id_) for id_ in site]
+        if not all(parts):
+            return None
+        whole = tuple(id_ for part in parts if part for id_ in part.site)
+        if any(whole[start:end] in self._reweighted for end in range(len(whole)) for start in range(end)):
+            return None
+        return Ancestor(whole, parts[-1].branch if parts[-1] else None)
+
+    def _of(self, id_: int) -> Ancestor | None:
+        return self._made.get(id_, Ancestor((id_,)))
+
+    def _follow(self, program: Program, step: Step) -> None:
+        for edit in step.edits:
+            if isinstance(edit, edits.CreateNode):
+                self._made.update(dict.fromkeys((edit.node, *(value.id for value in edit.outputs))))
+            elif isinstance(edit, edits.InsertOutput):
+                self._made[edit.value.id] = None
+        inlines = step.subject is not None and program.nodes[step.subject].kind in CALLS
+        call = self._of(step.subject) if step.subject is not None and inlines else Ancestor(())
+        for old, new in step.copied:
+            original = self._of(old)
+            self._made[new] = call and original and Ancestor(call.site + original.site, original.branch)
+        for old, new in step.replaced:
+            if self._of(new) is None and (original := self._of(old)):
+                self._made[new] = Ancestor(original.site, new)
+        if any(isinstance(edit, edits.SetSlots) for edit in step.edits):
+            # The code of a module that got other weights is the same, but the values inside it are not.
+            calls = [self._of(id_) for id_ in step.touched().changed if program.nodes[id_].kind in CALLS]
+            self._reweighted.update(call.site for call in calls if call)
+
+    def _pair_quantized(self, program: Program) -> None:
+        """A quantized value stands for the float one that it is made from, or that is made from it."""
+        for node in (node for graph in program.functions.values() for node in graph.walk()):
+            if node.kind.startswith(("aten::quantize_per", "aten::dequantize")):
+                ends = node.inputs[0].id, node.outputs[0].id
+                for known, other in (ends, ends[::-1]):
+                    if self._of(other) is None and (original := self._of(known)):
+                        self._made[other] = Ancestor(original.site, other)

@@ -1,0 +1,200 @@
+"""Several programs as the successive stages of one: a journal whose steps edit each into the next."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from inspector.debug.contents import OPERANDS, content_key
+from inspector.debug.matching import match_nodes
+from inspector.debug.verdicts import Progress, quietly
+from inspector.errors import InspectorError, counted
+from inspector.formats.recording.construction import duplicate
+from inspector.ir import edits
+from inspector.ir.copying import flatten
+from inspector.ir.editor import Editor
+from inspector.ir.graph import Block, Node, Value
+from inspector.ir.journal import Journal, Step
+from inspector.ir.program import Program
+from inspector.ir.tensor import Tensor
+from inspector.ir.values import Object, walk
+
+
+def journal_of_stages(stages: Sequence[tuple[str, Program]], progress: Progress = quietly) -> Journal:
+    """Each program, with its name, is a pass of one step; the first, which is the reference, is a pass of none.
+
+    Calls are expanded, nodes that survive keep their ids, and the journal stands at its end.
+    """
+    (first, previous), *rest = stages
+    journal = Journal(without_calls(previous))
+    journal.begin_pass(first)
+    for index, (name, program) in enumerate(rest):
+        progress(f"Matching {name}", index, len(rest))
+        journal.begin_pass(name)
+        if program is not previous:
+            journal.record(adopt(journal.program, program, name))
+        previous = program
+    return journal
+
+
+def without_calls(program: Program) -> Program:
+    """A copy that is the entry graph alone, with its calls expanded."""
+    flat = flatten(program).program
+    copy = duplicate(flat, [flat.graph])
+    copy.classes = {name: replace(definition, methods={}) for name, definition in copy.classes.items()}
+    return copy
+
+
+def adopt(program: Program, stage: Program, name: str) -> Step:
+    """Edit a program without calls into the next stage, and return that step."""
+    if len(stage.arguments) != len(program.arguments):
+        raise InspectorError(
+            f"{name} takes {counted(len(stage.arguments), 'argument')} and the stage before it takes "
+            f"{len(program.arguments)}, so they are not stages of one program"
+        )
+    merger = _Merger(program, without_calls(stage))
+    merger.merge()
+    program.sources = stage.sources | program.sources
+    step = Step("stage", name, "", edits=tuple(merger.edits), replaced=tuple(merger.replaced.items()))
+    counts = [sum(program.nodes[id_].kind not in OPERANDS for id_ in ids) for ids in step.touched()]
+    step.reason = "In {}, {:,} nodes are new, {:,} changed and {:,} are gone.".format(name, *counts)
+    return step
+
+
+class _Merger(Editor):
+    def __init__(self, program: Program, stage: Program) -> None:
+        super().__init__(program)
+        self.stage = stage
+        self.twins = match_nodes(program, stage)
+        self.kept = {new: old for new, old in self.twins.items() if _outline(new) == _outline(old)}
+        self.values: dict[Value, Value] = {}
+        self._shared = _shared_storages(program) | _shared_storages(stage)
+        self._old_nodes = list(program.graph.walk())
+        self._old_inputs = {node: node.inputs for node in program.graph.walk(ends=True)}
+        self._tails: dict[Node, Node] = {}
+
+    def merge(self) -> None:
+        block, had_self = self.program.graph.block, self.program.root is not None
+        self._swap_module()
+        if self.stage.root is not None and not had_self:
+            self._do(
+                edits.InsertOutput(block.head.id, 0, self._value_spec(self.stage.graph.parameters[0].type, "self"))
+            )
+        self._block(block, self.stage.graph.block)
+        survivors = set(self.kept.values())
+        for node in reversed(self._old_nodes):
+            if node not in survivors:
+                self.remove(node)
+        if self.stage.root is None and had_self:
+            self.remove_output(block.parameters[0])
+        self._trace_values()
+
+    def _swap_module(self) -> None:
+        for _, held in walk(self.stage.root):
+            if isinstance(held, Object) and held.id is not None:
+                held.id = self.program.new_id()
+        if self.stage.root or self.program.root:
+            self._do(edits.SetRoot(self.program.root, self.stage.root))
+        for name, definition in self.stage.classes.items():
+            if name not in self.program.classes or self.program.classes[name].attributes != definition.attributes:
+                self.define_class(definition)
+
+    def _block(self, target: Block, source: Block) -> None:
+        self._adopt_values(target.parameters[len(target.parameters) - len(source.parameters) :], source.parameters)
+        nodes, order = source.nodes, {node: index for index, node in enumerate(target.nodes)}
+        staying = _in_order([self.kept[node] for node in nodes if self.kept.get(node) in order], order)
+        upcoming = [target.tail, *reversed(staying)]
+        for node in nodes:
+            if self.kept.get(node) is upcoming[-1]:
+                upcoming.pop()
+            elif node in self.kept:
+                self.move(self.kept[node], upcoming[-1])
+            twin = self._update(self.kept[node], node) if node in self.kept else self._create(node, upcoming[-1])
+            self._adopt_values(twin.outputs, node.outputs)
+            for inner, wanted in zip(twin.blocks, node.blocks, strict=True):
+                self._block(inner, wanted)
+        self._tails[source.tail] = self._update(target.tail, source.tail)
+
+    def _adopt_values(self, ours: Sequence[Value], theirs: Sequence[Value]) -> None:
+        for value, wanted in zip(ours, theirs, strict=True):
+            self.values[wanted] = value
+            self.set_type(value, wanted.type)
+
+    def _update(self, twin: Node, node: Node) -> Node:
+        inputs = tuple(self.values[value] for value in node.inputs)
+        if inputs != twin.inputs:
+            self.set_inputs(twin, inputs)
+        if not self._interchangeable(dict(twin.attributes), dict(node.attributes)):
+            self.set_attributes(twin, node.attributes)
+        return twin
+
+    def _interchangeable(self, ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
+        """Equal tensors are not, if their layouts differ or something else can write to one of them."""
+        tensors = [[held for _, held in walk(side) if isinstance(held, Tensor)] for side in (ours, theirs)]
+        return content_key(ours) == content_key(theirs) and all(
+            a.strides == b.strides and not self._shared & {id(a.storage), id(b.storage)}
+            for a, b in zip(*tensors, strict=True)
+        )
+
+    def _create(self, node: Node, before: Node) -> Node:
+        self.cursor, self.origin = before, node.origin
+        made = self.insert(
+            node.kind,
+            [self.values[value] for value in node.inputs],
+            [value.type for value in node.outputs],
+            names=[value.base_name for value in node.outputs],
+            attributes=node.attributes,
+            schema=node.schema,
+        )
+        for source in node.blocks:
+            block = self.add_block(made)
+            for parameter in source.parameters:
+                self.add_parameter(block, parameter.type, parameter.base_name)
+        return made
+
+    def _trace_values(self) -> None:
+        """What a node now uses in place of a value that is gone stands for that value."""
+        claims: dict[Value, list[Value]] = {}
+        for new, old in (self.twins | self._tails).items():
+            for was, now in zip(self._old_inputs[old], new.inputs, strict=False):
+                if was.node.kind not in OPERANDS and now.node.kind not in OPERANDS:
+                    claims.setdefault(self.values[now], []).append(was)
+        for new, old in self.twins.items():
+            if new not in self.kept and new.outputs and old.outputs:
+                claims.setdefault(self.values[new.outputs[0]], [old.outputs[0]])
+        for value, olds in claims.items():
+            gone = [old for old in olds if not old.node.alive]
+            if gone and value not in olds and self._has_other_operands(value.node):
+                # As a convolution does that took in a batch norm, it now computes what a later node did.
+                value = self.renew(value)
+            self.replaced.update((old.id, value.id) for old in gone)
+
+    def _has_other_operands(self, node: Node) -> bool:
+        return node in self._old_inputs and node.inputs != self._old_inputs[node]
+
+
+def _outline(node: Node) -> tuple[Any, ...]:
+    """What no edit can change about a node."""
+    return node.kind, node.schema, len(node.outputs), [len(block.parameters) for block in node.blocks]
+
+
+def _shared_storages(program: Program) -> set[int]:
+    holders: Iterable[Any] = [program.root, *(node.attributes.get("value") for node in program.graph.walk())]
+    uses = Counter(id(held.storage) for holder in holders for _, held in walk(holder) if isinstance(held, Tensor))
+    return {storage for storage, count in uses.items() if count > 1}
+
+
+def _in_order(nodes: list[Node], order: dict[Node, int]) -> list[Node]:
+    """The longest subsequence that is in order already, so that the fewest nodes move."""
+    ends: list[Node] = []
+    before: dict[Node, Node | None] = {}
+    for node in nodes:
+        length = bisect_left(ends, order[node], key=order.__getitem__)
+        before[node] = ends[length - 1] if length else None
+        ends[length : length + 1] = [node]
+    chain, last = [], ends[-1] if ends else None
+    while last is not None:
+        chain.append(last)
+        last = before[last]
+    return chain[::-1]
