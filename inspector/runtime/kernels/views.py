@@ -98,13 +98,13 @@ def _selected(x: TensorType, dim: int, /) -> Sizes:
 
 @view_kernel("select", _selected)
 def select(x: Tensor, dim: int, index: int, /) -> Tensor:
-    size = _size_along(x, dim)
+    size = size_along(x, dim)
     if not -size <= index < size:
         raise IndexError(f"index {index} is out of range for dimension {dim} of size {size}")
     return view_of(x, replaced(x.sizes, dim), replaced(x.strides, dim), x.offset + index % size * x.strides[dim])
 
 
-def _size_along(x: Tensor, dim: int) -> int:
+def size_along(x: Tensor, dim: int) -> int:
     if not x.sizes:
         raise IndexError("a tensor of rank 0 cannot be indexed")
     return x.sizes[axis(dim, x.rank)]
@@ -122,14 +122,14 @@ def _sliced(x: TensorType, dim: int, start: int | None, end: int | None, step: i
 def slice_(x: Tensor, dim: int, start: int | None, end: int | None, step: int = 1, /) -> Tensor:
     if step <= 0:
         raise ValueError("the step of a slice must be positive")
-    picked, stride = range(_size_along(x, dim))[start:end:step], x.strides[dim]
+    picked, stride = range(size_along(x, dim))[start:end:step], x.strides[dim]
     strides = replaced(x.strides, dim, stride * step if len(picked) > 1 else stride)
     return view_of(x, replaced(x.sizes, dim, len(picked)), strides, x.offset + picked.start * stride)
 
 
 @view_kernel("narrow", resized(lambda x, dim, start, length, /: replaced(sizes_of(x), dim, known(length))))
 def narrow(x: Tensor, dim: int, start: int | Tensor, length: int, /) -> Tensor:
-    size, first = _size_along(x, dim), to_int(start)
+    size, first = size_along(x, dim), to_int(start)
     first += size if first < 0 else 0
     if not 0 <= first <= first + length <= size:
         raise IndexError(f"{length} elements from {start} do not fit dimension {dim} of size {size}")
