@@ -216,6 +216,8 @@ def is_subtype(actual: Type, formal: Type) -> bool:
             return len(parts(actual)) == len(parts(formal)) and all(map(is_subtype, parts(actual), parts(formal)))
         case TensorType() | ListType() | DictType():
             return unshaped(actual) == unshaped(formal)
+        case Primitive("list" | "tuple" as name):  # What `isinstance(x, list)` tests for.
+            return isinstance(actual, ListType if name == "list" else TupleType)
     return formal == SCALAR and actual in (INT, FLOAT, COMPLEX, BOOL)
 
 
