@@ -14,10 +14,18 @@ from inspector.ir.tensor import Tensor
 from inspector.ir.types import Type
 from inspector.ir.values import Missing
 
+_KEYS = (str, int, float, complex)
 _WORDS = {"None": None, "True": True, "False": False}
-# PyTorch prints small tensors rounded to a few digits, which is no more use for running than leaving them out.
-_ROUNDED_TENSOR = re.compile(r"[-+*\s\w.,():]{0,2000}?\[ \w+Type\{[0-9,]*\}[^\]]{0,400}\]")
-_LEFT_OUT = re.compile(r"\[<\w+>\]|<[^>\n]*>|object\([^)\n]*\)|__torch__[\w.]*|annotate\([^\n]*?(?:\[\]|\{\})\)")
+_NUMBER_AHEAD = re.compile(r"[-+0-9.e]++(?=[\],)}])|\"")
+# The elements, then `[ CPUFloatType{2,3} ]`; for a quantized tensor the brackets may hold further tensors.
+_SMALL_TENSOR = re.compile(
+    r"(?:MKLDNN Tensor:)?((?:[-+*\s\w.]|\([0-9,]+\.,\.\) =){0,2000}+)"
+    r"\[ (\w+)Type\{([0-9,]{0,200})\}(?:[^\[\]\n]|\[[^\[\]\n]*\])*+\]"
+)
+_WHOLE_NUMBERS = re.compile(r"(?:\s*+-?[0-9]{1,15}+(?![0-9]))*+\s*")
+_LEFT_OUT = re.compile(r"\[<\w+>\]|<[^<>\n]*>|object\([^()\n]*\)|__torch__[\w.]*")
+_ANNOTATION = re.compile(r"annotate\([\w.\[\], ]{1,500}?\],(?= ?(?:\[|\{|None))")
+_DTYPES = {dtype.ir_name: dtype for dtype in DType}
 
 
 class _OneElement:
@@ -27,14 +35,20 @@ class _OneElement:
 
 def parse_literal(scanner: Scanner) -> Any:
     """A value as the text gives it; `as_type` then settles what the text leaves open."""
+    if _NUMBER_AHEAD.match(scanner.text, scanner.position):
+        return scanner.scalar()
     if found := scanner.match(_LEFT_OUT):
         return Missing(found[0])
-    if scanner.match(_ROUNDED_TENSOR):
-        return Missing("<Tensor>")
+    if found := scanner.match(_SMALL_TENSOR):
+        return _small_tensor(*found.groups())
     for word, value in _WORDS.items():
         if scanner.take(word):
             return value
     with scanner.nested():
+        if scanner.match(_ANNOTATION):
+            value = parse_literal(scanner)
+            scanner.expect(")")
+            return value
         if scanner.take("["):
             return scanner.items("]", lambda: parse_literal(scanner))
         if scanner.take("("):
@@ -44,17 +58,31 @@ def parse_literal(scanner: Scanner) -> Any:
     return scanner.scalar()
 
 
+def _small_tensor(elements: str, kind: str, shape: str) -> Tensor | Missing:
+    """Whole numbers are printed exactly. Others are rounded to a few digits, which is no use for running."""
+    dtype = _DTYPES.get(kind.removeprefix("CPU").removeprefix("CUDA"))
+    sizes = [int(size) for size in shape.split(",") if size]
+    is_exact = dtype and not dtype.is_complex and not dtype.is_quantized and _WHOLE_NUMBERS.fullmatch(elements)
+    if not dtype or not is_exact or math.prod(sizes) != len(elements.split()) or sum(sizes) >> 20 or len(sizes) > 3:
+        return Missing("<Tensor>")
+    with np.errstate(all="ignore"):
+        return Tensor.of(np.array(elements.split(), float).astype(dtype.numpy).reshape(sizes))
+
+
 def _braces(scanner: Scanner) -> Any:
     def entry() -> tuple[Any, ...]:
-        key = scanner.scalar()
+        key = parse_literal(scanner)
         return (key, parse_literal(scanner)) if scanner.take(":") else (key,)
 
     entries = scanner.items("}", entry)
     if all(len(pair) == 2 for pair in entries):
-        return dict(entries)
-    if len(entries) != 1 or isinstance(entries[0][0], str):
-        scanner.fail("braces hold a dict or the one element of a tensor", scanner.token_end - 1)
-    return _OneElement(entries[0][0])
+        return dict(entries) if all(isinstance(key, _KEYS) for key, _ in entries) else Missing("<Tensors>")
+    match entries:
+        case [(int() | float() | complex() as number,)]:
+            return _OneElement(number)
+        case [((int() | float() as real, int() | float() as imaginary),)]:
+            return _OneElement(complex(real, imaginary))
+    return scanner.fail("braces hold a dict or the one element of a tensor", scanner.token_end - 1)
 
 
 def as_type(value: Any, type_: Type) -> Any:
@@ -62,8 +90,8 @@ def as_type(value: Any, type_: Type) -> Any:
     if value is not None and isinstance(type_, types.UnionType) and len(type_.members) == 2:
         type_ = type_.members[0] if types.NONE in type_.members else type_
     match value, type_:
-        case Missing(text), types.ListType() | types.DictType() if text.startswith("annotate("):
-            return [] if isinstance(type_, types.ListType) else {}
+        case Tensor(), types.TensorType(device=Device() as device):
+            value.device = device
         case int(), types.BOOL:
             return bool(value)
         case int(), types.FLOAT:
@@ -94,9 +122,9 @@ def _tensor(number: complex, type_: Type) -> Tensor | Missing:
     known = type_ if isinstance(type_, types.TensorType) else types.TENSOR
     sizes = [size or 1 for size in known.sizes or ()]
     dtype = known.dtype or DType.of_number(number)
-    if math.prod(sizes) != 1 or len(sizes) > 64 or dtype.is_quantized:
+    if math.prod(sizes) != 1 or dtype.is_quantized:
         return Missing("<Tensor>")
     with np.errstate(all="ignore"):
-        tensor = Tensor.of(np.full(sizes, number).astype(dtype.numpy))
+        tensor = Tensor.of(np.full(sizes, number if dtype.is_complex else number.real).astype(dtype.numpy))
     tensor.device = known.device or tensor.device
     return tensor

@@ -61,7 +61,7 @@ def _attribute(value: Any) -> str:
 
 
 def literal(value: Any) -> str:
-    """A constant as IR text has it. A tensor of more than one element is only `<Tensor>`."""
+    """A constant as IR text has it. A tensor is only `<Tensor>` unless it can be printed briefly and exactly."""
     match value:
         case float():
             return repr(value).removesuffix("0") if repr(value).endswith(".0") else repr(value)
@@ -72,7 +72,7 @@ def literal(value: Any) -> str:
         case Tensor() if value.numel == 1 and value.quantizer is None:
             return f"{{{_attribute(value.to_numpy().item())}}}"
         case Tensor():
-            return "<Tensor>"
+            return _small_tensor(value) or "<Tensor>"
         case list() if any(isinstance(item, Tensor) for item in value):
             return "[<Tensors>]"
         case list():
@@ -90,6 +90,17 @@ def literal(value: Any) -> str:
         case None | int() | Type():
             return str(value)
     raise TypeError(f"a {type(value).__name__} has no form in IR text")
+
+
+def _small_tensor(tensor: Tensor) -> str | None:
+    """A few whole numbers, in PyTorch's form."""
+    if tensor.numel > 10 or tensor.rank > (2 if tensor.numel else 3) or tensor.quantizer or tensor.dtype.is_complex:
+        return None
+    numbers = tensor.to_numpy().ravel().tolist()
+    if not all(abs(number) < 1e8 and number == int(number) for number in numbers):
+        return None
+    elements = "".join(f" {number:.0f} " for number in numbers)
+    return f"{elements}[ CPU{tensor.dtype.ir_name}Type{{{','.join(map(str, tensor.sizes))}}} ]"
 
 
 def _escape(text: str) -> str:

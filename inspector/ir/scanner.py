@@ -11,11 +11,11 @@ from inspector.errors import TextError
 T = TypeVar("T")
 
 _SPACE = re.compile(r"(?:\s+|#[^\n]*)*+")
-_NUMBER = r"(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|inf\b|nan\b)"
+_NUMBER = r"(?:(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?|(?:inf|nan)(?=j?\b))"
 _REAL = re.compile(rf"[-+]?{_NUMBER}")
 _COMPLEX = re.compile(rf"[-+]?{_NUMBER}[-+]{_NUMBER}j")
 _STRING = re.compile(r'"((?:[^"\\\n]|\\.)*+)"')
-_ESCAPE = re.compile(rb"\\([0-7]{1,3}|.)")
+_ESCAPE = re.compile(rb"\\([./0][)-0]{2}|[0-7]{1,3}|.)")
 ESCAPES = {"\a": "a", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t", "\v": "v"}
 _UNESCAPES = {letter.encode(): character.encode() for character, letter in ESCAPES.items()}
 
@@ -34,7 +34,7 @@ class Scanner:
         assert space is not None
         self.token_end, self.position = position, space.end()
 
-    def sees(self, token: str) -> bool:
+    def sees(self, token: str | tuple[str, ...]) -> bool:
         return self.text.startswith(token, self.position)
 
     def take(self, token: str) -> bool:
@@ -74,8 +74,8 @@ class Scanner:
         start, digits = self.position, self.require(_REAL, "a value")[0]
         if not digits.lstrip("+-").isdigit():
             return float(digits)
-        if len(digits) > 40:
-            self.fail("this integer is too large", start)
+        if len(digits) > 40 or not -(1 << 63) <= int(digits) < 1 << 64:
+            self.fail("this integer does not fit in 64 bits", start)
         return int(digits)
 
     @contextmanager
@@ -98,4 +98,7 @@ class Scanner:
 
 def _unescape(escape: re.Match[bytes]) -> bytes:
     code = escape[1]
-    return bytes([int(code, 8) & 0xFF]) if code[:1] in b"01234567" else _UNESCAPES.get(code, code)
+    if len(code) == 1 and code not in b"01234567":
+        return _UNESCAPES.get(code, code)
+    # PyTorch takes a byte over 127 for a negative number, and prints its octal digits as the signs below `0`.
+    return bytes([sum((digit - ord("0")) * 8**power for power, digit in enumerate(reversed(code))) & 0xFF])

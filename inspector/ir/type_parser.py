@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from inspector import limits
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, counted
 from inspector.ir import types
 from inspector.ir.device import Device
 from inspector.ir.dtypes import DType
@@ -15,17 +15,27 @@ from inspector.ir.types import Primitive, TensorType, Type
 
 _NAME = re.compile(r"[^\W\d][\w.]*")
 _SUFFIX = re.compile(r"\?|\[([0-9]{0,3})\]")
-_SIZE = re.compile(r"([0-9]{1,19})!?|\*|SS\(-?[0-9]+\)")
+# Releases before 1.8 mark a gap with `!`, or give each size its stride after a colon.
+_SIZE = re.compile(r"(?:([0-9]{1,19})!?|\*|SS\(-?[0-9]+\))(?::(?:[0-9]+|\*))?")
+_OTHER_DTYPE = re.compile(r"Dynamic|ComplexHalf|U?Int[0-9]+|Float[48]_\w+|QUInt[24]x[24]|Bits\w+")
 _DEVICE = re.compile(r"[\w:]+")
 _FLAG = re.compile(r"[01]")
 _DTYPES = {dtype.ir_name: dtype for dtype in DType}
-_PRIMITIVES = (
+_PRIMITIVES: dict[str, Type] = (
     {name: Primitive(name) for name in ("int", "float", "bool", "complex", "Scalar", "str", "NoneType", "Device")}
     | {name: Primitive(name) for name in ("Any", "Function", "Generator", "Storage", "Stream", "Capsule")}
-    | {name: Primitive(name) for name in ("AnyClassType", "AnyEnumType", "PyObject")}
+    | {name: Primitive(name) for name in ("AnyClassType", "AnyEnumType", "PyObject", "list", "tuple")}
     | dict.fromkeys(("SymInt", "ScalarType", "Layout", "MemoryFormat", "QScheme", "DeviceIndex"), types.INT)
     | {"SymFloat": types.FLOAT, "SymBool": types.BOOL, "None": types.NONE, "number": types.SCALAR}
 )
+_GENERICS: dict[str, tuple[int | None, Callable[..., Type]]] = {
+    "Dict": (2, types.DictType),
+    "List": (1, types.ListType),
+    "Optional": (1, types.optional),
+    "Tuple": (None, lambda *inner: types.TupleType(inner)),
+    "Union": (None, lambda *inner: types.union(inner)),
+    **dict.fromkeys(("Future", "Await", "RRef"), (1, types.FutureType)),
+}
 
 
 class TypeParser:
@@ -70,6 +80,8 @@ class TypeParser:
         unranked = self.scanner.take("...")
         self.scanner.take(",")
         self.scanner.items(")", detail)
+        if len(sizes) > limits.RANK:
+            self.scanner.fail(f"a tensor cannot have more than {limits.RANK} dimensions")
         unranked |= not sizes and dtype is None and list(details) == ["requires_grad"]
         return TensorType(dtype, None if unranked else tuple(sizes), **details)
 
@@ -83,29 +95,30 @@ class TypeParser:
         start, name = scanner.position, scanner.require(_NAME, "a type")[0]
         if name in _PRIMITIVES:
             return _PRIMITIVES[name]
-        if name == "Tensor" or name in _DTYPES:
-            return self.tensor(_DTYPES.get(name))
+        if name == "Tensor" or name in _DTYPES or _OTHER_DTYPE.fullmatch(name):
+            tensor = self.tensor(_DTYPES.get(name))
+            scanner.take("[Undefined]")
+            return tensor
         if dtype := _DTYPES.get(name.removesuffix("Tensor")):
             return replace(self.tensor(dtype), sizes=None)
         if "." in name:
             return types.ClassType(name)
-        if name == "Enum" and scanner.take("<"):
-            name = scanner.require(_NAME, "the name of an enum")[0]
+        if name in ("Enum", "ClassType") and scanner.take("<"):
+            inner_name = scanner.require(_NAME, "the name of a class")[0]
             scanner.expect(">")
-            return types.EnumType(name)
+            return types.EnumType(inner_name) if name == "Enum" else types.ClassType(f"__torch__.{inner_name}")
         if name == "NamedTuple" and scanner.take("("):
             fields = scanner.items(")", self._field)
             return types.TupleType(tuple(type_ for _, type_ in fields), tuple(field for field, _ in fields))
-        if name in ("Dict", "Union", "Future", "Await", "RRef"):
+        if name in _GENERICS:
             closer = "]" if scanner.take("[") else ")"
             if closer == ")":
                 scanner.expect("(")
             inner = scanner.items(closer, self.parse)
-            if name == "Union" and inner:
-                return types.union(inner)
-            if len(inner) != (2 if name == "Dict" else 1):
-                scanner.fail(f"{name} cannot be made of {len(inner)} types", start)
-            return types.DictType(*inner) if name == "Dict" else types.FutureType(inner[0])
+            count, build = _GENERICS[name]
+            if not inner or count not in (None, len(inner)):
+                scanner.fail(f"{name} cannot be made of {counted(len(inner), 'type')}", start)
+            return build(*inner)
         return self.unknown_name(name, start)
 
     def _field(self) -> tuple[str, Type]:

@@ -111,6 +111,10 @@ class Translator:
     def scan(self, outputs: list[Json], body: Json, first: Json, rows: Json, *extra: Json) -> Sequence[Value]:
         """The body takes what is carried and one row of each tensor; the rows that it returns are stacked."""
         editor, frame = self.editor, self.frame
+        if len(extra) == 3:  # PyTorch 2.6 also saves a dimension and a direction.
+            if _literal(extra[0]) or _literal(extra[1]):
+                raise InspectorError("a scan that is reversed or not along dimension 0 is read from PyTorch 2.7 on")
+            extra = extra[2:]
         start, tensors, shared = self._values(first), self._values(rows), self._values(*extra)
         zero, always = frame.constant(0), frame.constant(True)
         stacked = outputs[len(start) :]
