@@ -1,0 +1,187 @@
+"""Catching the operator calls that PyTorch's own samples make, and repeating each on our kernels."""
+
+import contextlib
+import warnings
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from inspector.errors import RunError
+from inspector.ir.schema_table import schema_named
+from inspector.ir.values import tensors_in
+from inspector.runtime.context import Context
+from inspector.runtime.operators import operator_for
+from tests.oracle.opinfo.comparing import differences, value_difference
+from tests.oracle.opinfo.conversion import Converter, Foreign, all_arguments
+from tests.runtime.rule_audit import audit, described
+
+INFOS = [info for info in op_db if info.supported_dtypes("cpu") and "sparse" not in info.name]
+DTYPES = (torch.float32, torch.float64, torch.float16, torch.bfloat16, torch.int64, torch.uint8, torch.bool)
+SAMPLES = {torch.float32: 150}
+OTHER_SAMPLES = 24
+"""The most samples of one OpInfo in a dtype. Where it has more, they are picked at even steps."""
+
+_LARGEST = 200_000
+"""Calls on more elements than this add time and nothing else."""
+
+_UNINITIALISED = ("aten::empty", "aten::new_empty", "aten::resize_")
+_FREE_IN_TIES = {
+    *(f"aten::{name}.default" for name in ("topk", "mode", "kthvalue", "sort", "argsort")),
+    *("aten::median.dim", "aten::nanmedian.dim"),
+}
+"""PyTorch does not say which of several equal elements these give the index of."""
+
+_REFUSALS = (RunError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+@dataclass(frozen=True)
+class Fault:
+    operator: str
+    aspect: str
+    dtype: str
+    detail: str = field(compare=False)
+
+    def __str__(self):
+        return f"{self.operator} {self.aspect} {self.dtype}: {self.detail}"
+
+
+class Replay(TorchDispatchMode):
+    """In inference mode, operators such as `conv2d` arrive whole. Each is checked, and then what it is made of."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.failed_calls, self.missing, self.faults = Counter(), Counter(), set(), set()
+        self.expects_errors = False
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        schema = schema_named(f"{function._schema.name}.{function._overloadname}")
+        operator = schema and operator_for(schema)
+        if operator is None:
+            self.missing.add(function._schema.name)
+        if schema and not schema.is_mutable and not self.expects_errors:
+            with self, contextlib.suppress(Exception):
+                function.decompose(*args, **kwargs)
+        if operator is None:
+            return function(*args, **kwargs)
+        given = all_arguments(schema, args, kwargs)
+        try:
+            ours = Converter()(given)
+        except Foreign:
+            return function(*args, **kwargs)
+        if any(x.numel > _LARGEST for x in tensors_in(ours)):
+            return function(*args, **kwargs)
+        state = torch.get_rng_state() if "nondeterministic_seeded" in schema.tags else None
+        try:
+            result = function(*args, **kwargs)
+        except Exception as error:
+            if self.expects_errors:
+                self._record(operator, ours, _unrefused(operator, ours, error))
+            raise
+        is_random = state is not None and not torch.equal(state, torch.get_rng_state())
+        with contextlib.suppress(Foreign):
+            convert = Converter()
+            has_values = not is_random and not schema.name.startswith(_UNINITIALISED)
+            self._record(operator, ours, _compared(operator, ours, convert(given), convert(result), has_values))
+        return result
+
+    def _record(self, operator, arguments, found):
+        name = operator.schema.full_name.removeprefix("aten::")
+        dtype = next((str(x.dtype) for x in tensors_in(arguments)), "none")
+        call = f"{name}{tuple(arguments)}"[:400]
+        faults = {Fault(name, aspect, dtype, f"{how} in {call}") for aspect, how in found}
+        self.calls[name] += 1
+        self.failed_calls[name] += bool(faults)
+        self.faults |= faults
+
+
+def _call(operator, arguments):
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        return operator(arguments, Context())
+
+
+def _unrefused(operator, arguments, error):
+    with contextlib.suppress(*_REFUSALS):
+        _call(operator, arguments)
+        yield "accepts", f"PyTorch says {str(error)[:100]!r}"
+
+
+def _compared(operator, arguments, their_arguments, expected, has_values):
+    known = described(arguments)
+    try:
+        result = _call(operator, arguments)
+    except _REFUSALS as error:
+        yield "raises", repr(error)
+        return
+    if operator.schema.full_name in _FREE_IN_TIES:
+        dim = arguments[operator.schema.positions["dim"]]
+        _accept_ties(arguments[0], dim, tensors_in(result)[-1], tensors_in(expected)[-1])
+    yield from differences(result, expected, arguments, their_arguments, has_values)
+    for ours, theirs in zip(tensors_in(arguments), tensors_in(their_arguments), strict=True):
+        if has_values and ours.sizes == theirs.sizes and (wrong := value_difference(ours, theirs)):
+            yield "values", f"an argument ends as {wrong}"
+    if wrong := audit(operator, known, result, seed=len(repr(known))):
+        yield "rule", wrong
+
+
+def _accept_ties(x, dim, ours, theirs):
+    """Any indices will do if they point at the same values as PyTorch's."""
+    if not x.rank or ours.sizes != theirs.sizes:
+        return
+    picked = [
+        np.take_along_axis(x.to_numpy(), at.array if at.rank == x.rank else np.expand_dims(at.array, dim), dim)
+        for at in (ours, theirs)
+    ]
+    if np.array_equal(*picked, equal_nan=True):
+        theirs.writable()[...] = ours.array
+
+
+def _spread(samples, most):
+    samples = list(islice(samples, 50 * most))
+    return samples[:: -(-len(samples) // most) or 1]
+
+
+def _channels_last(x):
+    """The same values with dimension 1 innermost, which for a matrix is its transpose in memory."""
+    if not isinstance(x, torch.Tensor) or x.layout != torch.strided or x.dim() < 2:
+        return x
+    dim = 1 if x.dim() > 2 else 0
+    return x.movedim(dim, -1).contiguous().movedim(-1, dim)
+
+
+def _calls(info):
+    """Each sample as it is, and in float32 also with gaps, with permuted strides and in place."""
+    supported = info.supported_dtypes("cpu")
+    for dtype in [dtype for dtype in DTYPES if dtype in supported] or supported & {torch.complex64}:
+        torch.manual_seed(0)
+        samples = _spread(info.sample_inputs("cpu", dtype), SAMPLES.get(dtype, OTHER_SAMPLES))
+        yield from ((info.op, sample) for sample in samples)
+        if dtype is torch.float32:
+            for sample in _spread(samples, OTHER_SAMPLES):
+                with contextlib.suppress(RuntimeError):
+                    yield info.op, sample.noncontiguous()
+                yield info.op, sample.transform(_channels_last)
+        if info.inplace_variant and dtype in (torch.float32, torch.int64):
+            yield from ((info.inplace_variant, sample) for sample in _spread(samples, OTHER_SAMPLES))
+
+
+def replay(info):
+    """Run one OpInfo's samples, and those on which PyTorch is meant to raise."""
+    mode = Replay()
+
+    def run(function, sample):
+        with torch.inference_mode(), mode, contextlib.suppress(RuntimeError, IndexError, TypeError, ValueError):
+            function(sample.input, *sample.args, **sample.kwargs)
+
+    with warnings.catch_warnings(action="ignore"):
+        for function, sample in _calls(info):
+            run(function, sample)
+        mode.expects_errors = True
+        for error in info.error_inputs("cpu") if info.error_inputs_func else ():
+            run(info.op, error.sample_input)
+    return mode
