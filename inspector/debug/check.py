@@ -27,6 +27,8 @@ class CheckOptions:
     hunt: bool = False
     """Try awkward inputs too."""
     tolerance: float | None = None
+    end: int | None = None
+    """Leave out the steps after this one."""
 
 
 class Point(NamedTuple):
@@ -100,14 +102,14 @@ def check(
     """
     options = options or CheckOptions()
     with Judge(journal, arguments, settings, options.tolerance, progress) as judge:
-        report = _check(judge, options, inputs, len(journal.steps))
+        report = _check(judge, options, inputs, len(journal.steps) if options.end is None else options.end)
         return _hunt(judge, options, report) if options.hunt and not report.verdict.is_bad else report
 
 
 def _check(judge: Judge, options: CheckOptions, inputs: str, end: int) -> Report:
     journal = judge.journal
     changing = [number for number, step in enumerate(journal.steps[:end], 1) if step.status is not Status.SKIPPED]
-    ends = sorted({run.end for run in journal.passes if run.start < run.end <= end})
+    ends = sorted({min(run.end, end) for run in journal.passes if run.start < min(run.end, end)})
     positions = changing if options.scan else ends
     judge.expected_work = 1 if options.final else len(positions)
     blame = None
@@ -115,9 +117,9 @@ def _check(judge: Judge, options: CheckOptions, inputs: str, end: int) -> Report
         judge.expected_work = len(positions)
         good = 0
         for position in positions:
-            if blame is None and judge.at(position).verdict.is_bad:
+            if judge.at(position).verdict.is_bad and blame is None:
                 blame = _blame(judge, good, position)
-            good = judge.at(position).position
+            good = position
     last = judge.at(end)
     points = [Point(c.position, c.verdict, c.max_error, c.snr) for _, c in sorted(judge.judged.items())]
     unpaired = [text for comparison in judge.judged.values() for text in comparison.unpaired]
@@ -141,8 +143,8 @@ def _blame(judge: Judge, good: int, bad: int) -> Blame:
 def _hunt(given: Judge, options: CheckOptions, report: Report) -> Report:
     journal, coverage = given.journal, report.coverage
     # Quantization is calibrated on the given inputs, and promises nothing for others.
-    end = min([run.start for run in given.quantizing_passes], default=len(journal.steps))
-    if end < len(journal.steps):
+    end = min([report.end.position, *(run.start for run in given.quantizing_passes)])
+    if end < report.end.position:
         coverage.left_out.append(f"awkward inputs after step {end:,}, where quantization begins")
     journal.seek(0)
     for name, arguments in awkward_inputs(journal.program, given.arguments):

@@ -84,7 +84,7 @@ class _Merger(Editor):
         self._block(block, self.stage.graph.block)
         survivors = set(self.kept.values())
         for node in reversed(self._old_nodes):
-            if node not in survivors:
+            if node not in survivors and (node.parent is None or node.parent in survivors):
                 self.remove(node)
         if self.stage.root is None and had_self:
             self.remove_output(block.parameters[0])

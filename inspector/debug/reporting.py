@@ -1,0 +1,136 @@
+"""A check's report as JSON for scripts, and as text for people."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from inspector.debug.check import Blame, Report
+from inspector.debug.measures import Error, describe
+from inspector.debug.verdicts import Comparison, Verdict
+from inspector.errors import counted
+from inspector.ir.journal import Journal
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from inspector.debug.pairing import PairedValue, Pairing
+
+_COLOURS = {Verdict.SAME: "green", Verdict.LOSSY: "yellow", Verdict.DIFFERENT: "red", Verdict.BROKEN: "red"}
+_MOST_ROWS = 12
+
+
+def as_json(journal: Journal, report: Report, pairing: Pairing | None = None) -> dict[str, Any]:
+    """An error or a ratio that is infinite is null."""
+    coverage = report.coverage
+    data: dict[str, Any] = {
+        "verdict": str(report.verdict),
+        "first_bad": report.first_bad and _blame_json(journal, report.first_bad),
+        "reason": _deciding(report).reason,
+        "inputs": report.inputs,
+        "steps": report.end.position,
+        "values": _pairs_json(report.end),
+        "judged": [{"step": p.position, "verdict": str(p.verdict), **_error_json(p)} for p in report.points],
+        "coverage": {
+            "inputs": coverage.inputs,
+            "not_tried": coverage.left_out,
+            "never_ran": [block.description for block in coverage.unrun],
+            "not_compared": coverage.unpaired,
+        },
+    }
+    if pairing:
+        first = pairing.first_divergence
+        data["first_divergence"] = first and _value_json(first)
+        data["intermediate"] = [_value_json(value) for value in pairing.values.values()]
+    return data
+
+
+def _blame_json(journal: Journal, blame: Blame) -> dict[str, Any]:
+    step = journal.step(blame.step)
+    return {
+        "stage": blame.stage,
+        "pass": blame.pass_name,
+        "step": blame.step,
+        "reason": blame.reason,
+        "rule": step.rule,
+        "title": step.title,
+        "rule_source": step.rule_source and str(step.rule_source),
+        "values": _pairs_json(blame.evidence),
+    }
+
+
+def _pairs_json(comparison: Comparison) -> list[dict[str, Any]]:
+    return [{"name": pair.name, "verdict": str(pair.verdict), **_error_json(pair)} for pair in comparison.pairs]
+
+
+def _value_json(value: PairedValue) -> dict[str, Any]:
+    local = value.local and _error_json(value.local)
+    return {"value": value.label, "accumulated": _error_json(value.accumulated), "local": local}
+
+
+def _error_json(error: Any) -> dict[str, float | None]:
+    numbers = {"max_error": error.max_error, "snr": error.snr}
+    return {name: number if math.isfinite(number) else None for name, number in numbers.items()}
+
+
+def _deciding(report: Report) -> Comparison:
+    return report.first_bad.evidence if report.first_bad else report.end
+
+
+def print_report(journal: Journal, report: Report, pairing: Pairing | None = None) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    shown = _deciding(report)
+    console.print(Text.assemble((str(report.verdict), f"bold {_COLOURS[report.verdict]}"), ": ", shown.reason))
+    for line in _blame_lines(journal, report):
+        console.print(line)
+    if pairs := sorted(shown.pairs, key=lambda pair: -pair.verdict):
+        rows = [(p.name, describe(p.optimized), *_figures(p), str(p.verdict)) for p in pairs]
+        console.print("", _table(("Value", "Type", "Max error", "SNR", "Verdict"), rows), sep="\n")
+    if pairing:
+        values = sorted(pairing.values.values(), key=lambda value: (not value.diverges, value.accumulated.snr))
+        rows = [(v.label, *_figures(v.local), *_figures(v.accumulated)) for v in values if v.accumulated.max_error]
+        if rows:
+            console.print(
+                "", _table(("Intermediate value", "Local error", "SNR", "Accumulated", "SNR"), rows), sep="\n"
+            )
+        first = pairing.first_divergence
+        console.print(f"\nFirst to diverge: {first.label}" if first else "\nNo paired value diverges.")
+    console.print(f"\nJudged: {len(report.points):,} of {counted(report.end.position, 'step')}", style="dim")
+    lines = report.coverage.lines()
+    for line in lines[: 2 * _MOST_ROWS] + ["… --json lists the rest"] * (len(lines) > 2 * _MOST_ROWS):
+        console.print(line, style="dim")
+
+
+def _blame_lines(journal: Journal, report: Report) -> list[str]:
+    if not (blame := report.first_bad):
+        return []
+    step = journal.step(blame.step)
+    is_stage = step.rule == "stage"
+    where = f"stage {blame.stage}" if is_stage else f"step {blame.step:,}, in {blame.pass_name}"
+    lines = ["", f"First bad: {where}: {step.title}", f"  {step.reason.strip().splitlines()[-1]}"]
+    if step.rule_source:
+        lines.append(f"  The rule is {step.rule}, at {step.rule_source.file}:{step.rule_source.line}.")
+    if not is_stage:
+        lines.append(f"  The program is good before it. --skip {blame.step} leaves it out.")
+    if not report.end.verdict.is_bad:
+        lines.append("  A later step hides the error on these inputs.")
+    return [*lines, f"  It shows on {report.inputs}."] if report.inputs != report.coverage.inputs[0] else lines
+
+
+def _figures(error: Error | Any) -> tuple[str, str]:
+    if error is None:
+        return "", ""
+    return f"{error.max_error:.3g}", f"{error.snr:.1f} dB" if math.isfinite(error.snr) else "-"
+
+
+def _table(headers: tuple[str, ...], rows: list[Any]) -> Table:
+    from rich.table import Table
+
+    more = len(rows) - _MOST_ROWS
+    table = Table(*headers, box=None, pad_edge=False, caption=f"and {more:,} more" if more > 0 else None)
+    for row in rows[:_MOST_ROWS]:
+        table.add_row(*row)
+    return table
