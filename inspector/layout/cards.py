@@ -1,0 +1,119 @@
+"""What is written on an item, and how much room that takes."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from inspector.errors import counted
+from inspector.layout.families import BY_IMPORTANCE, family_of
+from inspector.layout.items import Item, Kind
+from inspector.layout.wording import Field, fields, shortened
+
+TITLE_SIZE, SMALL_SIZE = 13, 11
+HEADER, LINE, MARGIN, FIELD_GAP, CHEVRON = 26, 15, 10, 10, 13
+PILL_HEIGHT, BOX_HEADER = 22, 22
+_WIDEST_LINE, _MOST_LINES, _WIDTH_STEP = 204, 3, 16
+
+# Widths in ems, near enough to those of the common sans-serif faces. The painter shortens what still does not fit.
+_EMS = {**dict.fromkeys("ijl.,:;|!' ", 0.28), **dict.fromkeys('ftrI[]()"-·', 0.34), **dict.fromkeys("mwMW%…", 0.9)}
+
+
+class Card(NamedTuple):
+    title: str
+    caption: str
+    lines: tuple[tuple[Field, ...], ...]
+    family: str
+    width: float
+    height: float
+
+
+@lru_cache(maxsize=8192)
+def text_width(text: str, size: int = SMALL_SIZE) -> float:
+    """Titles are bold."""
+    ems = sum(_EMS.get(c) or (1.0 if c > "\u2e80" else 0.7 if c.isupper() else 0.57) for c in text)
+    return ems * size * (1.08 if size == TITLE_SIZE else 1)
+
+
+def operator_name(kind: str) -> str:
+    return kind.removeprefix("aten::").removeprefix("prim::")
+
+
+def card_of(item: Item) -> Card:
+    """The card of an operator, a pill or a closed box."""
+    if item.kind is Kind.OPERATOR:
+        return _operator_card(item, _name(item), item.name, 0)
+    if item.kind in (Kind.INPUT, Kind.OUTPUT, Kind.PILL):
+        return _pill(item.name, item.detail, "other", 0)
+    if item.kind is Kind.CHECK:
+        return _pill("check", "", "control", CHEVRON)
+    return _summary(item)
+
+
+def header_of(item: Item) -> Card:
+    """The words along the top of an open box."""
+    family = "module" if item.kind in (Kind.MODULE, Kind.CALL) else "control"
+    return Card(shortened(item.name), shortened(item.detail), (), family, 0, BOX_HEADER)
+
+
+def main_operator(box: Item) -> Item | None:
+    """What a box is mostly about: a convolution before a norm, and that before an activation."""
+    operators = [item for item in box.walk() if item.kind is Kind.OPERATOR and item.weight]
+    return min(operators, key=lambda item: BY_IMPORTANCE.index(family_of(_name(item))), default=None)
+
+
+def _name(operator: Item) -> str:
+    assert operator.node
+    return operator_name(operator.node.kind)
+
+
+def _operator_card(operator: Item, title: str, caption: str, indent: int) -> Card:
+    assert operator.node and operator.frame
+    name = _name(operator)
+    family = family_of(name.rpartition("::")[2]) if operator.weight or "quant" in name else "other"
+    return _card(title, caption, tuple(fields(operator.node, operator.frame)), family, indent)
+
+
+def _summary(box: Item) -> Card:
+    """One of PyTorch's own modules shows its main operator's arguments; any other box, what it holds."""
+    title, caption = (box.detail, box.name) if box.kind is Kind.MODULE and box.detail else (box.name, "")
+    main = main_operator(box)
+    if main and box.is_library:
+        return _operator_card(main, title, caption, CHEVRON)
+    names = [_name(item) for item in box.walk() if item.kind is Kind.OPERATOR]
+    shown = [Field("", f"{names.count(_name(main))} × {_name(main)}")] if main else []
+    shown += [Field(counted(len(names), "node"), "")] if names else []
+    family = "control" if box.kind is Kind.CONTROL else "module"
+    return _card(title, caption, tuple(shown), family, CHEVRON if box.children else 0)
+
+
+@lru_cache(maxsize=8192)
+def _card(title: str, caption: str, shown: tuple[Field, ...], family: str, indent: int) -> Card:
+    title, caption = shortened(title, 40), shortened(caption, 24)
+    lines: list[list[Field]] = []
+    widths: list[float] = []
+    for field in shown:
+        width = text_width(f"{field.name} {field.text}".strip())
+        if lines and widths[-1] + FIELD_GAP + width <= _WIDEST_LINE:
+            lines[-1].append(field)
+            widths[-1] += FIELD_GAP + width
+        elif len(lines) < _MOST_LINES:
+            lines.append([field])
+            widths.append(width)
+        else:
+            lines[-1].append(Field("…", ""))
+            widths[-1] += FIELD_GAP + text_width("…")
+            break
+    heading = indent + text_width(title, TITLE_SIZE) + (FIELD_GAP + text_width(caption) if caption else 0)
+    width = _rounded(max(heading, 60, *widths) + 2 * MARGIN)
+    height = HEADER + (len(lines) * LINE + 7 if lines else 0)
+    return Card(title, caption, tuple(map(tuple, lines)), family, width, height)
+
+
+def _pill(title: str, caption: str, family: str, indent: int) -> Card:
+    title, caption = shortened(title), shortened(caption)
+    width = indent + text_width(title, TITLE_SIZE) + text_width(f" {caption}")
+    return Card(title, caption, (), family, _rounded(width + 2 * MARGIN), PILL_HEIGHT)
+
+
+def _rounded(width: float) -> float:
+    """Widths come in steps, so that a small change of wording seldom moves a neighbour."""
+    return -(-width // _WIDTH_STEP) * _WIDTH_STEP

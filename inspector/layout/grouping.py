@@ -1,0 +1,119 @@
+"""Gathering the items of a block into module boxes, and cutting what is still long into sections.
+
+A box holds items that are neighbours in the program. So boxes cannot depend on each other in a circle, and a module
+that is called twice gets two.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from inspector import limits
+from inspector.ir.graph import Site
+from inspector.ir.types import demangle
+from inspector.ir.values import Object
+from inspector.layout.frames import Scope, slot_at
+from inspector.layout.items import Item, Kind
+
+_LONGEST_UNCUT, _SECTION_REACH = 300, 40
+_CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
+
+
+class Grouper:
+    """Hands back the very same box when its contents are the same as last time."""
+
+    def __init__(self, root: Object | None) -> None:
+        self._root = root
+        self._old: dict[Hashable, Item] = {}
+        self._new: dict[Hashable, Item] = {}
+
+    def begin(self) -> None:
+        self._old, self._new = self._new, {}
+
+    def group(self, items: Sequence[Item], scope: Scope, owner: Hashable, results: Iterable[Site]) -> list[Item]:
+        """`items` are in the module `scope`, inside the box with the key `owner`, which passes on `results`."""
+        depth = len(scope)
+        if depth < limits.NESTING and any([len(item.scope) > depth for item in items]):
+            last_use, grouped, end = _last_uses(items, results), [], 0
+            seen: Counter[Scope] = Counter()
+            for path, run in groupby(items, key=lambda item: item.scope[: depth + 1]):
+                members = tuple(run)
+                end += len(members)
+                if len(path) <= depth:
+                    grouped += members
+                    continue
+                seen[path] += 1
+                grouped.append(self._box(Kind.MODULE, (owner, path[-1], seen[path]), path, members, last_use, end))
+            items = grouped
+        return self._cut(items, scope, owner, results) if len(items) > _LONGEST_UNCUT else list(items)
+
+    def _box(
+        self, kind: Kind, key: Hashable, scope: Scope, members: tuple[Item, ...], last_use: dict[Site, int], end: int
+    ) -> Item:
+        outputs = tuple([wire for item in members for wire in item.outputs if last_use.get(wire, 0) >= end])
+        contents = key, members, outputs
+        box = self._old.get(contents)
+        if box is None:
+            box = Item(key, kind, scope, (), outputs)
+            children = self.group(members, scope, key, outputs) if kind is Kind.MODULE else members
+            box.enclose(children, [(wire,) for wire in outputs])
+            box = self._as_module(box) if kind is Kind.MODULE else box
+        self._new[contents] = box
+        return box
+
+    def _as_module(self, box: Item) -> Item:
+        """Name a box after its module. If it holds just one thing, that thing stands for it."""
+        module = slot_at(self._root, box.scope)
+        class_name = demangle(module.class_name) if isinstance(module, Object) else ""
+        box.name, box.detail = _short_name(box.scope), class_name.rpartition(".")[2]
+        box.is_library = (
+            class_name.removeprefix("__torch__.").startswith("torch.")
+            and box.detail not in _CONTAINERS
+            and not any(isinstance(held, Object) and not held.is_native for held in module.slots.values())
+        )
+        only = box.children[0]
+        if len(box.children) > 1 or only.kind in (Kind.CONTROL, Kind.CHECK):
+            return box
+        if only.scope != box.scope:
+            return only
+        if only.kind is Kind.CALL:
+            return replace(
+                only, key=box.key, kind=Kind.MODULE, name=box.name, detail=box.detail, is_library=box.is_library
+            )
+        return replace(only, name=box.name, detail=box.detail)
+
+    def _cut(self, items: Sequence[Item], scope: Scope, owner: Hashable, results: Iterable[Site]) -> list[Item]:
+        """Cut where fewer wires pass than anywhere near. A rewrite then leaves all other sections as they are."""
+        last_use = _last_uses(items, results)
+        first = next((index for index, item in enumerate(items) if item.kind is not Kind.INPUT), len(items))
+        last = len(items) - sum([item.kind is Kind.OUTPUT for item in items])
+        if last - first <= _LONGEST_UNCUT:
+            return list(items)
+        spans = [(index, last_use.get(wire, index)) for index, item in enumerate(items) for wire in item.outputs]
+        starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
+        size = len(items) + 1
+        passing = np.cumsum(np.bincount(starts, minlength=size) - np.bincount(ends, minlength=size))[:-1]
+        ids = np.array([item.node.id if item.node else index for index, item in enumerate(items)])
+        rank = (passing << 32) + (ids * 2654435761 & 0xFFFFFFFF)
+        windows = np.lib.stride_tricks.sliding_window_view(rank[first:last], 2 * _SECTION_REACH + 1)
+        cuts = np.flatnonzero(windows.argmin(axis=1) == _SECTION_REACH) + first + _SECTION_REACH + 1
+        sections = [
+            self._box(Kind.SECTION, (owner, items[start].key), scope, tuple(items[start:end]), last_use, end)
+            for start, end in pairwise([first, *cuts.tolist(), last])
+        ]
+        return [*items[:first], *sections, *items[last:]]
+
+
+def _last_uses(items: Sequence[Item], results: Iterable[Site]) -> dict[Site, int]:
+    last_use = {wire: index for index, item in enumerate(items) for wire in item.inputs}
+    last_use.update(dict.fromkeys(results, len(items)))
+    return last_use
+
+
+def _short_name(scope: Scope) -> str:
+    """`layer1.0` for `body.layer1.0`: a bare number would say nothing."""
+    start = max((index for index, name in enumerate(scope) if not name.isdigit()), default=0)
+    return ".".join(scope[start:])

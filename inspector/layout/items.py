@@ -1,0 +1,104 @@
+"""The tree of things that a drawing is made of, before they have a size or a place."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TYPE_CHECKING
+
+from inspector.ir.graph import Node, Site
+from inspector.layout.frames import Frame, Scope
+
+if TYPE_CHECKING:
+    from inspector.layout.nesting import Drawing
+
+BACK = -1
+"""Ends the site of a wire that shows a loop handing a value to its next trip."""
+
+
+class Kind(Enum):
+    OPERATOR = "operator"
+    INPUT = "input"
+    OUTPUT = "output"
+    PILL = "pill"
+    """A block's parameter, or one of its results that needs a word."""
+    MODULE = "module"
+    CALL = "call"
+    CONTROL = "control"
+    """An If, a Loop or a region."""
+    BRANCH = "branch"
+    CHECK = "check"
+    """An If that can only raise."""
+    SECTION = "section"
+    """A stretch of a long block, or the whole graph. It is laid out by itself but not drawn."""
+
+
+@dataclass(eq=False, repr=False, slots=True, weakref_slot=True)
+class Item:
+    """An item is made anew when anything in it changes, so what is worked out from one can be kept on it."""
+
+    key: Hashable
+    """The same from step to step. For a node it is its site."""
+    kind: Kind
+    scope: Scope
+    inputs: tuple[Site, ...]
+    outputs: tuple[Site, ...]
+    """Wires, by the sites of their values."""
+    node: Node | None = None
+    frame: Frame | None = None
+    children: tuple[Item, ...] = ()
+    results: tuple[tuple[Site, ...], ...] = ()
+    """For each output of a box, the wires inside that become it."""
+    writes: tuple[Site, ...] = ()
+    weight: int = 0
+    """The number of operators in it that make tensors."""
+    name: str = ""
+    detail: str = ""
+    calls: tuple[Site, ...] = ()
+    """Calls that consist of nothing but this item, and get no box of their own."""
+    is_library: bool = False
+    """Part of PyTorch, and so of less interest inside."""
+
+    closed: Drawing | None = field(default=None, init=False)
+    opened: Drawing | None = field(default=None, init=False)
+    _sites: dict[Site, Item] | None = field(default=None, init=False)
+
+    @property
+    def site(self) -> Site | None:
+        return (*self.frame.calls, self.node.id) if self.node and self.frame else None
+
+    @property
+    def is_parameter(self) -> bool:
+        return self.kind in (Kind.INPUT, Kind.PILL) and self.node is not None and self.node.kind == "prim::Param"
+
+    @property
+    def is_foldable(self) -> bool:
+        return bool(self.children) and self.kind not in (Kind.SECTION, Kind.BRANCH)
+
+    def sites(self) -> dict[Site, Item]:
+        """The children by the nodes that they stand for. Of several pills, the first stands for their node."""
+        if self._sites is None:
+            self._sites = {
+                site: child for child in reversed(self.children) for site in (child.site, *child.calls) if site
+            }
+            self._sites.update((child.outputs[0], child) for child in self.children if child.is_parameter)
+        return self._sites
+
+    def walk(self) -> Iterator[Item]:
+        pending = [self]
+        while pending:
+            item = pending.pop()
+            yield item
+            pending += item.children[::-1]
+
+    def enclose(self, children: Iterable[Item], results: Iterable[tuple[Site, ...]]) -> Item:
+        """Make this a box around `children`; it takes in whatever they need from outside."""
+        self.children, self.results = tuple(children), tuple(results)
+        made = {wire for child in self.children for wire in child.outputs}
+        needed = [*self.inputs, *[wire for child in self.children for wire in child.inputs]]
+        needed += [wire for wires in self.results for wire in wires]
+        self.inputs = tuple({wire: None for wire in needed if wire not in made})
+        self.writes = tuple({wire: None for child in self.children for wire in child.writes if wire not in made})
+        self.weight = sum([child.weight for child in self.children])
+        return self

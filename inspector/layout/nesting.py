@@ -1,0 +1,153 @@
+"""Drawing boxes from the inside out. Wires cross a box's border at ports, which its own layout places."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.ir.graph import Site
+from inspector.layout import cards
+from inspector.layout.cards import Card
+from inspector.layout.folding import Folding
+from inspector.layout.items import BACK, Item, Kind
+from inspector.layout.layered import solve
+from inspector.layout.problem import Body, Link, Pin, Problem, Route
+
+Floats = NDArray[np.float64]
+
+BORDER = -1
+"""In place of a child's index: the wire comes in through the top of the box, or leaves through its bottom."""
+
+_PINS = {Kind.INPUT: Pin.TOP, Kind.OUTPUT: Pin.BOTTOM}
+_TOP_PORT = Body(0, 0, 0, 1, Pin.TOP, (), (0,))
+_BOTTOM_PORT = Body(0, 0, 0, 0, Pin.BOTTOM, (0,), ())
+
+
+class Wire(NamedTuple):
+    """One box's stretch of an edge. `becomes` is the box's output, for a wire that leaves it."""
+
+    value: Site
+    source: int
+    target: int
+    becomes: Site | None
+    route: Route
+
+
+@dataclass(eq=False, slots=True)
+class Drawing:
+    item: Item
+    card: Card
+    body: Body
+    inside: Inside | None = None
+
+
+@dataclass(eq=False)
+class Inside:
+    """An open box's contents, measured from its axis and the bottom of its header."""
+
+    children: list[Drawing]
+    rects: Floats
+    """Left, top, right and bottom of each child."""
+    wires: list[Wire]
+
+    @cached_property
+    def by_end(self) -> dict[tuple[str, object], list[int]]:
+        """The indices of the wires, by their `source`, their `target` and what each `becomes`."""
+        found: dict[tuple[str, object], list[int]] = {}
+        for index, wire in enumerate(self.wires):
+            for end in (("source", wire.source), ("target", wire.target), ("becomes", wire.becomes)):
+                found.setdefault(end, []).append(index)
+        return found
+
+    @cached_property
+    def keys(self) -> list[object]:
+        return [child.item.key for child in self.children]
+
+    @cached_property
+    def boxes(self) -> list[int]:
+        return [index for index, child in enumerate(self.children) if child.inside]
+
+    @cached_property
+    def segments(self) -> Floats:
+        """Each straight stretch of a wire: its two ends, and the wire's index."""
+        rows = [
+            (*points[at - 1], *points[at], index)
+            for index, points in enumerate([wire.route.own for wire in self.wires])
+            for at in range(1, len(points))
+        ]
+        return np.array(rows, float).reshape(-1, 5)
+
+
+def draw(item: Item, folding: Folding) -> Drawing:
+    if not folding.is_open(item):
+        if item.closed is None:
+            card = cards.card_of(item)
+            weight = 2 * item.weight if item.kind is not Kind.OUTPUT else 0
+            body = Body(card.width / 2, card.width / 2, card.height, weight, _PINS.get(item.kind, Pin.FREE))
+            item.closed = Drawing(item, card, body)
+        return item.closed
+    children = [(not child.children and child.closed) or draw(child, folding) for child in item.children]
+    if item.opened is None or item.opened.inside is None or item.opened.inside.children != children:
+        item.opened = _draw_box(item, children)
+    return item.opened
+
+
+def _draw_box(item: Item, children: list[Drawing]) -> Drawing:
+    problem, ends = _pose(item, children)
+    solution = solve(problem)
+    first, last = len(item.inputs), len(item.inputs) + len(children)
+    rects = [
+        (x - child.body.left, y, x + child.body.right, y + child.body.height)
+        for child, (x, y) in zip(children, solution.places[first:last], strict=True)
+    ]
+    wires = [
+        Wire(value, max(link.source - first, BORDER), BORDER if becomes else link.target - first, becomes, route)
+        for link, (value, becomes), route in zip(problem.links, ends, solution.routes, strict=True)
+    ]
+    entries, ports = tuple([x for x, _ in solution.places[:first]]), iter(solution.places[last:])
+    exits = tuple([next(ports)[0] if wires else 0 for wires in item.results])
+
+    left, right, height, card = solution.left, solution.right, solution.height, cards.header_of(item)
+    if item.kind is Kind.SECTION:
+        card = card._replace(height=0)
+    else:
+        # The spine passes between the title and the caption.
+        left = max(left, round(cards.text_width(card.title) * 1.08) + 2 * cards.MARGIN + cards.CHEVRON)
+        right = max(right, round(cards.text_width(card.caption)) + 2 * cards.MARGIN)
+        height += card.height + (0 if len(solution.places) > last else cards.MARGIN)
+    body = Body(left, right, height, 2 * item.weight, Pin.FREE, entries, exits)
+    return Drawing(item, card, body, Inside(children, np.array(rects, float).reshape(-1, 4), wires))
+
+
+def _pose(item: Item, children: list[Drawing]) -> tuple[Problem, list[tuple[Site, Site | None]]]:
+    """The ports on top, the children and the ports below, as a problem; and each link's value and what it becomes."""
+    bodies = [_TOP_PORT] * len(item.inputs) + [child.body for child in children]
+    makers = {wire: (index, 0, 2) for index, wire in enumerate(item.inputs)}
+    writers: dict[Site, int] = {}
+    links: list[Link] = []
+    ends: list[tuple[Site, Site | None]] = []
+    order: list[tuple[int, int]] = []
+    for index, child in enumerate([child.item for child in children], len(item.inputs)):
+        for entry, wire in enumerate(child.inputs):
+            if maker := makers.get(wire):
+                links.append(Link(maker[0], maker[1], index, entry, maker[2]))
+                ends.append((wire, None))
+            if wire in writers:
+                order.append((writers[wire], index))
+        for wire in child.writes:
+            writers[wire] = index
+        strength = 2 if child.weight or child.kind is Kind.PILL or child.kind is Kind.BRANCH else 1
+        for exit, wire in enumerate(child.outputs):
+            makers[wire] = index, exit, 0 if wire[-1] == BACK else strength
+    for output, wires in zip(item.outputs, item.results, strict=True):
+        for wire in wires:
+            if maker := makers.get(wire):
+                links.append(Link(maker[0], maker[1], len(bodies), 0, maker[2]))
+                ends.append((wire, output))
+        if wires:
+            bodies.append(_BOTTOM_PORT)
+    return Problem(tuple(bodies), tuple(links), tuple(order)), ends

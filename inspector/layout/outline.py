@@ -1,0 +1,216 @@
+"""From a program to its tree of items, with calls expanded in place. A step rebuilds only what it touched."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from inspector import limits
+from inspector.ir import edits, types
+from inspector.ir.graph import CALLS, Block, Graph, Node, Site, Value
+from inspector.ir.journal import Step
+from inspector.ir.program import Program, call_arguments
+from inspector.layout.frames import MAY_BE_LITERAL, UNKNOWN, Frame, Literal, Scope
+from inspector.layout.grouping import Grouper
+from inspector.layout.items import BACK, Item, Kind
+from inspector.layout.wording import value_text
+
+_LARGEST_CALL = 300_000
+"""A call that would expand to more nodes, as a recursive one does, is drawn as a plain node."""
+
+
+class Outliner:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._reset()
+
+    def _reset(self) -> None:
+        self._items: dict[int, tuple[Item, ...]] = {}
+        self._sizes: dict[str, int] = {}
+        self._grouper = Grouper(self.program.root)
+        self.frame = Frame()
+        for first in self.program.graph.parameters[:1]:
+            if self.program.root or (isinstance(first.type, types.ClassType) and first.base_name == "self"):
+                self.frame.arguments[first.id] = Literal(self.program.root or UNKNOWN, first.type, ())
+
+    def outline(self) -> Item:
+        self._grouper.begin()
+        block = self.program.graph.block
+        inputs, outputs = self._items.get(block.head.id), self._items.get(block.tail.id)
+        if inputs is None:
+            wired = [value for value in block.parameters if value.id not in self.frame.arguments]
+            inputs = self._items[block.head.id] = tuple(_parameter(v, self.frame, Kind.INPUT, ()) for v in wired)
+        if outputs is None:
+            count = len(block.results)
+            names = ["output" if count == 1 else f"output {position}" for position in range(count)]
+            outputs = tuple(_result(block, i, self.frame, Kind.OUTPUT, (), name) for i, name in enumerate(names))
+            self._items[block.tail.id] = outputs
+        children = self._grouper.group([*inputs, *self._block(block, self.frame), *outputs], (), "", ())
+        return Item("", Kind.SECTION, (), (), (), children=tuple(children))
+
+    def forget(self, steps: Sequence[Step]) -> None:
+        """Call this once these steps have been applied or reverted."""
+        nodes, values = self.program.nodes, self.program.values
+        touched: set[Node] = set()
+        reworded: list[Value] = []
+        for edit in (edit for step in steps for edit in step.edits):
+            if isinstance(edit, edits.SetName):
+                touched.update((values[edit.value].node, *values[edit.value].users))
+            elif (node := nodes.get(getattr(edit, "node", -1))) is None:
+                return self._reset()
+            else:
+                touched.add(node)
+                if isinstance(edit, edits.MoveNode):
+                    touched.update((nodes[edit.old], nodes[edit.new]))
+                elif isinstance(edit, edits.SetInput | edits.SetInputs):
+                    ids = (edit.old, edit.new) if isinstance(edit, edits.SetInput) else (*edit.old, *edit.new)
+                    reworded += [values[id_] for id_ in ids]
+        # Whether a list is a literal depends on whether any of its users writes to it.
+        reworded += [value for node in touched for inner in node.walk() for value in inner.inputs]
+        touched.update(value.node for value in reworded if value.node.kind == "prim::ListConstruct")
+        pending = list(touched)
+        while pending:
+            node = pending.pop()
+            if node.kind in MAY_BE_LITERAL:
+                users = {user for value in node.outputs for user in value.users} - touched
+                touched |= users
+                pending += users
+            for around in node.ancestors():
+                self._items.pop(around.id, None)
+            if around.block is not self.program.graph.block:
+                return self._reset()
+        return None
+
+    def _block(self, block: Block, frame: Frame) -> list[Item]:
+        known = self._items if frame is self.frame else {}
+        items: list[Item] = []
+        for node in block.nodes:
+            found = known.get(node.id)
+            if found is None:
+                found = known[node.id] = () if frame.literal(node) else (self._item(node, frame),)
+            items += found
+        return items
+
+    def _item(self, node: Node, frame: Frame) -> Item:
+        item = operator_item(node, frame)
+        if node.kind == "prim::If":
+            return self._branches(item, node, frame)
+        if node.kind == "prim::Loop":
+            return self._loop(item, node, frame)
+        if node.blocks:
+            item.kind, item.name = Kind.CONTROL, node.kind.partition("::")[2]
+            item.detail = ", ".join(f"{name} {value_text(value)}" for name, value in node.attributes.items())
+            return self._fill(item, node.blocks[0], frame)
+        callee = self.program.callee(node) if node.kind in CALLS else None
+        if callee and len(frame.calls) < limits.NESTING and self._expanded_size(callee) <= _LARGEST_CALL:
+            return self._call(item, node, frame, callee)
+        return item
+
+    def _fill(self, box: Item, block: Block, frame: Frame, pills: bool = True) -> Item:
+        """Put a block in a box whose outputs are its results. Results that would not show get `pills`."""
+        items, results = self._block(block, frame), []
+        is_empty = not items
+        for position, value in enumerate(block.results[: len(box.outputs)]):
+            wires = frame.wires((value,))
+            if pills and (is_empty or not wires):
+                items.append(_result(block, position, frame, Kind.PILL, box.scope, ""))
+                items[-1].detail = _operand(value, frame) or f"%{value.name}"
+                wires = items[-1].outputs
+            results.append(wires)
+        results += [()] * (len(box.outputs) - len(results))
+        needed = [wire for wires in results for wire in wires]
+        return box.enclose(self._grouper.group(items, box.scope, box.key, needed), results)
+
+    def _branches(self, item: Item, node: Node, frame: Frame) -> Item:
+        item.kind = Kind.CHECK if _only_raises(node) else Kind.CONTROL
+        item.name = f"if {_operand(node.inputs[0], frame)}".strip()
+        branches = []
+        for block, name in zip(node.blocks, ("then", "else"), strict=True):
+            outputs = tuple((*frame.calls, block.tail.id, value.id) for value in node.outputs)
+            key = (*frame.calls, block.head.id)
+            branch = Item(key, Kind.BRANCH, item.scope, (), outputs, block.head, frame, name=name)
+            if self._fill(branch, block, frame).children or outputs:
+                branches.append(branch)
+        return item.enclose(branches, zip(*(branch.outputs for branch in branches), strict=True))
+
+    def _loop(self, item: Item, node: Node, frame: Frame) -> Item:
+        (body,), (trips, condition, *initial) = node.blocks, node.inputs
+        counter, *carried = body.parameters
+        limit = frame.resolve(trips)
+        is_while = isinstance(limit, Literal) and isinstance(limit.value, int) and limit.value >= 2**63 - 1
+        item.kind, item.inputs = Kind.CONTROL, frame.wires((trips, condition))
+        item.name = f"while {_operand(condition, frame)}" if is_while else f"loop {_operand(trips, frame) or 'n'} times"
+        heads = [_parameter(counter, frame, Kind.PILL, item.scope)]
+        heads[0].name, heads[0].detail = counter.base_name or "trip", "0, 1, …"
+        tails = []
+        for position, (parameter, start) in enumerate(zip(carried, initial, strict=True), 1):
+            head = _parameter(parameter, frame, Kind.PILL, item.scope)
+            tail = _result(body, position, frame, Kind.PILL, item.scope, f"next {head.name}")
+            back = (*frame.calls, parameter.id, BACK)
+            head.inputs, head.outputs, tail.inputs = frame.wires((start,)), (*head.outputs, back), (*tail.inputs, back)
+            head.detail = "" if head.inputs else f"from {_operand(start, frame)}"
+            heads.append(head)
+            tails.append(tail)
+        results = [tail.outputs for tail in tails]
+        if body.results[0].constant is not True:
+            tails.append(_result(body, 0, frame, Kind.PILL, item.scope, "go on if"))
+        items = [*heads, *self._block(body, frame), *tails]
+        return item.enclose(self._grouper.group(items, item.scope, item.key, [wires[0] for wires in results]), results)
+
+    def _call(self, item: Item, node: Node, frame: Frame, callee: Graph) -> Item:
+        site, arguments = (*frame.calls, node.id), [frame.resolve(value) for value in call_arguments(node)]
+        receiver = arguments[0] if node.kind == "prim::CallMethod" else None
+        if isinstance(receiver, Literal) and receiver.path is not None:
+            item.scope = receiver.path
+        bound = {value.id: argument for value, argument in zip(callee.parameters, arguments, strict=False)}
+        item.kind, item.inputs, item.name = Kind.CALL, (), f"{callee.name.rpartition('.')[2]}()"
+        item.is_library = callee.name.startswith("__torch__.torch.") and node.kind == "prim::CallFunction"
+        self._fill(item, callee.block, Frame(site, item.scope, bound), pills=False)
+        if len(item.children) == 1:
+            (only,) = item.children
+            if only.kind not in (Kind.CONTROL, Kind.CHECK) and item.results == tuple((wire,) for wire in only.outputs):
+                return replace(only, outputs=item.outputs, calls=(site, *only.calls))
+        return item
+
+    def _expanded_size(self, graph: Graph, depth: int = 0) -> int:
+        if graph.name not in self._sizes:
+            self._sizes[graph.name] = _LARGEST_CALL + 1
+            if depth < limits.NESTING:
+                callees = [self.program.callee(node) if node.kind in CALLS else None for node in graph.walk()]
+                inner = sum(self._expanded_size(callee, depth + 1) for callee in callees if callee)
+                self._sizes[graph.name] = len(callees) + inner
+        return self._sizes[graph.name]
+
+
+def operator_item(node: Node, frame: Frame) -> Item:
+    """A node by itself, whatever blocks or callee it has."""
+    site, inputs, outputs = (*frame.calls, node.id), frame.wires(node.inputs), frame.sites(node.outputs)
+    item = Item(site, Kind.OPERATOR, frame.scope_of(node), inputs, outputs, node, frame)
+    item.weight = int(bool(outputs) and isinstance(node.outputs[0].type, types.TensorType))
+    if node.schema and node.schema.is_mutable:
+        pairs = zip(node.inputs, node.schema.arguments, strict=False)
+        item.writes = frame.wires(tuple(value for value, argument in pairs if argument.is_written))
+    return item
+
+
+def _parameter(value: Value, frame: Frame, kind: Kind, scope: Scope) -> Item:
+    site: Site = (*frame.calls, value.id)
+    name = value.base_name or f"%{value.name}"
+    weight = int(isinstance(value.type, types.TensorType))
+    return Item(site, kind, scope, (), (site,), value.node, frame, name=name, weight=weight)
+
+
+def _result(block: Block, position: int, frame: Frame, kind: Kind, scope: Scope, name: str) -> Item:
+    value, site = block.results[position], (*frame.calls, block.tail.id, BACK - 1 - position)
+    inputs, outputs = frame.wires((value,)), (site,) if kind is Kind.PILL else ()
+    detail = "" if inputs else _operand(value, frame)
+    return Item(site, kind, scope, inputs, outputs, block.tail, frame, name=name, detail=detail)
+
+
+def _operand(value: Value, frame: Frame) -> str:
+    found = frame.resolve(value)
+    return value_text(found) if isinstance(found, Literal) else value.base_name
+
+
+def _only_raises(node: Node) -> bool:
+    """Whether an If has no results, and each branch is empty or ends in a raise."""
+    ends = [block.tail.previous for block in node.blocks if block.tail.previous is not block.head]
+    return bool(ends) and not node.outputs and all(end.kind == "prim::RaiseException" for end in ends)

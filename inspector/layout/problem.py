@@ -1,0 +1,61 @@
+"""One level of a drawing, reduced to numbers: bodies of known size and the links between them."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+Point = tuple[float, float]
+Exit = tuple[int, int]
+"""A body and one of its exits: one value, however many links carry it."""
+
+
+class Pin(IntEnum):
+    FREE = 0
+    TOP = 1
+    BOTTOM = 2
+
+
+class Body(NamedTuple):
+    """`left` and `right` are measured from its axis, the line on which a chain of bodies is centred."""
+
+    left: float
+    right: float
+    height: float
+    weight: int
+    """How much it deserves to be on the spine."""
+    pin: Pin = Pin.FREE
+    entries: tuple[float, ...] | None = None
+    """Where links meet its top, from the axis. A card leaves that open, and gets room for arrows and labels."""
+    exits: tuple[float, ...] | None = None
+
+
+class Link(NamedTuple):
+    source: int
+    exit: int
+    target: int
+    entry: int
+    strength: int
+    """2 for a tensor, 1 for another value, 0 for a link that is never the spine."""
+
+
+class Problem(NamedTuple):
+    """Links and `order` run from lower to higher indices. `order` puts one body below another with no link."""
+
+    bodies: tuple[Body, ...]
+    links: tuple[Link, ...]
+    order: tuple[tuple[int, int], ...] = ()
+
+
+class Route(NamedTuple):
+    points: tuple[Point, ...]
+    own: tuple[Point, ...]
+    """Without the stretch of trunk that an earlier link of the same value already covers."""
+
+
+class Solution(NamedTuple):
+    """The spine is at x = 0 and the top at y = 0. `places` has each body's axis and top."""
+
+    places: list[Point]
+    routes: list[Route]
+    left: float
+    right: float
+    height: float

@@ -1,0 +1,138 @@
+"""Down the page. Links turn only in the channels between rows, each value on a track of its own."""
+
+from inspector.layout.problem import Exit, Link, Problem, Route
+from inspector.layout.rows import Rows
+from inspector.layout.strands import Weave
+
+CORNER = 7
+"""The radius with which a route's corners are drawn."""
+
+_PORT_SPACING, _TRACK_SPACING = 18, 7
+_LABEL_ROOM, _ARROW_ROOM, _BARE_ROOM = 20, 14, 6
+
+_Turn = tuple[int, float, float]
+"""A channel, counted as the row above it, and from where to where a link runs along it."""
+
+
+def route(problem: Problem, rows: Rows, weave: Weave) -> tuple[list[float], list[Route], float]:
+    """The top of each row, the route of each link, and the whole height."""
+    starts, ends = _place_ports(problem, weave)
+    turns = [_turns(link, starts[link.source, link.exit], ends[link], rows, weave) for link in problem.links]
+    channels: dict[int, dict[Exit, list[float]]] = {}
+    for link, own in zip(problem.links, turns, strict=True):
+        for channel, start, end in own:
+            channels.setdefault(channel, {}).setdefault((link.source, link.exit), [start]).append(end)
+    tracks = {channel: _assign_tracks(runs) for channel, runs in channels.items()}
+    tops, first_tracks = _stack(problem, rows, tracks)
+
+    routes: dict[int, Route] = {}
+    covered: dict[tuple[Exit, float], float] = {}
+    for index in sorted(range(len(turns)), key=lambda index: rows.first[problem.links[index].target]):
+        link = problem.links[index]
+        value = link.source, link.exit
+        points = [(starts[value], tops[rows.first[link.source]] + problem.bodies[link.source].height)]
+        for channel, start, end in turns[index]:
+            y = first_tracks[channel] + tracks[channel][value] * _TRACK_SPACING
+            points += (start, y), (end, y)
+        points.append((ends[link], tops[rows.first[link.target]]))
+        whole = own_points = tuple(points)
+        if turns[index] and turns[index][-1][0] > rows.last[link.source]:
+            x, y = points[-3]
+            if (value, x) in covered:
+                own_points = ((x, covered[value, x] - CORNER), *points[-3:])
+            covered[value, x] = y
+        routes[index] = Route(whole, own_points)
+    return tops, [routes[index] for index in range(len(turns))], tops[-1] + rows.heights[-1]
+
+
+def _place_ports(problem: Problem, weave: Weave) -> tuple[dict[Exit, float], dict[Link, float]]:
+    """Where each value leaves and each link arrives. On a card they are in the order of their other ends."""
+    bodies, of_body = problem.bodies, weave.of_body
+    leaving: dict[int, dict[int, float]] = {}
+    arriving: dict[int, list[Link]] = {}
+    for link in problem.links:
+        offset = weave.carriers.get(link, of_body[link.target]).x - of_body[link.source].x
+        headings = leaving.setdefault(link.source, {})
+        headings[link.exit] = min(offset, headings.get(link.exit, offset), key=abs)
+        arriving.setdefault(link.target, []).append(link)
+    starts: dict[Exit, float] = {}
+    for index, headings in leaving.items():
+        fixed = bodies[index].exits
+        ports = [fixed[exit] for exit in headings] if fixed else _spread(list(headings.values()), bodies[index].left)
+        for exit, port in zip(headings, ports, strict=True):
+            starts[index, exit] = of_body[index].x + port
+    ends: dict[Link, float] = {}
+    for index, links in arriving.items():
+        x, fixed = of_body[index].x, bodies[index].entries
+        if fixed:
+            ports = [fixed[link.entry] for link in links]
+        else:
+            origins = [weave.carriers[k].x if k in weave.carriers else starts[k.source, k.exit] for k in links]
+            ports = _spread([origin - x for origin in origins], bodies[index].left)
+        for link, port in zip(links, ports, strict=True):
+            ends[link] = x + port
+    return starts, ends
+
+
+def _spread(headings: list[float], half_width: float) -> list[float]:
+    """Ports along a card's side. The one that heads straight on keeps the middle."""
+    if len(headings) == 1:
+        return [headings[0] if abs(headings[0]) < half_width - 2 * CORNER else 0]
+    order = sorted(range(len(headings)), key=headings.__getitem__)
+    middle = next((rank for rank, index in enumerate(order) if headings[index] == 0), (len(order) - 1) / 2)
+    spacing = min(_PORT_SPACING, (half_width - CORNER) / max(middle, len(order) - 1 - middle))
+    ports = [0.0] * len(order)
+    for rank, index in enumerate(order):
+        ports[index] = (rank - middle) * spacing
+    return ports
+
+
+def _turns(link: Link, start: float, end: float, rows: Rows, weave: Weave) -> list[_Turn]:
+    first, last = rows.last[link.source], rows.first[link.target] - 1
+    if first == last:
+        return [] if start == end else [(first, start, end)]
+    trunk = weave.carriers[link].x
+    return [turn for turn in ((first, start, trunk), (last, trunk, end)) if turn[1] != turn[2]]
+
+
+def _assign_tracks(runs: dict[Exit, list[float]]) -> dict[Exit, int]:
+    """A run is where a value comes down, then where it goes on. Of two that head one way, the leader is on top."""
+    if len(runs) == 1:
+        return dict.fromkeys(runs, 0)
+    targets = {x for run in runs.values() for x in run[1:]}
+
+    def precedence(value: Exit) -> tuple[bool, bool, float]:
+        start, end = runs[value][:2]
+        # A value must be out of the way before another comes down on the same line.
+        return start not in targets, end < start, start if end < start else -start
+
+    tracks: dict[Exit, int] = {}
+    taken: list[tuple[float, float, int]] = []
+    for value in sorted(runs, key=precedence):
+        low, high = min(runs[value]), max(runs[value])
+        tracks[value] = 1 + max([track for a, b, track in taken if a < high + 4 and low < b + 4], default=-1)
+        taken.append((low, high, tracks[value]))
+    return tracks
+
+
+def _stack(problem: Problem, rows: Rows, tracks: dict[int, dict[Exit, int]]) -> tuple[list[float], list[float]]:
+    """The top of each row, and the height of the first track under it."""
+    count = len(rows.heights)
+    under, over = [_BARE_ROOM] * count, [_BARE_ROOM] * (count + 1)
+    ending: dict[int, list[int]] = {}
+    for index, body in enumerate(problem.bodies):
+        if body.exits is None:
+            under[rows.last[index]], over[rows.first[index]] = _LABEL_ROOM, _ARROW_ROOM
+        else:
+            ending.setdefault(rows.last[index], []).append(index)
+    tops: list[float] = [0]
+    first_tracks = []
+    for row, height in enumerate(rows.heights):
+        bottom = tops[row] + height
+        for index in ending.get(row, ()):
+            bottom = max(bottom, tops[rows.first[index]] + problem.bodies[index].height)
+        rows.heights[row] = bottom - tops[row]
+        first_tracks.append(bottom + under[row])
+        extra = max(tracks[row].values()) * _TRACK_SPACING if row in tracks else 0
+        tops.append(first_tracks[row] + extra + over[row + 1])
+    return tops[:-1], first_tracks

@@ -1,0 +1,93 @@
+"""The canvas's keys and its context menu. The plain arrows are left to the window, which steps with them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QContextMenuEvent, QGuiApplication, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QMenu
+
+from inspector.ui.canvas.focus import Focus
+
+if TYPE_CHECKING:
+    from inspector.ui.canvas.widget import Canvas
+
+_PAN = 80
+
+
+class Key(NamedTuple):
+    keys: tuple[str, ...]
+    text: str
+    act: Callable[[Canvas], None]
+
+
+KEYS = (
+    Key(("+", "="), "Zoom in", lambda canvas: canvas.zoom_in()),
+    Key(("-",), "Zoom out", lambda canvas: canvas.zoom_out()),
+    Key(("0",), "Actual size", lambda canvas: canvas.reset_zoom()),
+    Key(("F",), "Fit the graph", lambda canvas: canvas.fit()),
+    Key(("Return", "Enter"), "Open or close the box", lambda canvas: canvas.toggle()),
+    Key(("Ctrl+Up",), "Go to the producer", lambda canvas: canvas.go_to_producer()),
+    Key(("Ctrl+Down",), "Go to the user", lambda canvas: canvas.go_to_user()),
+    Key(("Ctrl+Left",), "Go to the node on the left", lambda canvas: canvas.go_sideways(False)),
+    Key(("Ctrl+Right",), "Go to the node on the right", lambda canvas: canvas.go_sideways(True)),
+    Key(("Shift+Up",), "Pan up", lambda canvas: canvas.pan_by(QPointF(0, _PAN))),
+    Key(("Shift+Down",), "Pan down", lambda canvas: canvas.pan_by(QPointF(0, -_PAN))),
+    Key(("Shift+Left",), "Pan left", lambda canvas: canvas.pan_by(QPointF(_PAN, 0))),
+    Key(("Shift+Right",), "Pan right", lambda canvas: canvas.pan_by(QPointF(-_PAN, 0))),
+    Key(("PgUp",), "Pan up a page", lambda canvas: canvas.pan_by(QPointF(0, canvas.height() - _PAN))),
+    Key(("PgDown",), "Pan down a page", lambda canvas: canvas.pan_by(QPointF(0, _PAN - canvas.height()))),
+    Key(("Esc",), "Select nothing", lambda canvas: canvas.pick(None)),
+)
+
+
+def press(canvas: Canvas, event: QKeyEvent) -> bool:
+    """Whether the key is one of the canvas's. Signs go by their text, as they need Shift on some keyboards."""
+    pressed = QKeySequence(event.keyCombination()).toString().replace("Num+", "")
+    key = next((key for key in KEYS if pressed in key.keys or event.text() in key.keys), None)
+    if key:
+        key.act(canvas)
+    return key is not None
+
+
+def show_menu(canvas: Canvas, event: QContextMenuEvent) -> None:
+    if event.reason() == QContextMenuEvent.Reason.Mouse:
+        canvas.pick(canvas.index_at(QPointF(event.pos())))
+    menu = QMenu(canvas)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    canvas.menu_opening.emit(menu)
+    menu.addSeparator()
+    _add_node_actions(canvas, menu)
+    menu.addSeparator()
+    for focus in Focus:
+        action = menu.addAction(focus.value, partial(canvas.set_focus, focus))
+        action.setCheckable(True)
+        action.setChecked(focus is canvas.focus)
+    menu.addSeparator()
+    menu.addAction("Open all boxes", canvas.open_all)
+    menu.addAction("Close all boxes", canvas.close_all)
+    menu.addAction("Boxes as at first", canvas.reset_boxes)
+    menu.addAction("Fit the graph", canvas.fit)
+    if canvas.pins:
+        menu.addAction("Remove all pins", partial(canvas.set_pins, ()))
+    menu.popup(event.globalPos())
+
+
+def _add_node_actions(canvas: Canvas, menu: QMenu) -> None:
+    scene, index = canvas.scene, canvas.look.selected
+    if scene is None or index is None:
+        return
+    item = scene.item(index)
+    if item.is_foldable:
+        menu.addAction("Close" if scene.is_box[index] else "Open", lambda: canvas.toggle())
+    elif any(scene.around(index)):
+        menu.addAction("Close the box around it", lambda: canvas.toggle())
+    menu.addAction("Go to the producer", canvas.go_to_producer).setEnabled(bool(scene.edges_into(index)))
+    menu.addAction("Go to the user", canvas.go_to_user).setEnabled(bool(scene.edges_from(index)))
+    if canvas.selection:
+        menu.addAction("Unpin" if canvas.selection in canvas.pins else "Pin", lambda: canvas.toggle_pin())
+    if item.scope:
+        menu.addAction("Copy the module's path", lambda: QGuiApplication.clipboard().setText(".".join(item.scope)))

@@ -1,0 +1,105 @@
+"""Pens, fills and words for painting, each made once: a frame has no time to make them again."""
+
+from functools import cache, lru_cache
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QFont, QFontMetricsF, QPainter, QPen
+
+from inspector.layout.cards import SMALL_SIZE, TITLE_SIZE
+from inspector.layout.scene import Rect
+from inspector.ui.theme import Theme, mix, text_font
+from inspector.workspace.overlay import Swatch
+
+NO_PEN, NO_BRUSH = QPen(Qt.PenStyle.NoPen), QBrush(Qt.BrushStyle.NoBrush)
+
+Face = tuple[int, bool, bool]
+"""Pixels, bold, italic."""
+
+TITLE: Face = TITLE_SIZE, True, False
+SMALL: Face = SMALL_SIZE, False, False
+STRONG: Face = SMALL_SIZE, True, False
+SLANTED: Face = SMALL_SIZE, False, True
+TINY: Face = 10, True, False
+
+
+@cache
+def font(face: Face) -> QFont:
+    made = text_font(face[0], face[1])
+    made.setItalic(face[2])
+    # Hinted glyphs change their width with the zoom, and would spill out of their cards.
+    made.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
+    return made
+
+
+@lru_cache(maxsize=1024)
+def pen(color: str, width: float = 1, dashed: bool = False) -> QPen:
+    made = QPen(QColor(color), width)
+    made.setCapStyle(Qt.PenCapStyle.FlatCap)
+    made.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
+    if dashed:
+        made.setDashPattern([4, 3])
+    return made
+
+
+@lru_cache(maxsize=1024)
+def brush(color: str, pattern: Qt.BrushStyle = Qt.BrushStyle.SolidPattern) -> QBrush:
+    return QBrush(QColor(color), pattern)
+
+
+@lru_cache(maxsize=1024)
+def blend(first: str, second: str, share: float) -> str:
+    return mix(first, second, share).name()
+
+
+@lru_cache(maxsize=1024)
+def swatch_color(theme: Theme, swatch: Swatch) -> str:
+    return theme.color(swatch).name()
+
+
+@lru_cache(maxsize=16384)
+def width_of(text: str, face: Face) -> float:
+    return QFontMetricsF(font(face)).horizontalAdvance(text)
+
+
+@lru_cache(maxsize=4096)
+def fitted(text: str, face: Face, room: float) -> str:
+    if width_of(text, face) <= room:
+        return text
+    return QFontMetricsF(font(face)).elidedText(text, Qt.TextElideMode.ElideRight, room)
+
+
+def write(painter: QPainter, x: float, middle: float, text: str, face: Face, color: str) -> float:
+    """Plain text, centred on the height `middle`. Returns where it ends."""
+    if text:
+        painter.setFont(font(face))
+        painter.setPen(pen(color))
+        painter.drawText(QPointF(x, middle + face[0] * 0.35), text)
+    return x + width_of(text, face)
+
+
+def rounded(painter: QPainter, area: QRectF, radius: float, outline: QPen, fill: QBrush) -> None:
+    painter.setPen(outline)
+    painter.setBrush(fill)
+    painter.drawRoundedRect(area, radius, radius)
+
+
+def tag(painter: QPainter, x: float, middle: float, text: str, color: str, paper: str, hollow: bool = False) -> None:
+    """A few letters in a lozenge that starts at `x`."""
+    area = QRectF(x, middle - 7, tag_width(text), 14)
+    rounded(painter, area, 7, pen(color, 1, hollow), brush(paper if hollow else color))
+    letters = color if hollow else "#10141b" if _brightness(color) > 135 else "#ffffff"
+    write(painter, x + (area.width() - width_of(text, TINY)) / 2, middle, text, TINY, letters)
+
+
+def tag_width(text: str) -> float:
+    return max(14, width_of(text, TINY) + 9) if len(text) > 1 else 14
+
+
+@cache
+def _brightness(color: str) -> float:
+    made = QColor(color)
+    return 0.3 * made.red() + 0.59 * made.green() + 0.11 * made.blue()
+
+
+def area_of(rect: Rect) -> QRectF:
+    return QRectF(rect[0], rect[1], rect[2] - rect[0], rect[3] - rect[1])

@@ -1,0 +1,69 @@
+"""The legend: what the overlay's colours and a step's marks mean."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
+from PySide6.QtGui import QFontMetricsF, QPainter
+
+from inspector.layout.wording import shortened
+from inspector.ui.canvas import ink
+from inspector.ui.canvas.look import Look
+from inspector.workspace.overlay import Swatch
+
+_ROW, _PADDING, _KEY, _MOST_SWATCHES, _NOTE_WIDTH = 18, 9, 22, 9, 210
+
+_Key = Callable[[QPainter, float, float], None]
+
+
+class Legend:
+    def __init__(self, look: Look) -> None:
+        self._look, theme, overlay = look, look.theme, look.overlay
+        self._rows: list[tuple[_Key | None, str, ink.Face]] = []
+        if overlay:
+            self._rows.append((None, shortened(overlay.title) + (" (updating…)" if look.pending else ""), ink.STRONG))
+            for swatch in overlay.legend[:_MOST_SWATCHES]:
+                self._rows.append((partial(self._swatch, swatch), shortened(swatch.label, 40), ink.SMALL))
+            if len(overlay.legend) > _MOST_SWATCHES:
+                self._rows.append((None, f"and {len(overlay.legend) - _MOST_SWATCHES:,} more", ink.SMALL))
+        for change in look.marks.kinds():
+            sign = partial(self._sign, change.value, look.color_of(change))
+            self._rows.append((sign, change.name.lower(), ink.SMALL))
+        if look.has_observed_labels:
+            self._rows.append((partial(self._sample, theme.accent), "seen in a run", ink.SMALL))
+        self._note = shortened(overlay.note, 240) if overlay else ""
+        widths = [ink.width_of(text, face) + (_KEY if key else 0) for key, text, face in self._rows]
+        width = max([*widths, min(ink.width_of(self._note, ink.SMALL) + 1, _NOTE_WIDTH)])
+        room = QRectF(0, 0, width, 1000)
+        note = QFontMetricsF(ink.font(ink.SMALL)).boundingRect(room, Qt.TextFlag.TextWordWrap, self._note)
+        height = len(self._rows) * _ROW + (note.height() + 4 if self._note else 0)
+        self.size = QSizeF(round(width) + 2 * _PADDING, round(height) + _PADDING) if self._rows else QSizeF(0, 0)
+
+    def paint(self, painter: QPainter, corner: QPointF) -> None:
+        if not self._rows:
+            return
+        theme, area = self._look.theme, QRectF(corner + QPointF(0.5, 0.5), self.size)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        ink.rounded(painter, area, 6, ink.pen(theme.border), ink.brush(theme.base))
+        x, y = area.left() + _PADDING, area.top() + (_PADDING + _ROW) // 2
+        for key, text, face in self._rows:
+            if key:
+                key(painter, x, y)
+            ink.write(painter, x + (_KEY if key else 0), y, text, face, theme.text)
+            y += _ROW
+        painter.setFont(ink.font(ink.SMALL))
+        painter.setPen(ink.pen(theme.muted))
+        room = QRectF(x, y - _ROW / 2 + 2, area.width() - 2 * _PADDING + 1, area.height())
+        painter.drawText(room, Qt.TextFlag.TextWordWrap, self._note)
+
+    def _swatch(self, swatch: Swatch, painter: QPainter, x: float, y: float) -> None:
+        theme, area = self._look.theme, QRectF(x, y - 6, 15, 12)
+        color = ink.swatch_color(theme, swatch)
+        ink.rounded(painter, area, 3, ink.pen(color), ink.brush(ink.blend(theme.node, color, 0.6)))
+        ink.rounded(painter, area, 3, ink.NO_PEN, ink.brush(color, theme.pattern(swatch)))
+
+    def _sign(self, sign: str, color: str, painter: QPainter, x: float, y: float) -> None:
+        ink.tag(painter, x, y, sign, color, self._look.theme.base)
+
+    def _sample(self, color: str, painter: QPainter, x: float, y: float) -> None:
+        ink.write(painter, x - 1, y, "2×3", ink.SLANTED, color)

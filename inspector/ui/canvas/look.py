@@ -1,0 +1,94 @@
+"""All that is painted over a scene's bare geometry."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from inspector.ir import types
+from inspector.ir.graph import Site
+from inspector.ir.program import Program
+from inspector.layout.diagram import Diagram
+from inspector.layout.items import Item, Kind
+from inspector.layout.wording import shortened, type_text
+from inspector.ui.canvas.changes import Change, Marks
+from inspector.ui.theme import Theme
+from inspector.workspace.overlay import EdgeLabel, Link, Mark, Overlay, Swatch, Tone
+
+_URGENT = (Tone.ERROR, Tone.WARNING)
+
+
+@dataclass
+class Look:
+    """Sets of numbers are indices in the scene."""
+
+    program: Program
+    theme: Theme
+    overlay: Overlay | None = None
+    pending: bool = False
+    labels: dict[Site, EdgeLabel] = field(default_factory=dict)
+    has_observed_labels: bool = False
+    marks: Marks = field(default_factory=Marks)
+    links: list[tuple[int, int, Link]] = field(default_factory=list)
+    selected: int | None = None
+    selected_wires: set[int] = field(default_factory=set)
+    hovered: int | None = None
+    highlighted: set[int] = field(default_factory=set)
+    highlighted_wires: set[int] = field(default_factory=set)
+    pinned: set[int] = field(default_factory=set)
+    _shares: WeakKeyDictionary[Item, list[tuple[Swatch, int]]] = field(default_factory=WeakKeyDictionary)
+
+    def set_overlay(self, overlay: Overlay | None, pending: bool = False) -> None:
+        self.overlay, self.pending = overlay, pending
+        self._shares.clear()
+
+    def set_labels(self, labels: dict[Site, EdgeLabel]) -> None:
+        self.labels, self.has_observed_labels = labels, any(label.observed for label in labels.values())
+
+    def place_links(self, diagram: Diagram) -> None:
+        """Find the ends of the overlay's links in the diagram's present scene."""
+        links = self.overlay.links if self.overlay else []
+        ends = [(diagram.locate(link.source), diagram.locate(link.target), link) for link in links]
+        self.links = [(source, target, link) for source, target, link in ends if source and target and source != target]
+
+    def mark_of(self, item: Item) -> Mark | None:
+        """That of its first marked output, or for a graph's output that of its value."""
+        if self.overlay is None:
+            return None
+        marks = self.overlay.marks
+        wires = item.inputs if item.kind is Kind.OUTPUT else item.outputs
+        if item.node and item.frame and item.calls:
+            wires += item.frame.sites(item.node.outputs)
+        return next((marks[wire] for wire in wires if wire in marks), None)
+
+    def shares(self, box: Item) -> list[tuple[Swatch, int]]:
+        """How many of the operators in a box have each colour."""
+        if box not in self._shares:
+            marks = [self.mark_of(item) for item in box.walk() if item.kind is Kind.OPERATOR]
+            self._shares[box] = Counter(mark.swatch for mark in marks if mark).most_common()
+        return self._shares[box]
+
+    def swatch_of(self, item: Item) -> Swatch | None:
+        """A closed box takes the colour of a problem inside it, else of its result, else of most of its contents."""
+        mark = self.mark_of(item)
+        inside = [swatch for swatch, _ in self.shares(item)] if item.children and self.overlay else []
+        urgent = [swatch for tone in _URGENT for swatch in inside if swatch.tone is tone]
+        return next(iter(urgent or ([mark.swatch] if mark else inside)), None)
+
+    def label_of(self, wire: Site) -> EdgeLabel | None:
+        if label := self.labels.get(wire):
+            return label
+        value = self.program.values.get(wire[-1])
+        text = shortened(type_text(value.type), 22) if value else ""
+        return EdgeLabel(text, False) if text else None
+
+    def carries_tensor(self, wire: Site) -> bool:
+        value = self.program.values.get(wire[-1])
+        return value is None or _holds_tensor(value.type)
+
+    def color_of(self, change: Change) -> str:
+        theme = self.theme
+        return {Change.ADDED: theme.added, Change.CHANGED: theme.changed, Change.REMOVED: theme.removed}[change]
+
+
+def _holds_tensor(type_: types.Type) -> bool:
+    return isinstance(type_, types.TensorType) or any(map(_holds_tensor, types.parts(type_)))
