@@ -1,0 +1,132 @@
+"""The state of one investigation. The window holds one, and its worker another of the same file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from inspector.errors import InspectorError
+from inspector.formats.archive import map_file
+from inspector.formats.inputs import Inputs, argument_types, choose_inputs
+from inspector.formats.loading import load, reading
+from inspector.ir.journal import Journal, PassRun, Refusal, Step
+from inspector.ir.types import Type
+from inspector.workspace.navigation import is_notable
+from inspector.workspace.request import Request
+from inspector.workspace.selection import Selection
+from inspector.workspace.sites import site_of
+
+Event = PassRun | Step | Refusal
+
+_LARGEST_COPY = 256 << 20
+
+
+class Investigation:
+    def __init__(self, request: Request, copy: Path | None = None) -> None:
+        """Read the request's first file, or a copy that stands for it."""
+        self.request, self.copy = request, copy or request.files[0]
+        try:
+            self.program = load(self.copy, request.entry, request.training)
+        except InspectorError as error:
+            raise InspectorError(str(error).replace(str(self.copy), str(self.path))) from error
+        self.first_free_id = self.program.next_id
+        self.journal = Journal(self.program)
+        self.selection = Selection(self.journal)
+        self.is_recorded = False
+        """Whether the passes have run to their end."""
+        self.crossed = range(0)
+        """The numbers of the steps whose changes are on show. They end at the position."""
+        self.refusal: Refusal | None = None
+        """A declined candidate that is on show in place of a step."""
+        self.results: dict[str, Any] = {}
+        """What jobs have found, by name. It is dropped when the steps or the inputs change."""
+
+    @staticmethod
+    def open(request: Request, folder: Path) -> Investigation:
+        """Read from a copy in `folder`, unless the file is huge.
+
+        Weights are mapped, so saving over the file would take them away, and a later worker would read another program.
+        """
+        path = request.files[0]
+        with reading(path):
+            data = map_file(path)
+        if len(data) > _LARGEST_COPY:
+            return Investigation(request)
+        copy = folder / path.name
+        try:
+            copy.write_bytes(data)
+        except OSError:
+            return Investigation(request)
+        return Investigation(request, copy)
+
+    @property
+    def path(self) -> Path:
+        return self.request.files[0]
+
+    @property
+    def step(self) -> Step | None:
+        """The step that led to the position."""
+        return self.journal.step(self.journal.position) if self.journal.position else None
+
+    def is_notable(self, number: int) -> bool:
+        return 1 <= number <= len(self.journal.steps) and is_notable(self.journal.step(number))
+
+    def inputs(self) -> Inputs:
+        return choose_inputs(self.program, self.path, self.request.inputs)
+
+    def argument_types(self) -> list[Type]:
+        return argument_types(self.program, self.path, self.request.inputs)
+
+    def known_types(self) -> list[Type]:
+        """`argument_types`, or the declared ones if the inputs cannot be used."""
+        try:
+            return self.argument_types()
+        except InspectorError:
+            return [argument.type for argument in self.program.arguments]
+
+    def seek(self, position: int, since: int | None = None) -> None:
+        """Go to a position, showing the changes made after `since`; by default, those of its own step."""
+        start = self.journal.position
+        self.journal.seek(position)
+        self.selection.follow(start)
+        self.crossed = range((max(position - 1, 0) if since is None else since) + 1, position + 1)
+        self.refusal = None
+
+    def show_refusal(self, refusal: Refusal) -> None:
+        self.seek(refusal.position, since=refusal.position)
+        self.refusal = refusal
+        self.selection.choose(site_of(self.program, refusal.subject))
+
+    def take(self, events: Iterable[Event]) -> None:
+        """Extend the journal with what another copy of the program recorded. The position stays."""
+        for event in events:
+            match event:
+                case PassRun():
+                    self.journal.begin_pass(event.name)
+                case Step():
+                    self.journal.append(event)
+                case Refusal():
+                    self.journal.passes[-1].refusals.append(event)
+        self.selection.index_new_steps()
+
+    def events(self) -> Iterator[Event]:
+        """The whole journal, as `take` accepts it."""
+        for run in self.journal.passes:
+            yield replace(run, refusals=[])
+            yield from self.journal.steps[run.start : run.end]
+            yield from run.refusals
+
+    def start_over(self) -> None:
+        """Forget every step and all that it made, so that the same passes give the same ids again."""
+        self.seek(0)
+        self.journal.clear()
+        program, site = self.program, self.selection.site
+        program.next_id = self.first_free_id
+        program.nodes = {id_: node for id_, node in program.nodes.items() if id_ < self.first_free_id}
+        program.values = {id_: value for id_, value in program.values.items() if id_ < self.first_free_id}
+        self.selection = Selection(self.journal)
+        self.selection.choose(site if site and max(site) < self.first_free_id else None)
+        self.is_recorded = False
+        self.results.clear()

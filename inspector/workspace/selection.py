@@ -1,0 +1,78 @@
+"""The one selected node: where it is at each position, and the steps that touch it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from inspector.ir.graph import Site
+from inspector.ir.journal import Journal
+from inspector.ir.provenance import follow_node
+
+
+class Event(NamedTuple):
+    step: int
+    what: Literal["made", "changed", "removed"]
+
+
+class Selection:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self.site: Site | None = None
+        """The node may have been removed by now, or not be made yet; it comes back when the position does."""
+        self._trail: dict[int, Site] = {}
+        self._steps_touching: defaultdict[int, list[int]] = defaultdict(list)
+        self._indexed = 0
+
+    def choose(self, site: Site | None) -> None:
+        self.site = site
+        self._trail = {self._journal.position: site} if site else {}
+
+    def follow(self, start: int) -> None:
+        """Catch up with the journal, which has moved from `start`."""
+        if self.site is None:
+            return
+        # Provenance loses the way when two nodes merge, so a position that was seen before gives what it gave then.
+        position = self._journal.position
+        if position not in self._trail:
+            self._trail[position] = follow_node(self._journal, self.site, start, position)
+        self.site = self._trail[position]
+
+    def index_new_steps(self) -> None:
+        for number, step in enumerate(self._journal.steps[self._indexed :], self._indexed + 1):
+            for node in {edit.node for edit in step.edits if hasattr(edit, "node")}:
+                self._steps_touching[node].append(number)
+        self._indexed = len(self._journal.steps)
+
+    def history(self) -> list[Event]:
+        """All that happens to the node, before the position and after it. A copy of it counts as the same node."""
+        if self.site is None:
+            return []
+        self.index_new_steps()
+        return sorted({*self._past(self.site), *self._future(self.site)})
+
+    def _touching(self, site: Site) -> set[int]:
+        return {number for part in site for number in self._steps_touching.get(part, ())}
+
+    def _past(self, site: Site) -> Iterator[Event]:
+        position = self._journal.position
+        while number := max((n for n in self._touching(site) if n <= position), default=0):
+            step, position = self._journal.step(number), number - 1
+            yield from self._events(number, site[-1])
+            if any(copy == site[0] for _, copy in step.copied):
+                site = follow_node(self._journal, site, number, position)
+
+    def _future(self, site: Site) -> Iterator[Event]:
+        position = self._journal.position
+        while position := min((n for n in self._touching(site) if n > position), default=0):
+            if len(site) > 1 and self._journal.step(position).copied:
+                site = follow_node(self._journal, site, position - 1, position)
+            yield from self._events(position, site[-1])
+
+    def _events(self, number: int, node: int) -> Iterator[Event]:
+        touched = self._journal.step(number).touched()
+        if node in touched.added:
+            yield Event(number, "made")
+        elif node in touched.changed:
+            yield Event(number, "changed")
+        elif node in touched.removed:
+            yield Event(number, "removed")
