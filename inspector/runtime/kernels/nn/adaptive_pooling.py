@@ -44,14 +44,18 @@ def bin_sums(x: Array, bins: Sequence[Sequence[slice]]) -> tuple[Array, Array]:
     return x, divisors
 
 
+def adaptive_average(x: Tensor, dims: int, output_size: Ints) -> Tensor:
+    sums, divisors = bin_sums(floats(x), adaptive_bins(x, dims, output_size))
+    return pooled(sums / divisors.astype(sums.dtype), x, dims)
+
+
 def _declare(dims: int) -> None:
     def shape(x: TensorType, /, output_size: Ints) -> TensorType:
         return respaced(x, dims, lambda axis: setting(output_size, axis))
 
     @kernel(f"aten::adaptive_avg_pool{dims}d", f"aten::_adaptive_avg_pool{dims}d", shape=shape)
     def adaptive_avg_pool(x: Tensor, /, output_size: Ints) -> Tensor:
-        sums, divisors = bin_sums(floats(x), adaptive_bins(x, dims, output_size))
-        return pooled(sums / divisors.astype(sums.dtype), x, dims)
+        return adaptive_average(x, dims, output_size)
 
     @kernel(f"aten::adaptive_max_pool{dims}d", shape=lambda x, /, output_size: with_indices(shape(x, output_size)))
     def adaptive_max_pool(x: Tensor, /, output_size: Ints) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """Getting a layer's tensors in as arrays, and its result out in the right dtype and layout."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import overload
 
 import numpy as np
@@ -63,6 +64,11 @@ def along_channels(values: Array, rank: int) -> Array:
 def finished(result: Array, like: Tensor, memory_format: int = CONTIGUOUS) -> Tensor:
     """A fresh result as a tensor with the dtype of `like`."""
     return in_format(cast(result, like.dtype), memory_format)
+
+
+def rearranged(elements: Array, source: Tensor, memory_format: int = CONTIGUOUS) -> Tensor:
+    """A result that only holds elements of `source`, and so is quantized as that is."""
+    return replace(in_format(elements, memory_format), dtype=source.dtype, quantizer=source.quantizer)
 
 
 def batched(x: Tensor) -> Tensor:

@@ -82,8 +82,13 @@ def padded(x: Array, windows: Sequence[Window], fill: float = 0) -> Array:
     shape = (*x.shape[: -len(windows)], *(w.before + n + w.after for w, n in axes))
     check_size(shape, x)
     result = np.full_like(x, fill, shape=shape)
-    result[last_axes(*(slice(w.before, w.before + n) for w, n in axes))] = x
+    result[_inside(windows, x.shape[-len(windows) :])] = x
     return result
+
+
+def _inside(windows: Sequence[Window], lengths: Sequence[int]) -> tuple[Any, ...]:
+    """The index of what is not padding."""
+    return last_axes(*(slice(w.before, w.before + n) for w, n in zip(windows, lengths, strict=True)))
 
 
 def patches(x: Array, windows: Sequence[Window]) -> Array:
@@ -111,4 +116,4 @@ def overlap_add(columns: Array, windows: Sequence[Window], sizes: Sequence[int])
     total = zeros((*columns.shape[:2], *room), columns)
     for index, tap in enumerate(taps(windows, counts)):
         total[tap] += columns[:, :, index]
-    return total[last_axes(*(slice(w.before, w.before + n) for w, n in zip(windows, sizes, strict=True)))]
+    return np.asarray(total[_inside(windows, sizes)])
