@@ -17,8 +17,9 @@ from inspector.runtime.shapes import same_shape
 
 
 def parameter(tensor: Tensor, x: Tensor) -> Array:
-    """A norm's weight or statistic. Those of a 16-bit input may be float32."""
-    return floats(tensor, None if tensor.dtype is compute_type(x.dtype) else x)
+    """A norm's weight or statistic. Those of a 16-bit or quantized input may be float32."""
+    widens = x.quantizer or compute_type(x.dtype) is not x.dtype
+    return floats(tensor, None if widens and tensor.dtype is DType.FLOAT32 else x)
 
 
 def per_channel(name: str, tensor: Tensor | None, x: Tensor) -> Array | None:

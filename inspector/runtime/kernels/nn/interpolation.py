@@ -36,7 +36,7 @@ def _nearest(offset: float) -> Method:
     return method
 
 
-def blend(values: Array, resizes: Sequence[Resize], choose: Callable[[Resize], Taps | None]) -> Array:
+def _blend(values: Array, resizes: Sequence[Resize], choose: Callable[[Resize], Taps | None]) -> Array:
     for axis, resize in reversed(list(enumerate(resizes, 2))):
         if taps := choose(resize):
             along = (-1, *[1] * (values.ndim - axis - 1))
@@ -50,11 +50,12 @@ def blend(values: Array, resizes: Sequence[Resize], choose: Callable[[Resize], T
 
 def _blended(choose: Callable[[Resize], Taps | None]) -> Method:
     def method(x: Tensor, resizes: Sequence[Resize]) -> Tensor:
-        if x.dtype is DType.UINT8:
-            values = np.floor(blend(x.array.astype(np.float32), resizes, choose) + 0.5).clip(0, 255)
-        else:
-            values = blend(floats(x), resizes, choose)
-        return finished(values, x, suggested_format(x))
+        if x.dtype is not DType.UINT8 and not x.quantizer:
+            return finished(_blend(floats(x), resizes, choose), x, suggested_format(x))
+        # The weights add up to 1, so pixels and quantized integers can be blended as they are.
+        values, limits = _blend(x.array.astype(np.float32), resizes, choose), np.iinfo(x.dtype.numpy)
+        whole = np.rint(values) if x.quantizer else np.floor(values + 0.5)
+        return rearranged(whole.clip(limits.min, limits.max).astype(x.dtype.numpy), x, suggested_format(x))
 
     return method
 

@@ -44,9 +44,13 @@ def _rounded_up(window: Window, length: int) -> Window:
     return replace(window, after=max(window.reach(count) - length - window.before, 0)) if count > 0 else window
 
 
+def pool_layout(x: Tensor, dims: int) -> int:
+    return suggested_format(x) if x.rank == dims + 2 else CONTIGUOUS
+
+
 def pooled(result: Array, x: Tensor, dims: int, dtype: DType | None = None) -> Tensor:
     """A pool's result in the layout of its input, and by default in its dtype."""
-    return in_format(cast(result, dtype or x.dtype), suggested_format(x) if x.rank == dims + 2 else CONTIGUOUS)
+    return in_format(cast(result, dtype or x.dtype), pool_layout(x, dims))
 
 
 def reduce_windows(x: Array, windows: Sequence[Window], combine: np.ufunc, fill: float) -> Array:
