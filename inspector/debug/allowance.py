@@ -7,7 +7,7 @@ disturbed, which shows how much its results depend on rounding. For quantizing p
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -66,7 +66,7 @@ class Bound:
 
 
 class Allowance:
-    """For rounding, or with a `scheme` for quantization too."""
+    """For rounding, or with a `scheme` for quantization too. The program must be as it was whenever this runs it."""
 
     def __init__(
         self,
@@ -75,7 +75,6 @@ class Allowance:
         settings: RunSettings,
         plain: Observation,
         scheme: Scheme | None,
-        report: Callable[[str], None],
     ) -> None:
         self._program, self._arguments, self._settings, self._plain = program, arguments, settings, plain
         self.decisions = Decisions()
@@ -84,14 +83,21 @@ class Allowance:
         places = [place for place, value in plain.values.items() if is_inexact(value)]
         self.bounds = {place: Bound(np.zeros(shape(plain.values[place])), scheme is None) for place in places}
         has_few = any(0 < self.bounds[place].noise.size < 256 for place in places if place.kind == "output")
-        for seed in range(6 if has_few else 2):
-            report(f"Measuring what {'quantization' if scheme else 'rounding'} accounts for")
-            self._widen_bounds(Jitter(seed))
-            if scheme:
-                self._widen_bounds(Quantizing(scheme, seed))
-        if scheme is None:
-            report("Running the reference in float64")
-            self._add_float64_errors()
+        seeds = range(6 if has_few else 2)
+        self._pending: list[Disturbance] = [Jitter(seed) for seed in seeds]
+        self._pending += [Quantizing(scheme, seed) for seed in seeds] if scheme else [Widening()]
+
+    @property
+    def is_complete(self) -> bool:
+        return not self._pending
+
+    def refine(self) -> None:
+        """Make one more run. Bounds only grow, so what is within them already needs no more."""
+        disturbance = self._pending.pop(0)
+        if isinstance(disturbance, Widening):
+            self._add_float64_errors(disturbance)
+        else:
+            self._widen_bounds(disturbance)
 
     def _widen_bounds(self, disturbance: Disturbance) -> None:
         for place, gap in self._gaps(disturbance):
@@ -99,8 +105,8 @@ class Allowance:
             bound.noise = np.maximum(bound.noise, gap / disturbance.gain)
             bound.is_fine &= disturbance.gain > 1
 
-    def _add_float64_errors(self) -> None:
-        for place, gap in self._gaps(Widening()):
+    def _add_float64_errors(self, widening: Widening) -> None:
+        for place, gap in self._gaps(widening):
             bound, expected = self.bounds[place], self._plain.values[place]
             plausible = max(largest_finite(bound.noise), epsilon(expected) * largest_finite(magnitudes(expected)))
             if largest_finite(gap) <= _FLOAT64_REACH * plausible:
@@ -111,7 +117,11 @@ class Allowance:
         # A decision is imposed as the reference made it: it is widened afterwards, but never shaken.
         if isinstance(disturbance, Widening):
             hooks.reverse()
-        program = replace(self._program, root=disturbance(self._program.root))
+        program = self._program
+        if self._plain.is_stateful:
+            program = replace(program, root=disturbance(program.root))
+        else:
+            hooks.append(disturbance.on_reading)
         try:
             seen = observe(program, disturbance(list(self._arguments)), self._settings, hooks, self._plain.attributes)
         except RunError:

@@ -13,7 +13,7 @@ from inspector.debug.hunting import awkward_inputs
 from inspector.debug.measures import is_inexact, numbers
 from inspector.debug.verdicts import Comparison, Progress, Verdict, quietly
 from inspector.debug.watching import UnrunBlock
-from inspector.errors import CannotRunError
+from inspector.errors import CannotRunError, counted
 from inspector.ir.journal import Journal, Status
 from inspector.runtime.running import RunSettings
 
@@ -65,12 +65,13 @@ class Coverage:
     unrun: list[UnrunBlock] = field(default_factory=list)
     unpaired: list[str] = field(default_factory=list)
 
-    def lines(self) -> list[str]:
-        checks = sum(block.only_raises for block in self.unrun)
+    def lines(self, most: int = 4) -> list[str]:
         lines = [f"Inputs: {'; '.join(self.inputs)}"] + [f"Not tried: {text}" for text in self.left_out]
-        never = [block.description for block in self.unrun if not block.only_raises]
-        lines += [f"Never ran: {text}" for text in dict.fromkeys(never)]
-        lines += [f"Never ran: {checks:,} of the branches that only raise"] * bool(checks)
+        never = list(dict.fromkeys(block.description for block in self.unrun if not block.only_raises))
+        checks = sum(block.only_raises for block in self.unrun)
+        never[most:] = [f"{len(never) - most:,} more"] * (len(never) > most)
+        never += [counted(checks, "branch that only raises", "branches that only raise")] * bool(checks)
+        lines += [f"Never ran: {text}" for text in never]
         return lines + [f"Not compared: {text}" for text in self.unpaired]
 
 

@@ -14,6 +14,7 @@ from inspector.debug.observing import Observation, observe
 from inspector.debug.verdicts import Comparison, Pair, Progress, Verdict, quietly
 from inspector.debug.watching import BlockWatcher, TypeWatcher
 from inspector.errors import CannotRunError, InspectorError, RunError
+from inspector.ir.graph import CALLS
 from inspector.ir.journal import Journal, PassRun, Status
 from inspector.ir.program import Program
 from inspector.ir.verifier import verify
@@ -134,12 +135,14 @@ class Judge:
     def _measured(self, anchor: int, position: int, scheme: Scheme | None, seen: Observation) -> list[Pair]:
         expected = self._baseline(anchor)
         if (anchor, scheme) not in self._allowances:
-            self._allowances[anchor, scheme] = Allowance(
-                self._program(anchor), self.arguments, self.settings, expected, scheme, self._report
-            )
+            program = self._program(anchor)
+            self._allowances[anchor, scheme] = Allowance(program, self.arguments, self.settings, expected, scheme)
         allowance = self._allowances[anchor, scheme]
         allowed = weighing.within_bounds(allowance.bounds)
-        pairs, _ = weighing.weigh(expected, seen, allowed)
+        while _any_bad(pairs := weighing.weigh(expected, seen, allowed)[0]) and not allowance.is_complete:
+            self._report(f"Measuring what {'quantization' if scheme else 'rounding'} accounts for")
+            self.journal.seek(anchor)
+            allowance.refine()
         if _any_bad(pairs) and allowance.decisions:
             steered = self._observe(position, expected, [allowance.decisions.steerer(2 * MARGIN)])
             if isinstance(steered, Observation):
@@ -156,7 +159,7 @@ class Judge:
         if failed:
             site = None if failed.subject is None else (failed.subject,)
             return Comparison(position, Verdict.BROKEN, f"the rewrite failed: {failed.reason}", site=site)
-        if flaw := verify(program):
+        if flaw := verify(program, every_function=any(node.kind in CALLS for node in program.graph.walk())):
             site = (flaw.node.id,) if flaw.node else None
             return Comparison(position, Verdict.BROKEN, f"the program is not well formed: {flaw}", site=site)
         try:

@@ -28,6 +28,10 @@ def is_operator(node: Node) -> bool:
     return node.kind not in OPERANDS and node.kind != "prim::TupleConstruct"
 
 
+def top_level(node: Node) -> Node:
+    return list(node.ancestors())[-1]
+
+
 def operator_count(program: Program) -> int:
     """In the entry and all that it calls."""
     return sum(is_operator(node) and node.kind not in CALLS for graph in _reachable(program) for node in graph.walk())
@@ -63,8 +67,11 @@ class Cutter:
             given = [*results[: self._program.root is not None], *(self._program.samples or [])]
             self._values.update(zip(node.outputs, given if is_head else map(snapshot, results), strict=True))
 
-    def piece(self, kept: Collection[Node]) -> Program:
-        """A program of these nodes, with its arguments as its samples. It returns what the dropped nodes used."""
+    def piece(self, kept: Collection[Node], only_ends: bool) -> Program:
+        """A program of these nodes, with its arguments as its samples.
+
+        It returns what the dropped nodes used; with `only_ends`, not if a kept node uses it too.
+        """
         source, program = self._program, blank(self._program)
         program.samples, program.notices = [], []
         program.functions = {name: graph for name, graph in source.functions.items() if name != source.entry}
@@ -80,7 +87,8 @@ class Cutter:
                     self._provide(value, copier)
             copier.copy_node(node)
             for value in node.outputs:
-                if any(list(user.ancestors())[-1] not in kept for user in value.users):
+                outside = [top_level(user) not in kept for user in value.users]
+                if any(outside) and (all(outside) or not only_ends):
                     results.append(copier.copies[value])
         editor.set_results(graph.block, results)
         return duplicate(program)

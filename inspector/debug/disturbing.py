@@ -31,12 +31,23 @@ class Disturbance(Forker):
         self._storages: dict[tuple[Storage, DType], Tensor] = {}
 
     def convert(self, elements: Array) -> Array:
-        return elements
+        return elements.copy(order="K")
 
     def hook(self, site: Site, node: Node, arguments: Sequence[Any], results: Results) -> Results | None:
         if node.kind == "prim::Constant":
             return [self(results[0])]
         return self.operator(node, arguments, results) if node.schema else None
+
+    def on_reading(self, site: Site, node: Node, arguments: Sequence[Any], results: Results) -> Results | None:
+        """For a module to which nothing writes: weights are converted as they are read, and not all held at once."""
+        return [self._converted(results[0])] if node.kind == "prim::GetAttr" else None
+
+    def _converted(self, value: Any) -> Any:
+        if isinstance(value, Tensor) and value.dtype.is_floating:
+            return Tensor.of(self.convert(value.array), value.device)
+        return (
+            type(value)(map(self._converted, value)) if isinstance(value, list | tuple) and tensors_in(value) else value
+        )
 
     def operator(self, node: Node, arguments: Sequence[Any], results: Results) -> Results | None:
         raise NotImplementedError
@@ -75,7 +86,7 @@ class Jitter(Disturbance):
         self._random = np.random.default_rng(seed)
 
     def convert(self, elements: Array) -> Array:
-        copy = elements.copy()
+        copy = super().convert(elements)
         self._shake(copy)
         return copy
 
@@ -134,9 +145,6 @@ class Quantizing(Disturbance):
     def __init__(self, scheme: Scheme, seed: int) -> None:
         super().__init__()
         self._scheme, self._random = scheme, np.random.default_rng(seed)
-
-    def _tensor(self, tensor: Tensor) -> Tensor:
-        return Forker._tensor(self, tensor)
 
     def operator(self, node: Node, arguments: Sequence[Any], results: Results) -> Results | None:
         assert node.schema is not None

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from inspector.debug.measures import identical, snapshot
 from inspector.ir.program import Program
+from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object
 from inspector.runtime.interpreter import Hook
 from inspector.runtime.running import Call, RunSettings, run
@@ -31,6 +32,8 @@ class Observation:
     changed: set[Place] = field(default_factory=set)
     """The inputs and attributes among them that the run changed."""
     messages: list[str] = field(default_factory=list)
+    is_stateful: bool = False
+    """Whether the run assigned or wrote to an attribute, even if only to put back what was there."""
 
     @property
     def attributes(self) -> set[str]:
@@ -59,6 +62,9 @@ def observe(
                 place = Place(number, kind, path)
                 if path not in before[kind] or not identical(before[kind][path], value):
                     seen.changed.add(place)
+                if kind == "attribute":
+                    is_written = isinstance(value, Tensor) and value.storage.data.flags.writeable
+                    seen.is_stateful |= is_written or place in seen.changed
                 if kind == "input" or (place in seen.changed if attributes is None else path in attributes):
                     seen.values[place] = snapshot(value) if place in seen.changed else before[kind][path]
 

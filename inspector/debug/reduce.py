@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from inspector.debug.check import Blame, CheckOptions, Report, check
-from inspector.debug.cutting import CannotCut, Cutter, operator_count, pruned, simplifications
+from inspector.debug.cutting import CannotCut, Cutter, operator_count, pruned, simplifications, top_level
 from inspector.debug.stages import without_calls
 from inspector.debug.verdicts import Progress, Verdict, quietly
 from inspector.errors import InspectorError, counted
@@ -128,7 +128,7 @@ class _Shrinker:
 
     def _accept_piece(self, cutter: Cutter, nodes: list[Node]) -> bool:
         try:
-            return self.accept(cutter.piece(nodes))
+            return any(self.accept(cutter.piece(nodes, only_ends)) for only_ends in (True, False))
         except CannotCut:
             return False
 
@@ -145,14 +145,13 @@ class _Shrinker:
 
 
 def _neighbourhoods(program: Program, suspects: set[int], nodes: list[Node]) -> Iterator[list[Node]]:
-    def top(node: Node) -> Node:
-        return list(node.ancestors())[-1]
-
     choices = set(nodes)
-    near = {top(program.nodes[id_]) for id_ in suspects if id_ in program.nodes and program.nodes[id_].alive} & choices
+    near = {
+        top_level(program.nodes[id_]) for id_ in suspects if id_ in program.nodes and program.nodes[id_].alive
+    } & choices
     for _ in range(4):
         if near and near != choices:
             yield [node for node in nodes if node in near]
         makers = {value.node for node in near for inner in node.walk() for value in inner.inputs}
-        users = {top(user) for node in near for value in node.outputs for user in value.users}
+        users = {top_level(user) for node in near for value in node.outputs for user in value.users}
         near |= (makers | users) & choices

@@ -99,8 +99,7 @@ def print_report(journal: Journal, report: Report, pairing: Pairing | None = Non
         first = pairing.first_divergence
         console.print(f"\nFirst to diverge: {first.label}" if first else "\nNo paired value diverges.")
     console.print(f"\nJudged: {len(report.points):,} of {counted(report.end.position, 'step')}", style="dim")
-    lines = report.coverage.lines()
-    for line in lines[: 2 * _MOST_ROWS] + ["… --json lists the rest"] * (len(lines) > 2 * _MOST_ROWS):
+    for line in report.coverage.lines():
         console.print(line, style="dim")
 
 

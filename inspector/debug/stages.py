@@ -58,7 +58,7 @@ def adopt(program: Program, stage: Program, name: str) -> Step:
     program.sources = stage.sources | program.sources
     step = Step("stage", name, "", edits=tuple(merger.edits), replaced=tuple(merger.replaced.items()))
     counts = [sum(program.nodes[id_].kind not in OPERANDS for id_ in ids) for ids in step.touched()]
-    step.reason = "In {}, {:,} nodes are new, {:,} changed and {:,} are gone.".format(name, *counts)
+    step.reason = "Nodes in {}: {:,} new, {:,} changed, {:,} gone.".format(name, *counts)
     return step
 
 
