@@ -213,7 +213,7 @@ class AliasRules:
                     solver.flow(cell, self._writes(node))
         for value in effects.hidden_writes(node):
             solver.flow(self.cell(value), self._writes(node))
-        moved = self._moved_elements(node, schema) if _moves_elements(schema) else None
+        moved = self._moved_elements(node, schema) if effects.moves_elements(schema) else None
 
         for index, value in enumerate(node.outputs):
             if not any(may_be(value.type)):
@@ -266,21 +266,6 @@ class AliasRules:
             if argument.is_written and len(node.inputs) > 1:
                 self._store(moved, self.cell(value), None)
         return moved
-
-
-@cache
-def _moves_elements(schema: Schema) -> bool:
-    """Whether this is an operator on lists or dicts, whose annotations speak of the container and not of its elements."""
-
-    def is_generic(type_: types.Type) -> bool:
-        return isinstance(type_, types.TypeVariable | types.DictType) or any(map(is_generic, types.parts(type_)))
-
-    if any(is_generic(part.type) for part in schema.results):
-        return True
-    first = schema.arguments[0] if schema.arguments else None
-    if first is None or first.alias is None or first.alias.on_elements:
-        return False
-    return isinstance(first.type, types.ListType | types.DictType)
 
 
 def _items(held: Any) -> Sequence[tuple[Any, Any]]:

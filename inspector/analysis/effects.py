@@ -63,6 +63,21 @@ def true_schema(schema: Schema) -> Schema:
     )
 
 
+@cache
+def moves_elements(schema: Schema) -> bool:
+    """Whether this is an operator on lists or dicts, whose annotations say too little of their elements."""
+
+    def is_generic(type_: types.Type) -> bool:
+        return isinstance(type_, types.TypeVariable | types.DictType) or any(map(is_generic, types.parts(type_)))
+
+    if any(is_generic(part.type) for part in schema.results):
+        return True
+    first = schema.arguments[0] if schema.arguments else None
+    if first is None or first.alias is None or first.alias.on_elements:
+        return False
+    return isinstance(first.type, types.ListType | types.DictType)
+
+
 def is_opaque(node: Node) -> bool:
     """Whether the node may do anything at all to what it is given."""
     if node.schema is None:

@@ -42,6 +42,11 @@ def same(a: Any, b: Any) -> bool:
     return repr(a) == repr(b) if isinstance(a, float) else bool(a == b)
 
 
+def admits(fact: Any, actual: Any) -> bool:
+    """Whether a fact is true of the value that `actual` describes."""
+    return same(merge(fact, actual), fact)
+
+
 def merge(a: Any, b: Any) -> Any:
     """What is known of a value that is either of two."""
     if same(a, b):
@@ -72,4 +77,4 @@ def meet(fact: Any, declared: Type) -> Any:
 
 def fact_text(fact: TensorType) -> str:
     """`float32 1x3x8x8`, or as much of it as is known."""
-    return " ".join(filter(None, (fact.dtype and str(fact.dtype), fact.sizes is not None and format_sizes(fact.sizes))))
+    return f"{fact.dtype or ''} {'' if fact.sizes is None else format_sizes(fact.sizes)}".strip()

@@ -63,7 +63,7 @@ def _transfer(node: Node, inputs: Facts) -> Facts | None:
 def apply_rule(schema: Schema, values: Sequence[Value], facts: Facts) -> Any:
     """What an operator's shape rule says of its result, or of a tuple of them, given these facts for its inputs."""
     operator = operator_for(schema)
-    rule = operator and operator.shape
+    rule = operator.shape if operator else None
     if rule is None:
         return UNKNOWN
     for position, (value, fact) in enumerate(zip(values, facts, strict=True)):

@@ -17,7 +17,7 @@ _NEVER_SHARED = ("prim::Constant", "prim::CreateObject")
 
 @rewrite()
 def reuse_earlier(node: Node, edit: Rewrite, earlier: Node) -> Outcome:
-    """The two look alike. They are alike if nothing changed the inputs in between and nothing tells the results apart."""
+    """The two are alike if nothing changed the inputs in between, and nothing can tell the results apart."""
     if effects.is_random(node):
         return Declined(f"{label(node)} is random, so two calls give different results.")
     for value in node.inputs:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from inspector.analysis import effects
+from inspector.analysis.dataflow import Facts
 from inspector.ir.program import Program
 from inspector.ir.schema import Schema
 from inspector.ir.values import Object
 from inspector.passes.folding import modules
+from inspector.passes.propagate_device import has_settled
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,14 @@ def _convolutions_by_suffix(program: Program) -> dict[str, list[Object]]:
     return lookalikes | modules.float_convolutions(program)
 
 
+def _one_sweep_is_enough(before: Facts, after: Facts) -> bool:
+    return True
+
+
 FAULTS = {
+    "single-loop-sweep": Fault(
+        "propagate-device visits a loop body once, and not until it is stable.", has_settled, _one_sweep_is_enough
+    ),
     "conv-suffix-match": Fault(
         "fold-conv-bn takes any class whose name ends in Conv2d for a float convolution, and adds a bias to it.",
         modules.float_convolutions,

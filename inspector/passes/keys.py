@@ -1,7 +1,6 @@
 """Keys that are equal only for interchangeable constants."""
 
 import struct
-from collections.abc import Hashable
 from typing import Any
 
 from inspector.ir.tensor import Tensor
@@ -11,7 +10,7 @@ _SMALL_TENSOR = 1024
 """Up to this many elements tensors are compared by content; larger ones only by storage, so as not to read them."""
 
 
-def constant_key(value: Any) -> Hashable:
+def constant_key(value: Any) -> object:
     """Python calls 1, 1.0 and True equal, and 0.0 and -0.0, but a program can tell them apart."""
     match value:
         case float() | complex():

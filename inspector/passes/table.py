@@ -16,6 +16,7 @@ from inspector.passes import (
     inline,
     mutation,
     peephole,
+    propagate_device,
     tuples,
     unrolling,
 )
@@ -81,6 +82,7 @@ PASSES = {
     "fold-conv-arithmetic": Pass(arithmetic.fold_conv_arithmetic, "Folds add, sub, mul and div into convolutions."),
     "fold-linear-bn": Pass(batch_norm.fold_linear_batch_norms, "Folds batch norms into linear layers."),
     "fuse-linear": Pass(fusion.fuse_linear, "Turns matrix products and additions into linear."),
+    "propagate-device": Pass(propagate_device.propagate_device, "Writes devices into the types, node by node."),
     "fuse-add-relu": Pass(fusion.fuse_add_relu, "Fuses an addition with the relu after it."),
 }
 

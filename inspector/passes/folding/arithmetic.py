@@ -72,7 +72,7 @@ def _folded(layer: Weights, operation: str, operand: Tensor | float, alpha: floa
         if operation in ("add", "sub"):
             return layer.changed(None, layer.exact(layer.bias) + constant * (alpha if operation == "add" else -alpha))
         scale = constant if operation == "mul" else 1 / constant
-        return layer.changed(scale, layer.bias and layer.exact(layer.bias) * scale)
+        return layer.changed(scale, None if layer.bias is None else layer.exact(layer.bias) * scale)
 
 
 def fold_conv_arithmetic(driver: Driver) -> None:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from inspector.ir.dtypes import DType
@@ -11,6 +10,7 @@ from inspector.ir.journal import TensorChange
 from inspector.ir.tensor import Array, Tensor
 
 BATCH_NORM_FORMULA = "r  = 1 / √(σ² + ε)\nw′ = w · γ · r\nb′ = (b − μ) · r · γ + β"
+_ROUNDING = {DType.FLOAT16: 2.0**-10, DType.BFLOAT16: 2.0**-7}
 
 
 class Unfoldable(Exception):
@@ -29,7 +29,7 @@ class Statistics(NamedTuple):
 
 @dataclass(frozen=True)
 class Weights:
-    """Those of a linear layer or convolution. A transposed convolution keeps its output channels on axis 1, by group."""
+    """Those of a linear layer or convolution. A transposed one keeps its output channels on axis 1, by group."""
 
     weight: Tensor
     bias: Tensor | None
@@ -65,9 +65,9 @@ class Weights:
         stored = exact.astype(dtype.numpy, copy=False)
         if not np.isfinite(stored).all():
             raise Unfoldable(f"The new {what} would not be finite in {dtype}.")
-        if stored is not exact and stored.size:
+        if dtype in _ROUNDING and stored.size:
             lost = np.abs(stored.astype(exact.dtype) - exact).max()
-            if lost > float(ml_dtypes.finfo(dtype.numpy).eps) * np.abs(exact).max():
+            if lost > _ROUNDING[dtype] * np.abs(exact).max():
                 raise Unfoldable(f"The new {what} would be too small for {dtype} to hold.")
         return Tensor.of(stored, self.weight.device)
 
