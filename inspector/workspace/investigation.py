@@ -16,7 +16,6 @@ from inspector.ir.types import Type
 from inspector.workspace.navigation import is_notable
 from inspector.workspace.request import Request
 from inspector.workspace.selection import Selection
-from inspector.workspace.sites import site_of
 
 Event = PassRun | Step | Refusal
 
@@ -36,8 +35,6 @@ class Investigation:
         self.selection = Selection(self.journal)
         self.is_recorded = False
         """Whether the passes have run to their end."""
-        self.crossed = range(0)
-        """The numbers of the steps whose changes are on show. They end at the position."""
         self.refusal: Refusal | None = None
         """A declined candidate that is on show in place of a step."""
         self.results: dict[str, Any] = {}
@@ -86,18 +83,11 @@ class Investigation:
         except InspectorError:
             return [argument.type for argument in self.program.arguments]
 
-    def seek(self, position: int, since: int | None = None) -> None:
-        """Go to a position, showing the changes made after `since`; by default, those of its own step."""
+    def seek(self, position: int) -> None:
         start = self.journal.position
         self.journal.seek(position)
         self.selection.follow(start)
-        self.crossed = range((max(position - 1, 0) if since is None else since) + 1, position + 1)
         self.refusal = None
-
-    def show_refusal(self, refusal: Refusal) -> None:
-        self.seek(refusal.position, since=refusal.position)
-        self.refusal = refusal
-        self.selection.choose(site_of(self.program, refusal.subject))
 
     def take(self, events: Iterable[Event]) -> None:
         """Extend the journal with what another copy of the program recorded. The position stays."""

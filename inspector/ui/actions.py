@@ -1,0 +1,188 @@
+"""Every command, as one table. The menus, the toolbar, the palette and the sheet of shortcuts are made from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from inspector.ir.journal import Journal
+from inspector.passes.table import FAULTS
+from inspector.ui.canvas.focus import Focus
+from inspector.ui.canvas.widget import Canvas
+from inspector.ui.panels.table import PANELS
+from inspector.ui.start_page import example_request
+from inspector.workspace import navigation
+from inspector.workspace.examples import EXAMPLES, Example
+
+if TYPE_CHECKING:
+    from inspector.ui.window import Window
+
+T = TypeVar("T")
+
+MENUS = ("&File", "&Passes", "&View", "&Run", "&Help")
+
+
+def _always(window: Window) -> bool:
+    return True
+
+
+def _is_open(window: Window) -> bool:
+    return window.session.is_open
+
+
+@dataclass(frozen=True)
+class Action:
+    """`menu` is one of `MENUS` without its `&`, or a submenu such as `View/Theme`. A `divided` row starts a section."""
+
+    name: str
+    menu: str
+    text: str
+    run: Callable[[Window], object]
+    keys: tuple[str, ...] = ()
+    icon: str = ""
+    enabled: Callable[[Window], bool] = _is_open
+    checked: Callable[[Window], bool] | None = None
+    divided: bool = False
+
+
+def _go(name: str, text: str, key: str, target: Callable[[Journal], int], divided: bool = False) -> Action:
+    def go(window: Window) -> None:
+        window.player.stop()
+        window.session.seek(target(window.session.work.journal))
+
+    def can_go(window: Window) -> bool:
+        journal = window.session.work.journal if window.session.is_open else None
+        is_backward = name.startswith(("previous", "start"))
+        return journal is not None and journal.position != (0 if is_backward else len(journal.steps))
+
+    return Action(name, "Passes", text, go, (key,), "" if name == "previous-notable" else name, can_go, divided=divided)
+
+
+def _example(example: Example) -> Action:
+    request = example_request(example)
+    return Action(
+        f"example:{example.name}", "File/Examples", example.title, lambda w: w.files.open(request), enabled=_always
+    )
+
+
+def _theme(name: str, text: str) -> Action:
+    def is_chosen(window: Window) -> bool:
+        return window.preferences.theme == name
+
+    return Action(
+        f"theme:{name}", "View/Theme", text, lambda w: w.choose_theme(name), enabled=_always, checked=is_chosen
+    )
+
+
+def _fault(name: str) -> Action:
+    def toggle(window: Window) -> None:
+        window.session.rerun(faults=window.session.work.request.faults ^ {name})
+
+    def is_on(window: Window) -> bool:
+        return window.session.is_open and name in window.session.work.request.faults
+
+    return Action(f"fault:{name}", "Passes/Known compiler bugs", name, toggle, checked=is_on)
+
+
+def _on_canvas(act: Callable[[Canvas], T]) -> Callable[[Window], T]:
+    return lambda window: act(window.workbench.graph.canvas)
+
+
+def _focus(focus: Focus) -> Action:
+    choose, is_chosen = _on_canvas(lambda it: it.set_focus(focus)), _on_canvas(lambda it: it.focus is focus)
+    return Action(
+        f"focus:{focus.name}", "View/Graph", focus.value, choose, checked=is_chosen, divided=focus is Focus.ALL
+    )
+
+
+def _toggle_following(canvas: Canvas) -> None:
+    canvas.follow_step = not canvas.follow_step
+
+
+def _show_panel(name: str, window: Window) -> None:
+    window.workbench.show_panel(name)
+    window.workbench.panels[name].setFocus()
+
+
+def _is_busy(window: Window) -> bool:
+    return any(not task.quiet for task in window.session.worker.tasks)
+
+
+def _has_steps(window: Window) -> bool:
+    return window.session.is_open and bool(window.session.work.journal.steps)
+
+
+ACTIONS = (
+    Action("open", "File", "Open…", lambda w: w.files.browse(), ("Ctrl+O",), "open", _always),
+    *map(_example, EXAMPLES),
+    Action("paste", "File", "Paste IR or source", lambda w: w.files.paste(), ("Ctrl+V",), enabled=_always),
+    Action("reload", "File", "Reload", lambda w: w.session.reload(), ("Ctrl+Shift+R",), "reload"),
+    Action("quit", "File", "Quit", lambda w: w.close(), ("Ctrl+Q",), enabled=_always, divided=True),
+    _go("next-step", "Next rewrite", "Right", navigation.next_step),
+    _go("previous-step", "Previous rewrite", "Left", navigation.previous_step),
+    _go("next-pass", "Next pass", "Down", navigation.next_pass),
+    _go("previous-pass", "Previous pass", "Up", navigation.previous_pass),
+    _go("next-notable", "Next fold or failure", "N", navigation.next_notable),
+    _go("previous-notable", "Previous fold or failure", "Shift+N", navigation.previous_notable),
+    _go("start", "As loaded", "Home", navigation.start, divided=True),
+    _go("end", "After the last step", "End", navigation.end),
+    Action(
+        "play",
+        "Passes",
+        "Play or pause",
+        lambda w: w.player.toggle(),
+        ("P",),
+        "play",
+        _has_steps,
+        lambda w: w.player.is_playing,
+    ),
+    Action("rerun", "Passes", "Run the passes again", lambda w: w.session.rerun(), divided=True),
+    *map(_fault, FAULTS),
+    Action("search", "View", "Search", lambda w: w.toolbar.search.begin(), ("Ctrl+F", "/"), "search"),
+    Action("search-next", "View", "Next match", lambda w: w.toolbar.search.advance(1), ("F3",)),
+    Action("search-previous", "View", "Previous match", lambda w: w.toolbar.search.advance(-1), ("Shift+F3",)),
+    Action("escape", "View", "Dismiss or deselect", lambda w: w.escape(), ("Esc",), enabled=_always),
+    Action("fit", "View", "Fit the graph", _on_canvas(Canvas.fit), ("Ctrl+0",), "fit", divided=True),
+    Action("zoom-in", "View/Graph", "Zoom in", _on_canvas(Canvas.zoom_in), ("Ctrl++", "Ctrl+=")),
+    Action("zoom-out", "View/Graph", "Zoom out", _on_canvas(Canvas.zoom_out), ("Ctrl+-",)),
+    Action("open-boxes", "View/Graph", "Open all boxes", _on_canvas(Canvas.open_all), divided=True),
+    Action("close-boxes", "View/Graph", "Close all boxes", _on_canvas(Canvas.close_all)),
+    Action("pin", "View/Graph", "Pin or unpin the selection", _on_canvas(Canvas.toggle_pin), ("Ctrl+D",)),
+    *map(_focus, Focus),
+    Action(
+        "follow",
+        "View/Graph",
+        "Follow the step",
+        _on_canvas(_toggle_following),
+        checked=_on_canvas(lambda canvas: canvas.follow_step),
+        divided=True,
+    ),
+    *(
+        Action(
+            f"panel:{row.name}",
+            "View",
+            row.title,
+            partial(_show_panel, row.name),
+            (f"Ctrl+{place}",) * (place < 10),
+            divided=place == 1,
+        )
+        for place, row in enumerate(PANELS, 1)
+    ),
+    Action("reset-layout", "View", "Reset the layout", lambda w: w.workbench.reset_layout(), divided=True),
+    _theme("system", "Follow the system"),
+    _theme("light", "Light"),
+    _theme("dark", "Dark"),
+    Action("run", "Run", "Run", lambda w: w.session.run(), ("F5", "Ctrl+R"), "run"),
+    Action("run-end", "Run", "Run after the last step", lambda w: w.session.compare(), ("Shift+F5",)),
+    Action("blame", "Run", "Find the first bad step", lambda w: w.session.find_bad_step(), ("Ctrl+B",)),
+    Action(
+        "cancel", "Run", "Cancel the job", lambda w: w.session.cancel(), ("Ctrl+.",), enabled=_is_busy, divided=True
+    ),
+    Action("palette", "Help", "Commands…", lambda w: w.show_palette(), ("Ctrl+K", "Ctrl+Shift+P"), enabled=_always),
+    Action("shortcuts", "Help", "Keyboard shortcuts", lambda w: w.show_shortcuts(), ("F1", "?"), enabled=_always),
+)
+
+TOOLBAR = ("start", "previous-pass", "previous-step", "next-step", "next-pass", "end", "next-notable", "play")
+"""The buttons between the pipeline chooser and Run."""

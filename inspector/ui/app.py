@@ -1,0 +1,63 @@
+"""Starting the window."""
+
+import signal
+import sys
+import traceback
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import TracebackType
+
+from PySide6.QtCore import QEventLoop
+from PySide6.QtWidgets import QApplication
+
+from inspector.errors import InspectorError
+from inspector.ui.preferences import Preferences
+from inspector.ui.session import Notice
+from inspector.ui.window import Window
+from inspector.workspace.request import Request
+
+
+def run_window(request: Request, screenshot: Path | None = None) -> int:
+    """Show the window until it is closed, or until its picture is saved. Only the second raises for a bad file."""
+    application = QApplication.instance() or QApplication(["pass-inspector"])
+    with ExitStack() as leaving:
+        # A screenshot neither depends on the user's layout nor changes it.
+        scratch = screenshot and Path(leaving.enter_context(TemporaryDirectory())) / "window.ini"
+        window = Window(Preferences(scratch))
+        leaving.callback(window.close)
+        leaving.callback(setattr, sys, "excepthook", sys.excepthook)
+        sys.excepthook = partial(show_unexpected, window)
+        # Python's own handler would wait for an event that may never come. The worker tidies up.
+        leaving.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
+        window.show()
+        is_open = not request.files or window.files.open(request)
+        if screenshot is None:
+            return application.exec()
+        if not is_open:
+            raise InspectorError(window.session.notices[-1].text.removeprefix("Cannot open "))
+        _save_picture(window, screenshot, wait=request.step is not None)
+        return 0
+
+
+def _save_picture(window: Window, path: Path, wait: bool) -> None:
+    while wait and not window.is_settled():
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    # Panels refresh, and then lay themselves out, in later turns of the event loop.
+    for _ in range(3):
+        QApplication.processEvents()
+    if not window.grab().save(str(path), None if path.suffix else "png"):
+        raise InspectorError(f"{path}: the picture cannot be written there; name a .png file in a folder that exists")
+
+
+def show_unexpected(
+    window: Window, kind: type[BaseException], error: BaseException, trace: TracebackType | None
+) -> None:
+    """Qt carries on after an exception in a slot, so it must be seen."""
+    details = "".join(traceback.format_exception(kind, error, trace))
+    sys.stderr.write(details)
+    text = f"Something went wrong in Pass Inspector itself ({kind.__name__}: {error}). Your file is untouched."
+    # An error in painting would otherwise report itself for ever.
+    if all(notice.details != details for notice in window.session.notices):
+        window.session.tell(Notice(text, "error", details))

@@ -1,0 +1,57 @@
+"""The latest notice, across the top of the window. Unlike a dialog, it blocks nothing."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy, QToolButton
+
+from inspector.ui.session import Notice, Session
+from inspector.ui.style import icon
+from inspector.ui.widgets import label, row
+
+_LONGEST = 500
+
+
+class Banner(QFrame):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.text = label(wrap=True)
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.text.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.offer, self.details, self.dismiss = QPushButton(), QPushButton("Details"), QToolButton()
+        self.dismiss.setAccessibleName("Dismiss")
+        self.dismiss.setToolTip("Dismiss (Esc)")
+        layout = row(self.text, self.offer, self.details, self.dismiss)
+        layout.setStretch(0, 1)
+        layout.setContentsMargins(12, 5, 6, 5)
+        self.setLayout(layout)
+        self.setAccessibleName("Notice")
+        self.hide()
+        self._notice = Notice("")
+        self.dismiss.clicked.connect(self.hide)
+        self.offer.clicked.connect(self._accept_offer)
+        self.details.clicked.connect(partial(session.panel_wanted.emit, "notices"))
+        session.noticed.connect(self._show)
+        session.opened.connect(self.hide)
+        session.themed.connect(self._restyle)
+
+    def _show(self, notice: Notice) -> None:
+        self._notice = notice
+        self.text.setText(notice.text[:_LONGEST] + "…" * (len(notice.text) > _LONGEST))
+        self.offer.setText(notice.offer[0] if notice.offer else "")
+        self.offer.setVisible(bool(notice.offer))
+        self.details.setVisible(self._session.is_open and (bool(notice.details) or len(notice.text) > _LONGEST))
+        self.setProperty("role", notice.level)
+        self._restyle()
+        self.show()
+
+    def _restyle(self) -> None:
+        self.dismiss.setIcon(icon("close", self._session.theme.muted))
+        self.style().unpolish(self)
+        self.style().polish(self)
+
+    def _accept_offer(self) -> None:
+        self.hide()
+        if self._notice.offer:
+            self._notice.offer[1]()

@@ -1,0 +1,24 @@
+"""All that the reader and the window have said since the file was opened."""
+
+from collections.abc import Iterator
+
+from inspector.ui.markup import Html, box, paragraph, span
+from inspector.ui.panels.base import PagePanel
+from inspector.ui.session import Session
+
+_LOOKS = {"note": "muted", "warning": "warning", "error": "error"}
+
+
+class NoticesPanel(PagePanel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.noticed)
+
+    def page(self) -> Iterator[Html]:
+        if not self.session.notices:
+            yield paragraph(
+                "Remarks on how the file was read, and errors with their details, collect here.", look="muted"
+            )
+        for notice in reversed(self.session.notices[-100:]):
+            yield paragraph(span(f"{notice.level.capitalize()}: ", _LOOKS[notice.level]), notice.text)
+            if notice.details:
+                yield box(notice.details)

@@ -1,0 +1,180 @@
+"""The pass list: passes, their steps, and the candidates that they declined."""
+
+from typing import Any
+
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPersistentModelIndex, QSize, Qt
+from PySide6.QtGui import QColor, QPainter
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
+
+from inspector.ui.markup import tooltip
+from inspector.ui.panels.base import Panel
+from inspector.ui.session import Session
+from inspector.ui.theme import text_font
+from inspector.ui.widgets import column
+from inspector.workspace.outline import Kind, Row, outline
+
+Index = QModelIndex | QPersistentModelIndex
+_TOP = QModelIndex()
+
+
+class OutlineModel(QAbstractItemModel):
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.root = Row(Kind.GROUP, "")
+
+    def replace(self, root: Row) -> None:
+        self.beginResetModel()
+        self.root = root
+        self.endResetModel()
+
+    def row_at(self, index: Index) -> Row:
+        row: Row = index.internalPointer() if index.isValid() else self.root
+        return row
+
+    def index_of(self, row: Row | None) -> QModelIndex:
+        return QModelIndex() if row is None or row is self.root else self.createIndex(row.place, 0, row)
+
+    def index_along(self, path: tuple[int, ...]) -> QModelIndex:
+        index = QModelIndex()
+        for place in path:
+            if not (index := self.index(place, 0, index)).isValid():
+                break
+        return index
+
+    def index(self, row: int, column: int, parent: Index = _TOP) -> QModelIndex:
+        children = self.row_at(parent).children
+        return self.index_of(children[row] if 0 <= row < len(children) else None)
+
+    def parent(self, child: Index) -> QModelIndex:  # type: ignore[override]
+        return self.index_of(self.row_at(child).parent)
+
+    def hasChildren(self, parent: Index = _TOP) -> bool:
+        return self.row_at(parent).fill is not None
+
+    def rowCount(self, parent: Index = _TOP) -> int:
+        return len(self.row_at(parent).children)
+
+    def columnCount(self, parent: Index = _TOP) -> int:
+        return 1
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return tooltip(self.row_at(index).hint)
+        return self.row_at(index).text if role == Qt.ItemDataRole.DisplayRole else None
+
+
+class _RowPainter(QStyledItemDelegate):
+    def __init__(self, panel: "PassesPanel") -> None:
+        super().__init__(panel)
+        self._model, self._session = panel.model, panel.session
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(60, 22)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        row, theme = self._model.row_at(index), self._session.theme
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(option.rect, QColor(theme.selection))
+        elif option.state & QStyle.StateFlag.State_HasFocus:
+            painter.fillRect(option.rect, QColor(theme.window))
+        area, middle = option.rect.adjusted(2, 0, -8, 0), Qt.AlignmentFlag.AlignVCenter
+        painter.setFont(text_font(11))
+        painter.setPen(QColor(theme.muted if row.positions else theme.faint))
+        painter.drawText(area, middle | Qt.AlignmentFlag.AlignRight, row.note)
+        area.setRight(area.right() - painter.fontMetrics().horizontalAdvance(row.note) - 6)
+
+        font = text_font(13, bold=row.kind is Kind.PASS and bool(row.positions))
+        font.setItalic(row.kind is Kind.DECLINED)
+        painter.setFont(font)
+        quiet = theme.faint if row.kind is Kind.PASS else theme.muted
+        painter.setPen(QColor(theme.error if row.failed else theme.text if row.positions else quiet))
+        text = f"⚠ {row.text}" if row.failed else row.text
+        cut = Qt.TextElideMode.ElideMiddle if row.kind is Kind.STEP else Qt.TextElideMode.ElideRight
+        painter.drawText(area, middle, painter.fontMetrics().elidedText(text, cut, area.width()))
+
+
+class PassesPanel(Panel):
+    """The rows that lead to the step on show open by themselves, and close again when it moves on."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.timeline_changed, session.moved)
+        self.model = OutlineModel(self)
+        self.tree = QTreeView(headerHidden=True, uniformRowHeights=True, indentation=14)
+        self.tree.setModel(self.model)
+        self.tree.setItemDelegate(_RowPainter(self))
+        self.tree.setAccessibleName("Passes and their steps")
+        self.setLayout(column(self.tree))
+        self.setFocusProxy(self.tree)
+        self._open: set[tuple[int, ...]] = set()
+        self._opened_for_step: set[tuple[int, ...]] = set()
+        self._is_outdated = self._has_moved = True
+        self._position, self._has_jumped = 0, False
+        self._clicked: Row | None = None
+        self.tree.expanded.connect(lambda index: self._open.add(self.model.row_at(index).path))
+        self.tree.collapsed.connect(lambda index: self._open.discard(self.model.row_at(index).path))
+        self.tree.clicked.connect(self._choose)
+        self.tree.activated.connect(self._choose)
+        session.opened.connect(self._forget)
+        session.timeline_changed.connect(self._outdate)
+        session.moved.connect(self._note_move)
+
+    def _forget(self) -> None:
+        self._open.clear()
+        self._opened_for_step.clear()
+        self.model.replace(Row(Kind.GROUP, ""))
+        self._is_outdated = self._has_moved = True
+
+    def _outdate(self) -> None:
+        self._is_outdated = True
+
+    def _note_move(self) -> None:
+        self._has_moved = True
+
+    def refresh(self) -> None:
+        # The user can step onto new steps before they are announced.
+        self._is_outdated |= not any(self.model.root.trail(self.session.work.journal.position))
+        if self._is_outdated:
+            self._rebuild()
+        if self._has_moved or self._is_outdated:
+            self._show_position()
+        self._is_outdated = self._has_moved = False
+        self._clicked = None
+        self.tree.viewport().update()
+
+    def _rebuild(self) -> None:
+        scrolled = self.tree.verticalScrollBar().value()
+        self.model.replace(outline(self.session.work.journal))
+        for path in sorted(self._open):
+            self.tree.expand(self.model.index_along(path))
+        self.tree.doItemsLayout()
+        self.tree.verticalScrollBar().setValue(scrolled)
+
+    def _show_position(self) -> None:
+        work = self.session.work
+        position = work.journal.position
+        if self._has_moved:
+            self._has_jumped, self._position = abs(position - self._position) > 1, position
+        if work.refusal or (self._clicked and not self._is_outdated):
+            return
+        trail = list(self.model.root.trail(position))
+        if self._has_jumped and position == trail[0].positions[-1]:
+            # After a jump to its end, a pass shows its steps only if there is something among them to stop at.
+            trail = trail[: 1 + any(map(work.is_notable, trail[0].positions))]
+        wanted = {row.path for row in trail[:-1]}
+        for path in self._opened_for_step - wanted:
+            self.tree.collapse(self.model.index_along(path))
+        self._opened_for_step = (self._opened_for_step & wanted) | (wanted - self._open)
+        for row in trail[:-1]:
+            self.tree.expand(self.model.index_of(row))
+        self.tree.setAutoScroll(self._has_moved)
+        self.tree.setCurrentIndex(self.model.index_of(trail[-1]))
+        self.tree.setAutoScroll(True)
+
+    def _choose(self, index: QModelIndex) -> None:
+        row = self._clicked = self.model.row_at(index)
+        if row.refusal:
+            self.session.show_refusal(row.refusal)
+        elif row.positions:
+            self.session.seek(row.positions[-1])
+        self.tree.expand(index)
+        self.invalidate()

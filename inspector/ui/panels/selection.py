@@ -1,0 +1,106 @@
+"""The selected node: its operator, arguments, results, origin and history."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import PurePath
+
+from inspector.errors import counted
+from inspector.ir.graph import NOT_CONSTANT, Node, Site, Value
+from inspector.ir.printer import literal
+from inspector.ir.program import attribute_path
+from inspector.ir.tensor import Tensor, format_sizes
+from inspector.ui.markup import Html, box, code, heading, join, paragraph, span, table
+from inspector.ui.panels.base import PagePanel
+from inspector.ui.session import Session
+from inspector.workspace.sites import module_path, node_at
+
+_MOST_ROWS, _MOST_USERS, _LONGEST_LITERAL = 40, 6, 120
+_ENDS = {"prim::Param": "Parameters", "prim::Return": "Results"}
+
+
+class SelectionPanel(PagePanel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.selected, session.moved, session.timeline_changed)
+
+    def page(self) -> Iterator[Html]:
+        work = self.session.work
+        site = work.selection.site
+        if site is None:
+            hint = "Click a node or a line of IR to see its arguments, where it came from and the steps that touch it."
+            yield paragraph(hint, look="muted")
+            return
+        node = work.program.nodes[site[-1]]
+        yield paragraph(_ENDS.get(node.kind, node.kind), look="title")
+        if node_at(work.program, site):
+            yield from self._origin(node, site)
+            yield from self._values(node, site[:-1])
+        else:
+            yield paragraph("This node is not in the program at this step.", look="warning")
+        yield from self._history()
+        if node.schema:
+            yield heading("Schema")
+            yield box(str(node.schema))
+
+    def _origin(self, node: Node, site: Site) -> Iterator[Html]:
+        rows = [(name, code(_constant(value))) for name, value in node.attributes.items()]
+        if path := module_path(self.session.work.program, site):
+            rows.append(("module", code(path)))
+        if source := node.origin.source:
+            place = f"{PurePath(source.file).name}:{source.line}"
+            rows.append(("source", self.link(place, partial(self.session.show_panel, "source"))))
+        yield table(rows)
+
+    def _values(self, node: Node, calls: Site) -> Iterator[Html]:
+        if node.inputs:
+            names = [argument.name for argument in node.schema.arguments] if node.schema else []
+            names += map(str, range(len(names), len(node.inputs)))
+            yield heading("Arguments")
+            rows = [
+                (name, self._argument(value, calls))
+                for name, value in zip(names, node.inputs[:_MOST_ROWS], strict=False)
+            ]
+            yield table([*rows, *_rest(node.inputs, _MOST_ROWS)])
+        if node.outputs:
+            yield heading("Values")
+            rows = [(f"%{value.name}"[:24], self._result(value, calls)) for value in node.outputs[:_MOST_ROWS]]
+            yield table([*rows, *_rest(node.outputs, _MOST_ROWS)])
+
+    def _argument(self, value: Value, calls: Site) -> Html:
+        if value.constant is not NOT_CONSTANT:
+            return code(_constant(value.constant))
+        path = attribute_path(value) if value.node.kind == "prim::GetAttr" else None
+        name = self.node_link(code(f"self.{path}" if path else f"%{value.name}"), (*calls, value.node.id))
+        return join([name, span(str(value.type), "muted")], " ")
+
+    def _result(self, value: Value, calls: Site) -> Html:
+        users = sorted(value.users, key=lambda user: user.id)
+        links: list[str] = [
+            self.node_link(user.kind.partition("::")[2], (*calls, user.id)) for user in users[:_MOST_USERS]
+        ]
+        links += [more for _, more in _rest(users, _MOST_USERS)]
+        used = join([span("used by ", "muted"), join(links, ", ")]) if users else span("never used", "muted")
+        return join([code(str(value.type)), used], "<br>")
+
+    def _history(self) -> Iterator[Html]:
+        work = self.session.work
+        journal, events = work.journal, work.selection.history()
+        yield heading("History")
+        if not events:
+            yield paragraph("No step touches it.", look="muted")
+            return
+        rows = [
+            (span(what, what), self.step_link(f"step {step:,}, {journal.passes[journal.stage_of(step)].name}", step))
+            for step, what in events[:_MOST_ROWS]
+        ]
+        yield table([*rows, *_rest(events, _MOST_ROWS)])
+
+
+def _rest(items: Sequence[object], shown: int) -> list[tuple[str, Html]]:
+    return [("", span(f"and {counted(len(items) - shown, 'other')}", "muted"))] if len(items) > shown else []
+
+
+def _constant(value: object) -> str:
+    if isinstance(value, Tensor) and value.numel != 1:
+        return f"{value.dtype} {format_sizes(value.sizes)}"
+    text = literal(value)
+    return text if len(text) <= _LONGEST_LITERAL else text[:_LONGEST_LITERAL] + "…"

@@ -1,0 +1,101 @@
+"""What the step on show did, and why."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from inspector.errors import counted
+from inspector.ir.journal import Refusal, Status, Step, TensorChange
+from inspector.ir.tensor import format_sizes
+from inspector.ui.markup import Html, box, code, heading, join, number, paragraph, sentence, span, table, tag
+from inspector.ui.panels.base import PagePanel
+from inspector.ui.session import Session
+from inspector.workspace import navigation
+from inspector.workspace.statistics import real_values, statistics
+
+_STATUS = {
+    Status.FAILED: ("This rewrite failed and was rolled back.", "error"),
+    Status.SKIPPED: ("This rewrite was left out.", "warning"),
+}
+_KEYS = (("→  ←", "one rewrite"), ("↓  ↑", "one pass"), ("N", "the next fold"), ("End  Home", "either end"))
+
+
+class StepPanel(PagePanel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.moved, session.timeline_changed)
+        session.moved.connect(self._scroll_to_top)
+
+    def _scroll_to_top(self) -> None:
+        self.browser.verticalScrollBar().setValue(0)
+
+    def page(self) -> Iterator[Html]:
+        work = self.session.work
+        if work.refusal:
+            return self._refusal(work.refusal)
+        return self._step(work.step) if work.step else self._start()
+
+    def _start(self) -> Iterator[Html]:
+        work = self.session.work
+        journal, pipeline = work.journal, ", ".join(work.request.pipeline)
+        yield paragraph("The program as loaded", look="title")
+        if journal.steps:
+            passes = counted(sum(run.end > run.start for run in journal.passes), "pass", "passes")
+            so_far = "" if work.is_recorded else " so far"
+            yield paragraph(code(pipeline), f" made {counted(len(journal.steps), 'rewrite')} in {passes}{so_far}.")
+        elif work.is_recorded:
+            yield paragraph(code(pipeline), " found nothing to rewrite. Choose another pipeline in the toolbar.")
+            return
+        yield paragraph("Take a step, and this panel says what it did and why.", look="muted")
+        yield table(_KEYS, "spaced")
+        if journal.steps and work.is_notable(first := navigation.next_notable(journal)):
+            yield paragraph(self.step_link(f"Go to step {first:,}: {journal.step(first).title}", first))
+
+    def _refusal(self, refusal: Refusal) -> Iterator[Html]:
+        yield paragraph(f"Declined after step {refusal.position:,}", look="caption")
+        yield paragraph(refusal.title, look="title")
+        yield paragraph(code(refusal.rule), " left it alone.")
+        yield paragraph(sentence(refusal.reason))
+
+    def _step(self, step: Step) -> Iterator[Html]:
+        journal = self.session.work.journal
+        run = journal.passes[journal.stage_of(journal.position)]
+        within = f"{journal.position - run.start:,} of {run.end - run.start:,} in {run.name}"
+        yield paragraph(f"Step {journal.position:,}  ·  {within}", look="caption")
+        yield paragraph(step.title, look="title")
+        if step.status in _STATUS:
+            text, look = _STATUS[step.status]
+            yield paragraph(text, look=look)
+        yield box(step.reason) if "\n" in step.reason else paragraph(sentence(step.reason))
+        if step.formula:
+            yield box(step.formula)
+        for change in step.tensors:
+            yield self._tensors(change)
+        yield heading("Rule")
+        yield paragraph(code(step.rule), *self._rule_source(step))
+        counts = zip(step.touched(), ("added", "changed", "removed"), strict=True)
+        yield paragraph(join((span(f"{counted(len(ids), 'node')} {what}", what) for ids, what in counts if ids), ", "))
+
+    def _rule_source(self, step: Step) -> Iterator[str]:
+        if source := step.rule_source:
+            yield " in "
+            yield self.link(f"{PurePath(source.file).name}:{source.line}", self.session.show_rule)
+
+    def _tensors(self, change: TensorChange) -> Html:
+        """Before and after share one scale of colour, so a change of size shows."""
+        sides = [None if tensor is None else real_values(tensor) for tensor in (change.before, change.after)]
+        facts = [None if values is None else statistics(values) for values in sides]
+        magnitude = max(fact.magnitude for fact in facts if fact)
+        width, height = self.room // 2 - 4, 48 if change.after.rank > 1 else 12
+        cells = []
+        for name, values, fact in zip(("before", "after"), sides, facts, strict=True):
+            lines = [f"{name}: none"]
+            if values is not None and fact:
+                lines = [
+                    self.heat_map(values, magnitude, width, height),
+                    f"{name}: {number(fact.low)} to {number(fact.high)}",
+                    f"mean {number(fact.mean)} ± {number(fact.deviation)}",
+                    *([span(f"{fact.not_finite:,} not finite", "error")] if fact.not_finite else []),
+                ]
+            cells.append(tag("td", join(lines, "<br>"), look="caption", width=width + 4))
+        shape = span(f"  {change.after.dtype} {format_sizes(change.after.sizes)}", "caption")
+        title = tag("td", tag("b", change.label), shape, colspan=2)
+        return tag("table", tag("tr", title), tag("tr", *cells), cellspacing=0, look="spaced")

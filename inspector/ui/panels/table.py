@@ -1,0 +1,40 @@
+"""Every panel. A new one needs its file and a row here, and gets a dock, a menu entry and a shortcut."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from PySide6.QtCore import Qt
+
+from inspector.ui.panels.base import Panel
+from inspector.ui.panels.compare import ComparePanel
+from inspector.ui.panels.inputs import InputsPanel
+from inspector.ui.panels.ir_text import IRPanel
+from inspector.ui.panels.notices import NoticesPanel
+from inspector.ui.panels.passes import PassesPanel
+from inspector.ui.panels.selection import SelectionPanel
+from inspector.ui.panels.source import SourcePanel
+from inspector.ui.panels.step import StepPanel
+from inspector.ui.session import Session
+
+LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
+BOTTOM = Qt.DockWidgetArea.BottomDockWidgetArea
+"""Panels at the bottom are tabs of one another; those at a side are stacked."""
+
+
+class PanelRow(NamedTuple):
+    name: str
+    title: str
+    make: Callable[[Session], Panel]
+    area: Qt.DockWidgetArea
+
+
+PANELS = (
+    PanelRow("passes", "Passes", PassesPanel, LEFT),
+    PanelRow("step", "This step", StepPanel, RIGHT),
+    PanelRow("selection", "Selection", SelectionPanel, RIGHT),
+    PanelRow("ir", "IR", IRPanel, BOTTOM),
+    PanelRow("source", "Source", SourcePanel, BOTTOM),
+    PanelRow("inputs", "Inputs", InputsPanel, BOTTOM),
+    PanelRow("compare", "Compare", ComparePanel, BOTTOM),
+    PanelRow("notices", "Notices", NoticesPanel, BOTTOM),
+)

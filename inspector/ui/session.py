@@ -1,0 +1,246 @@
+"""The one object that every view shares: the investigation, the ways to change it, and signals that tell of changes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, NamedTuple
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from inspector.debug.check import Report
+from inspector.errors import InspectorError, counted
+from inspector.formats.inputs import InputSpec, argument_types
+from inspector.ir.graph import Site
+from inspector.ir.journal import Refusal, Status
+from inspector.passes.pipeline import check_names
+from inspector.ui.theme import LIGHT, Theme
+from inspector.ui.worker import Task, Worker
+from inspector.workspace import jobs
+from inspector.workspace.investigation import Event, Investigation
+from inspector.workspace.messages import Failed
+from inspector.workspace.request import Request
+from inspector.workspace.sites import site_of
+
+Level = Literal["note", "warning", "error"]
+RECORDING, COMPARING = "Running the passes", "Comparing"
+
+
+class Notice(NamedTuple):
+    text: str
+    level: Level = "note"
+    details: str = ""
+    offer: tuple[str, Callable[[], object]] | None = None
+    """The way out: a button's text, and what it does."""
+
+
+class Session(QObject):
+    opened = Signal()
+    """There is another program, or the steps start again. Drop all that is known of the old ones."""
+    timeline_changed = Signal()
+    moved = Signal()
+    selected = Signal()
+    inputs_changed = Signal()
+    results_changed = Signal(str)
+    """With the name in `work.results`."""
+    themed = Signal()
+    noticed = Signal(object)
+    panel_wanted = Signal(str)
+    rule_wanted = Signal()
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.theme: Theme = LIGHT
+        self.notices: list[Notice] = []
+        self.worker = Worker(self)
+        self.worker.recorded.connect(self._take)
+        self.worker.failed.connect(self._tell_failure)
+        self._work: Investigation | None = None
+        self._folder: TemporaryDirectory[str] | None = None
+        self._wanted_step: int | None = None
+        self._announce_steps = QTimer(self, singleShot=True, interval=120)
+        self._announce_steps.timeout.connect(self.timeline_changed)
+
+    @property
+    def is_open(self) -> bool:
+        return self._work is not None
+
+    @property
+    def work(self) -> Investigation:
+        assert self._work is not None
+        return self._work
+
+    def is_running(self, title: str) -> bool:
+        return any(task.title == title for task in self.worker.tasks)
+
+    # Files and pipelines
+
+    def open(self, request: Request) -> bool:
+        """If the file cannot be read, say why and leave everything as it is."""
+        folder = TemporaryDirectory(prefix="pass-inspector-", ignore_cleanup_errors=True)
+        try:
+            check_names(request.pipeline, request.faults)
+            work = Investigation.open(request, Path(folder.name))
+        except InspectorError as error:
+            folder.cleanup()
+            self.tell(Notice(f"Cannot open {error}", "error"))
+            return False
+        self.close()
+        self._work, self._folder = work, folder
+        self.worker.attach(work, Path(folder.name))
+        self.notices = [Notice(text) for text in work.program.notices]
+        self._record()
+        if len(request.files) > 1:
+            self.tell(Notice("The window shows only the first file. `inspector check` compares several.", "warning"))
+        return True
+
+    def reload(self) -> bool:
+        return self.open(replace(self.work.request, step=self.work.journal.position))
+
+    def close(self) -> None:
+        self.worker.cancel()
+        if self._folder:
+            self._folder.cleanup()
+        self._work = self._folder = None
+
+    def rerun(self, step: int | None = None, **changes: Any) -> None:
+        """Run the passes again, with these fields of the request changed."""
+        if self.worker.tasks:
+            self.worker.cancel()
+        self.work.request = replace(self.work.request, step=step, **changes)
+        self.work.start_over()
+        self._record()
+
+    def _record(self) -> None:
+        self._wanted_step = self.work.request.step
+        self.opened.emit()
+        self._describe_inputs()
+        self.worker.submit(Task(RECORDING, jobs.record, self._finish_recording))
+
+    def _take(self, events: list[Event]) -> None:
+        self.work.take(events)
+        if self._wanted_step is not None and self._wanted_step <= len(self.work.journal.steps):
+            self.seek(self._wanted_step)
+        if not self._announce_steps.isActive():
+            self._announce_steps.start()
+
+    def _finish_recording(self, _: None) -> None:
+        self.work.is_recorded = True
+        steps = self.work.journal.steps
+        self._announce_steps.stop()
+        self.timeline_changed.emit()
+        if self._wanted_step is not None:
+            self.seek(len(steps))
+        if failures := [number for number, step in enumerate(steps, 1) if step.status is Status.FAILED]:
+            offer = "Show the first", partial(self.seek, failures[0])
+            self.tell(Notice(f"{counted(len(failures), 'rewrite')} failed.", "warning", offer=offer))
+
+    def cancel(self) -> None:
+        was_recording = self.is_running(RECORDING)
+        self.worker.cancel()
+        if was_recording:
+            made = counted(len(self.work.journal.steps), "step")
+            self.tell(Notice(f"The passes were cancelled after {made}.", offer=self._rerun_offer()))
+
+    def _rerun_offer(self) -> tuple[str, Callable[[], object]]:
+        return "Run them again", lambda: self.rerun(step=self.work.journal.position)
+
+    # Position and selection
+
+    def seek(self, position: int) -> None:
+        self._wanted_step = None
+        position = max(0, min(position, len(self.work.journal.steps)))
+        if position != self.work.journal.position or self.work.refusal:
+            self.work.seek(position)
+            self.moved.emit()
+
+    def show_refusal(self, refusal: Refusal) -> None:
+        self._wanted_step = None
+        self.work.seek(refusal.position)
+        self.work.refusal = refusal
+        self.moved.emit()
+        self.select(site_of(self.work.program, refusal.subject))
+
+    def select(self, site: Site | None) -> None:
+        if site != self.work.selection.site:
+            self.work.selection.choose(site)
+            self.selected.emit()
+
+    # Inputs and results
+
+    def set_inputs(self, spec: InputSpec) -> None:
+        """Raises `InspectorError`, and changes nothing, if they do not fit the program."""
+        work = self.work
+        argument_types(work.program, work.path, spec)
+        work.request = replace(work.request, inputs=spec)
+        work.results.clear()
+        self.inputs_changed.emit()
+        self._describe_inputs()
+
+    def _describe_inputs(self) -> None:
+        self.compute("inputs", Task("Choosing the inputs", jobs.describe_inputs, quiet=True))
+
+    def run(self) -> None:
+        """Compare at the step on show. Before the first there is nothing to compare, so then it is the end."""
+        self.compare(self.work.journal.position or None)
+
+    def compare(self, position: int | None = None) -> None:
+        """Run the program as loaded, and at a position; by default, after the last step."""
+        self.compute("comparison", Task(COMPARING, partial(jobs.compare_at, position=position)))
+        self.show_panel("compare")
+
+    def find_bad_step(self) -> None:
+        self.worker.submit(Task("Looking for a bad step", jobs.find_bad_step, self._show_blame))
+
+    def _show_blame(self, report: Report) -> None:
+        blame = report.first_bad
+        self._keep("comparison", jobs.Compared(blame.evidence if blame else report.end, report.inputs))
+        self.show_panel("compare")
+        if blame:
+            self.seek(blame.step)
+            self.tell(
+                Notice(f"Step {blame.step:,}, in {blame.pass_name}, is the first bad one: {blame.reason}", "warning")
+            )
+        else:
+            self.tell(
+                Notice(f"No step is to blame. The verdict on the end of every pass is at worst “{report.verdict}”.")
+            )
+
+    def _keep(self, name: str, result: object) -> None:
+        self.work.results[name] = result
+        self.results_changed.emit(name)
+
+    def compute(self, name: str, task: Task) -> None:
+        """Put a task's result, or its `Failed`, in `work.results`, unless the request has changed by then."""
+        request = self.work.request
+
+        def keep(result: object) -> None:
+            if self.work.request is request:
+                self._keep(name, result)
+            if isinstance(result, Failed) and result.details:
+                self._tell_failure(task, result)
+
+        self.worker.submit(replace(task, on_done=keep, on_failed=keep))
+
+    # Talking to the user
+
+    def tell(self, notice: Notice) -> None:
+        self.notices.append(notice)
+        self.noticed.emit(notice)
+
+    def _tell_failure(self, task: Task, failure: Failed) -> None:
+        offer = None if self.work.is_recorded or self.is_running(RECORDING) else self._rerun_offer()
+        self.tell(Notice(f"{task.title} failed: {failure.message}", "error", failure.details, offer))
+
+    def show_panel(self, name: str) -> None:
+        self.panel_wanted.emit(name)
+
+    def show_rule(self) -> None:
+        """Show the source of the rule that made the step."""
+        self.rule_wanted.emit()
+        self.show_panel("source")
+
+    def set_theme(self, theme: Theme) -> None:
+        self.theme = theme
+        self.themed.emit()

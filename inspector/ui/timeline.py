@@ -1,0 +1,139 @@
+"""The timeline: a band for each pass, a handle at the step on show, and marks where the selection was touched."""
+
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QSizePolicy, QToolTip
+
+from inspector.ir.journal import PassRun, Status
+from inspector.ui.markup import tooltip
+from inspector.ui.panels.base import Panel
+from inspector.ui.session import Session
+from inspector.ui.theme import mix, text_font
+from inspector.workspace.selection import Event
+
+_SIDE, _TOP, _BAND = 14, 15, 20
+_SIGNS = {"made": ("+", "added"), "changed": ("~", "changed"), "removed": ("×", "removed")}
+
+
+class Timeline(Panel):
+    """A band's width grows with the root of its steps, or a few folds would vanish beside thousands of inlinings."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.timeline_changed, session.moved, session.selected)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setAccessibleName("Timeline")
+        self.events: list[Event] = []
+        self._bands: list[PassRun] = []
+        self._edges = [0.0]
+        self._notable: list[int] = []
+        self._scanned = 0
+        session.opened.connect(self._forget)
+
+    def sizeHint(self) -> QSize:
+        return QSize(400, _TOP + _BAND + 9)
+
+    def _forget(self) -> None:
+        self.events, self._bands, self._notable, self._scanned = [], [], [], 0
+
+    def refresh(self) -> None:
+        work = self.session.work
+        self._bands = [PassRun(run.name, run.start, run.end) for run in work.journal.passes if run.end > run.start]
+        self._edges = [0.0, *accumulate((run.end - run.start) ** 0.5 for run in self._bands)]
+        self._notable += filter(work.is_notable, range(self._scanned + 1, len(work.journal.steps) + 1))
+        self._scanned = len(work.journal.steps)
+        self.events = work.selection.history()
+        self.update()
+
+    def x_of(self, position: float) -> float:
+        index = min(bisect_left(self._bands, position, key=lambda run: run.end), len(self._bands) - 1)
+        run, (left, right) = self._bands[index], self._edges[index : index + 2]
+        along = left + (right - left) * min((position - run.start) / (run.end - run.start), 1)
+        return _SIDE + along / self._edges[-1] * (self.width() - 2 * _SIDE)
+
+    def position_at(self, x: float) -> int:
+        along = min(max((x - _SIDE) / (self.width() - 2 * _SIDE), 0), 1) * self._edges[-1]
+        index = min(bisect_right(self._edges, along), len(self._bands)) - 1
+        run, (left, right) = self._bands[index], self._edges[index : index + 2]
+        return run.start + round((along - left) / (right - left) * (run.end - run.start))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme = self.session.theme
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(theme.window))
+            painter.fillRect(0, 0, self.width(), 1, QColor(theme.border))
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setFont(text_font(11))
+            if self._bands:
+                handle = self.x_of(self.session.work.journal.position)
+                for run in self._bands:
+                    self._paint_band(painter, run, handle)
+                self._paint_marks(painter)
+                painter.setPen(QPen(QColor(theme.accent), 2))
+                painter.setBrush(QColor(theme.accent))
+                painter.drawLine(QPointF(handle, _TOP - 1), QPointF(handle, _TOP + _BAND))
+                painter.drawEllipse(QPointF(handle, _TOP + _BAND + 3), 3, 3)
+            else:
+                painter.setPen(QColor(theme.muted))
+                painter.drawText(
+                    self.rect(), Qt.AlignmentFlag.AlignCenter, "Each pass that rewrites something gets a band here."
+                )
+
+    def _paint_band(self, painter: QPainter, run: PassRun, handle: float) -> None:
+        theme, left = self.session.theme, self.x_of(run.start)
+        band = QRectF(left, _TOP, max(self.x_of(run.end) - left - 1, 1), _BAND)
+        painter.fillRect(band, mix(theme.window, theme.border, 0.75))
+        if handle > left:
+            painter.fillRect(
+                QRectF(left, _TOP, min(handle - left, band.width()), _BAND), mix(theme.window, theme.accent, 0.3)
+            )
+        if band.width() > 34:
+            painter.setPen(QColor(theme.text))
+            name = painter.fontMetrics().elidedText(run.name, Qt.TextElideMode.ElideRight, int(band.width()) - 6)
+            painter.drawText(band, Qt.AlignmentFlag.AlignCenter, name)
+
+    def _paint_marks(self, painter: QPainter) -> None:
+        theme, journal = self.session.theme, self.session.work.journal
+        ticks = {
+            (round(self.x_of(number - 0.5)), journal.step(number).status is Status.FAILED) for number in self._notable
+        }
+        for x, failed in ticks:
+            painter.fillRect(
+                QRectF(x - 1, _TOP + _BAND + 1, 2, 7 if failed else 3), QColor(theme.error if failed else theme.muted)
+            )
+        painter.setFont(text_font(14, bold=True))
+        for x, what in {(round(self.x_of(step)), what) for step, what in self.events}:
+            sign, color = _SIGNS[what]
+            painter.setPen(QColor(getattr(theme, color)))
+            painter.drawText(QRectF(x - 8, 1, 16, _TOP - 1), Qt.AlignmentFlag.AlignCenter, sign)
+
+    def _event_near(self, point: QPointF) -> Event | None:
+        nearest = min(self.events, key=lambda event: abs(self.x_of(event.step) - point.x()), default=None)
+        return nearest if nearest and point.y() < _TOP and abs(self.x_of(nearest.step) - point.x()) < 7 else None
+
+    def _target(self, point: QPointF) -> int:
+        event = self._event_near(point)
+        return event.step if event else self.position_at(point.x())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self._bands:
+            self.session.seek(self._target(event.position()))
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self.mousePressEvent(event)
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and self._bands:
+            QToolTip.showText(event.globalPos(), tooltip(self._describe(QPointF(event.pos()))), self)
+            return True
+        return super().event(event)
+
+    def _describe(self, point: QPointF) -> str:
+        journal, position, event = self.session.work.journal, self._target(point), self._event_near(point)
+        if not position:
+            return "As loaded"
+        text = f"Step {position:,}, {journal.passes[journal.stage_of(position)].name}\n{journal.step(position).title}"
+        return f"{text}\nThe selected node is {event.what} here." if event else text

@@ -1,0 +1,88 @@
+"""The toolbar: the pipeline, the step buttons, Run, the inputs in use, and search."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QComboBox, QSizePolicy, QToolBar, QToolButton, QWidget
+
+from inspector.ir.tensor import format_sizes
+from inspector.ir.types import TensorType, Type
+from inspector.passes.table import PASSES, PIPELINES
+from inspector.ui.actions import TOOLBAR
+from inspector.ui.markup import tooltip
+from inspector.ui.search_box import SearchBox
+from inspector.ui.session import Session
+from inspector.ui.style import icon
+from inspector.ui.widgets import named
+from inspector.workspace.messages import Failed
+
+
+class Toolbar(QToolBar):
+    def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
+        super().__init__("Toolbar", movable=False, iconSize=QSize(20, 20))
+        self.setObjectName("toolbar")
+        self.toggleViewAction().setVisible(False)
+        self._session = session
+        self.pipeline = named(QComboBox(maxVisibleItems=30), "Pipeline")
+        self.pipeline.setToolTip("The passes to run")
+        self.pipeline.setFixedWidth(180)
+        self.pipeline.activated.connect(self._choose_pipeline)
+        self.inputs = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.inputs.clicked.connect(partial(session.panel_wanted.emit, "inputs"))
+        self.search = SearchBox(session)
+        gap = QWidget()
+        gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+
+        self.addAction(actions["open"])
+        self.addWidget(self.pipeline)
+        self.addSeparator()
+        self.addActions([actions[name] for name in TOOLBAR])
+        self.addSeparator()
+        self.run = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.run.setDefaultAction(actions["run"])
+        self.run.setProperty("role", "primary")
+        for widget in (self.run, self.inputs, gap, self.search):
+            self.addWidget(widget)
+        self.addAction(actions["fit"])
+        session.opened.connect(self._list_pipelines)
+        for signal in (session.opened, session.inputs_changed, session.themed):
+            signal.connect(self._show_inputs)
+        session.results_changed.connect(self._show_choice)
+
+    def _list_pipelines(self) -> None:
+        box, current = self.pipeline, ",".join(self._session.work.request.pipeline)
+        box.clear()
+        for table in (PIPELINES, PASSES):
+            if box.count():
+                box.insertSeparator(box.count())
+            for name, entry in table.items():
+                box.addItem(name)
+                box.setItemData(box.count() - 1, tooltip(entry.summary), Qt.ItemDataRole.ToolTipRole)
+        if box.findText(current) < 0:
+            box.insertItem(0, current)
+        box.setCurrentText(current)
+
+    def _choose_pipeline(self) -> None:
+        passes = tuple(self.pipeline.currentText().split(","))
+        if passes != self._session.work.request.pipeline:
+            self._session.rerun(passes=passes, skip=frozenset())
+
+    def _show_inputs(self) -> None:
+        self.inputs.setIcon(icon("inputs", self._session.theme.muted))
+        if self._session.is_open:
+            summary = ", ".join(map(_summary, self._session.work.known_types())) or "none"
+            text = self.fontMetrics().elidedText(f"Inputs: {summary}", Qt.TextElideMode.ElideRight, 300)
+            self.inputs.setText(text.replace("&", "&&"))
+
+    def _show_choice(self) -> None:
+        chosen = self._session.work.results.get("inputs", "")
+        self.inputs.setToolTip(tooltip(chosen.message if isinstance(chosen, Failed) else chosen))
+
+
+def _summary(type_: Type) -> str:
+    if not isinstance(type_, TensorType):
+        return str(type_)
+    shape = "shape unknown" if type_.sizes is None else format_sizes(type_.sizes)
+    return f"{shape} {type_.device}" if type_.device else shape

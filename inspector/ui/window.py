@@ -1,0 +1,123 @@
+"""The main window. It only puts the parts together; panels and actions come from their tables."""
+
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QWidget
+
+from inspector.ui.banner import Banner
+from inspector.ui.files import Files
+from inspector.ui.menus import Menus
+from inspector.ui.palette import Palette, ShortcutSheet
+from inspector.ui.player import Player
+from inspector.ui.preferences import Preferences
+from inspector.ui.session import Session
+from inspector.ui.start_page import StartPage
+from inspector.ui.status_bar import StatusBar
+from inspector.ui.style import icon, style_sheet
+from inspector.ui.theme import THEMES, system_theme
+from inspector.ui.toolbar import Toolbar
+from inspector.ui.widgets import column
+from inspector.ui.workbench import Workbench
+
+TITLE = "Pass Inspector"
+
+
+class Window(QMainWindow):
+    """Actions reach the parts through these."""
+
+    session: Session
+    files: Files
+    player: Player
+    toolbar: Toolbar
+    workbench: Workbench
+
+    def __init__(self, preferences: Preferences) -> None:
+        super().__init__()
+        self.setWindowTitle(TITLE)
+        self.setAcceptDrops(True)
+        self.setWindowIcon(icon("logo", side=64))
+        self.preferences, self.session = preferences, Session(self)
+        self._dress()
+        self.files = Files(self, self.session, preferences)
+        self.player = Player(self.session, self)
+        self.banner = Banner(self.session)
+        self.start_page = StartPage(preferences.recent)
+        self.workbench = Workbench(self.session, preferences.layout("docks"))
+        self.menus = Menus(self)
+        self.toolbar = Toolbar(self.session, self.menus.actions)
+        self.status = StatusBar(self.session)
+
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.start_page)
+        self._pages.addWidget(self.workbench)
+        centre = QWidget()
+        centre.setLayout(layout := column(self.banner, self._pages))
+        layout.setStretch(1, 1)
+        self.setCentralWidget(centre)
+        self.addToolBar(self.toolbar)
+        self.setStatusBar(self.status)
+        self.toolbar.hide()
+        self.status.hide()
+        if not self.restoreGeometry(preferences.layout("window")):
+            self.resize(1280, 720)
+
+        self.start_page.chosen.connect(self.files.open)
+        self.start_page.browse.connect(self.files.browse)
+        self.toolbar.search.found.connect(self.workbench.graph.canvas.highlight)
+        self.session.opened.connect(self._show_workbench)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._dress)
+        self.session.themed.emit()
+
+    def _show_workbench(self) -> None:
+        self.setWindowTitle(f"{self.session.work.path.name} — {TITLE}")
+        self.toolbar.show()
+        self.status.show()
+        self._pages.setCurrentWidget(self.workbench)
+        self.workbench.setFocus()
+
+    def is_settled(self) -> bool:
+        """Whether no job is under way or about to be."""
+        return not self.session.worker.tasks and not self.workbench.graph.is_waiting
+
+    def choose_theme(self, name: str) -> None:
+        self.preferences.theme = name
+        self._dress()
+
+    def _dress(self) -> None:
+        theme, application = THEMES.get(self.preferences.theme) or system_theme(), QApplication.instance()
+        assert isinstance(application, QApplication)
+        theme.apply(application)
+        self.setStyleSheet(style_sheet(theme))
+        self.session.set_theme(theme)
+
+    def escape(self) -> None:
+        """Back out of one thing, the most recent kind first."""
+        field = self.toolbar.search.field
+        if field.hasFocus() or (field.text() and not self.banner.isVisible()):
+            field.clear()
+        elif self.banner.isVisible():
+            self.banner.hide()
+        elif self.session.is_open:
+            self.session.select(None)
+        (self.workbench if self.session.is_open else self.start_page).setFocus()
+
+    def show_palette(self) -> None:
+        Palette(self, self.menus.actions).show()
+
+    def show_shortcuts(self) -> None:
+        ShortcutSheet(self, self.session.theme).show()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if event.mimeData().hasUrls() or event.mimeData().hasText():
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if event.source() is None:
+            self.files.take(event.mimeData())
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.preferences.save_layout("window", self.saveGeometry())
+        if self.workbench.is_arranged:
+            self.preferences.save_layout("docks", self.workbench.layout_state())
+        self.player.stop()
+        self.files.close()
+        self.session.close()

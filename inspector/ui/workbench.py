@@ -1,0 +1,109 @@
+"""The graph with its timeline, and the panels docked around it."""
+
+from functools import partial
+
+from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
+
+from inspector.ui.graph_view import GraphView
+from inspector.ui.panels.base import Panel
+from inspector.ui.panels.table import BOTTOM, LEFT, PANELS, RIGHT, PanelRow
+from inspector.ui.session import Session
+from inspector.ui.timeline import Timeline
+from inspector.ui.widgets import column
+
+_WIDTHS = {LEFT: 0.19, RIGHT: 0.26}
+_BOTTOM_HEIGHT = 0.25
+_ROOMY_HEIGHT = 170
+"""What a panel at the bottom is given when it is asked for."""
+
+
+class Workbench(QMainWindow):
+    def __init__(self, session: Session, saved_layout: QByteArray) -> None:
+        super().__init__()
+        self.setWindowFlags(Qt.WindowType.Widget)
+        self._saved_layout, self.is_arranged = saved_layout, False
+        self.graph, self.timeline = GraphView(session), Timeline(session)
+        centre = QWidget()
+        centre.setLayout(column(self.graph, self.timeline))
+        self.setCentralWidget(centre)
+        self.setFocusProxy(self.graph)
+        # The sides keep the whole height, as the explanation of a step needs it.
+        self.setCorner(Qt.Corner.BottomLeftCorner, LEFT)
+        self.setCorner(Qt.Corner.BottomRightCorner, RIGHT)
+        self.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
+        self.setDocumentMode(True)
+        self.panels: dict[str, Panel] = {row.name: row.make(session) for row in PANELS}
+        self.docks = {row.name: self._dock(row) for row in PANELS}
+        self._place_docks()
+        session.panel_wanted.connect(self.show_panel)
+
+    def _dock(self, row: PanelRow) -> QDockWidget:
+        dock, panel = QDockWidget(row.title, self), self.panels[row.name]
+        dock.setObjectName(row.name)
+        dock.setFeatures(
+            QDockWidget.DockWidgetFeature.DockWidgetMovable | QDockWidget.DockWidgetFeature.DockWidgetClosable
+        )
+        dock.setWidget(panel)
+        panel.setAccessibleName(row.title)
+        dock.visibilityChanged.connect(panel.wake)
+        dock.visibilityChanged.connect(partial(self._fit_title, dock))
+        dock.dockLocationChanged.connect(partial(self._fit_title, dock))
+        return dock
+
+    def _fit_title(self, dock: QDockWidget, _: object = None) -> None:
+        """A tab already names its panel, and can be dragged, so a title bar under it would only take room."""
+        is_tabbed, blank = bool(self.tabifiedDockWidgets(dock)), dock.titleBarWidget()
+        if is_tabbed and not blank:
+            blank = QWidget()
+            blank.setLayout(column())
+            dock.setTitleBarWidget(blank)
+        elif blank and not is_tabbed:
+            dock.setTitleBarWidget(None)  # type: ignore[arg-type]
+            blank.deleteLater()
+
+    def _place_docks(self) -> None:
+        first_tab = None
+        for row in PANELS:
+            dock = self.docks[row.name]
+            self.addDockWidget(row.area, dock)
+            if row.area == BOTTOM and first_tab:
+                self.tabifyDockWidget(first_tab, dock)
+            elif row.area == BOTTOM:
+                first_tab = dock
+            dock.show()
+        if first_tab:
+            first_tab.raise_()
+
+    def _size_docks(self) -> None:
+        for area, share in _WIDTHS.items():
+            docks = [self.docks[row.name] for row in PANELS if row.area == area]
+            self.resizeDocks(docks, [min(round(self.width() * share), 420)] * len(docks), Qt.Orientation.Horizontal)
+        heights = {"step": 0.64, "selection": 0.36, "ir": _BOTTOM_HEIGHT}
+        sizes = [round(self.height() * share) for share in heights.values()]
+        self.resizeDocks([self.docks[name] for name in heights], sizes, Qt.Orientation.Vertical)
+
+    def reset_layout(self) -> None:
+        for dock in self.docks.values():
+            self.removeDockWidget(dock)
+        self._place_docks()
+        self._size_docks()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self.is_arranged:
+            self.is_arranged = True
+            if not self.restoreState(self._saved_layout, len(PANELS)):
+                self._size_docks()
+
+    def layout_state(self) -> QByteArray:
+        """A layout that was saved with other panels is not restored."""
+        return self.saveState(len(PANELS))
+
+    def show_panel(self, name: str) -> None:
+        dock = self.docks[name]
+        dock.show()
+        dock.raise_()
+        if dock.height() < _ROOMY_HEIGHT:
+            self.resizeDocks([dock], [_ROOMY_HEIGHT], Qt.Orientation.Vertical)
+        self.panels[name].wake()
