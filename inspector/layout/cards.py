@@ -80,7 +80,10 @@ def _summary(box: Item) -> Card:
         return _operator_card(main, title, caption, CHEVRON)
     names = [_name(item) for item in box.walk() if item.kind is Kind.OPERATOR]
     shown = [Field("", f"{names.count(_name(main))} × {_name(main)}")] if main else []
-    shown += [Field(counted(len(names), "node"), "")] if names else []
+    if not main and any(item.kind is Kind.CHECK for item in box.walk()):
+        shown.append(Field("checks only", ""))
+    elif names:
+        shown.append(Field(counted(len(names), "node"), ""))
     family = "control" if box.kind is Kind.CONTROL else "module"
     return _card(title, caption, tuple(shown), family, CHEVRON if box.children else 0)
 

@@ -36,7 +36,7 @@ class Grouper:
     def group(self, items: Sequence[Item], scope: Scope, owner: Hashable, results: Iterable[Site]) -> list[Item]:
         """`items` are in the module `scope`, inside the box with the key `owner`, which passes on `results`."""
         depth = len(scope)
-        if depth < limits.NESTING and any([len(item.scope) > depth for item in items]):
+        if depth < limits.NESTING and max([len(item.scope) for item in items], default=0) > depth:
             last_use, grouped, end = _last_uses(items, results), [], 0
             seen: Counter[Scope] = Counter()
             for path, run in groupby(items, key=lambda item: item.scope[: depth + 1]):

@@ -2,10 +2,11 @@
 
 from functools import lru_cache
 
+from inspector.layout.packing import pack
 from inspector.layout.problem import Problem, Solution
 from inspector.layout.routing import route
-from inspector.layout.rows import assign_rows, size_rows
-from inspector.layout.strands import add_lanes, pack, thread
+from inspector.layout.rows import assign_rows
+from inspector.layout.strands import add_lanes, thread
 
 
 @lru_cache(maxsize=4096)
@@ -13,11 +14,10 @@ def solve(problem: Problem) -> Solution:
     """A problem has no names in it, so the repeated blocks of a model share one solution."""
     if not problem.bodies:
         return Solution([], [], 0, 0, 0)
-    first = assign_rows(problem)
-    weave = thread(problem, first)
-    rows = size_rows(problem, first, set(weave.strands[0].bodies))
+    rows = assign_rows(problem)
+    weave = thread(problem, rows.first)
     add_lanes(problem, rows, weave)
     left, right = pack(problem, rows, weave)
     tops, routes, height = route(problem, rows, weave)
-    places = [(strand.x, tops[row]) for strand, row in zip(weave.of_body, first, strict=True)]
+    places = [(strand.x, tops[row]) for strand, row in zip(weave.of_body, rows.first, strict=True)]
     return Solution(places, routes, left, right, height)

@@ -23,7 +23,10 @@ BORDER = -1
 """In place of a child's index: the wire comes in through the top of the box, or leaves through its bottom."""
 
 _PINS = {Kind.INPUT: Pin.TOP, Kind.OUTPUT: Pin.BOTTOM}
-_TOP_PORT = Body(0, 0, 0, 1, Pin.TOP, (), (0,))
+_SIDES = {"then": -1, "else": 1}
+_FROM_OUTSIDE = 1000
+"""The weight of an input. The spine follows the data, and not a long computation on constants."""
+_TOP_PORT = Body(0, 0, 0, _FROM_OUTSIDE, Pin.TOP, (), (0,))
 _BOTTOM_PORT = Body(0, 0, 0, 0, Pin.BOTTOM, (0,), ())
 
 
@@ -86,7 +89,7 @@ def draw(item: Item, folding: Folding) -> Drawing:
     if not folding.is_open(item):
         if item.closed is None:
             card = cards.card_of(item)
-            weight = 2 * item.weight if item.kind is not Kind.OUTPUT else 0
+            weight = item.weight * (_FROM_OUTSIDE if item.kind is Kind.INPUT else 2)
             body = Body(card.width / 2, card.width / 2, card.height, weight, _PINS.get(item.kind, Pin.FREE))
             item.closed = Drawing(item, card, body)
         return item.closed
@@ -119,7 +122,8 @@ def _draw_box(item: Item, children: list[Drawing]) -> Drawing:
         left = max(left, round(cards.text_width(card.title) * 1.08) + 2 * cards.MARGIN + cards.CHEVRON)
         right = max(right, round(cards.text_width(card.caption)) + 2 * cards.MARGIN)
         height += card.height + (0 if len(solution.places) > last else cards.MARGIN)
-    body = Body(left, right, height, 2 * item.weight, Pin.FREE, entries, exits)
+    side = _SIDES.get(item.name, 0) if item.kind is Kind.BRANCH else 0
+    body = Body(left, right, height, 2 * item.weight, Pin.FREE, entries, exits, side)
     return Drawing(item, card, body, Inside(children, np.array(rects, float).reshape(-1, 4), wires))
 
 

@@ -11,7 +11,7 @@ from inspector.ir.program import Program, call_arguments
 from inspector.layout.frames import MAY_BE_LITERAL, UNKNOWN, Frame, Literal, Scope
 from inspector.layout.grouping import Grouper
 from inspector.layout.items import BACK, Item, Kind
-from inspector.layout.wording import value_text
+from inspector.layout.wording import holds_tensor, value_text
 
 _LARGEST_CALL = 300_000
 """A call that would expand to more nodes, as a recursive one does, is drawn as a plain node."""
@@ -140,7 +140,7 @@ class Outliner:
         item.name = f"while {_operand(condition, frame)}" if is_while else f"loop {_operand(trips, frame) or 'n'} times"
         heads = [_parameter(counter, frame, Kind.PILL, item.scope)]
         heads[0].name, heads[0].detail = counter.base_name or "trip", "0, 1, …"
-        tails = []
+        heads, tails = heads if counter.uses else [], []
         for position, (parameter, start) in enumerate(zip(carried, initial, strict=True), 1):
             head = _parameter(parameter, frame, Kind.PILL, item.scope)
             tail = _result(body, position, frame, Kind.PILL, item.scope, f"next {head.name}")
@@ -184,7 +184,7 @@ def operator_item(node: Node, frame: Frame) -> Item:
     """A node by itself, whatever blocks or callee it has."""
     site, inputs, outputs = (*frame.calls, node.id), frame.wires(node.inputs), frame.sites(node.outputs)
     item = Item(site, Kind.OPERATOR, frame.scope_of(node), inputs, outputs, node, frame)
-    item.weight = int(bool(outputs) and isinstance(node.outputs[0].type, types.TensorType))
+    item.weight = int(bool(outputs) and holds_tensor(node.outputs[0].type))
     if node.schema and node.schema.is_mutable:
         pairs = zip(node.inputs, node.schema.arguments, strict=False)
         item.writes = frame.wires(tuple(value for value, argument in pairs if argument.is_written))
@@ -194,7 +194,7 @@ def operator_item(node: Node, frame: Frame) -> Item:
 def _parameter(value: Value, frame: Frame, kind: Kind, scope: Scope) -> Item:
     site: Site = (*frame.calls, value.id)
     name = value.base_name or f"%{value.name}"
-    weight = int(isinstance(value.type, types.TensorType))
+    weight = int(holds_tensor(value.type))
     return Item(site, kind, scope, (), (site,), value.node, frame, name=name, weight=weight)
 
 

@@ -26,6 +26,8 @@ class Body(NamedTuple):
     entries: tuple[float, ...] | None = None
     """Where links meet its top, from the axis. A card leaves that open, and gets room for arrows and labels."""
     exits: tuple[float, ...] | None = None
+    side: int = 0
+    """-1 or 1 if it belongs on the left or the right when it is not on the spine."""
 
 
 class Link(NamedTuple):

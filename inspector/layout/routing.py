@@ -23,7 +23,7 @@ def route(problem: Problem, rows: Rows, weave: Weave) -> tuple[list[float], list
         for channel, start, end in own:
             channels.setdefault(channel, {}).setdefault((link.source, link.exit), [start]).append(end)
     tracks = {channel: _assign_tracks(runs) for channel, runs in channels.items()}
-    tops, first_tracks = _stack(problem, rows, tracks)
+    tops, first_tracks, height = _stack(problem, rows, tracks, _lowest_rows(problem, rows, weave, channels))
 
     routes: dict[int, Route] = {}
     covered: dict[tuple[Exit, float], float] = {}
@@ -42,7 +42,7 @@ def route(problem: Problem, rows: Rows, weave: Weave) -> tuple[list[float], list
                 own_points = ((x, covered[value, x] - CORNER), *points[-3:])
             covered[value, x] = y
         routes[index] = Route(whole, own_points)
-    return tops, [routes[index] for index in range(len(turns))], tops[-1] + rows.heights[-1]
+    return tops, [routes[index] for index in range(len(turns))], height
 
 
 def _place_ports(problem: Problem, weave: Weave) -> tuple[dict[Exit, float], dict[Link, float]]:
@@ -115,24 +115,34 @@ def _assign_tracks(runs: dict[Exit, list[float]]) -> dict[Exit, int]:
     return tracks
 
 
-def _stack(problem: Problem, rows: Rows, tracks: dict[int, dict[Exit, int]]) -> tuple[list[float], list[float]]:
-    """The top of each row, and the height of the first track under it."""
-    count = len(rows.heights)
-    under, over = [_BARE_ROOM] * count, [_BARE_ROOM] * (count + 1)
-    ending: dict[int, list[int]] = {}
+def _lowest_rows(problem: Problem, rows: Rows, weave: Weave, channels: dict[int, dict[Exit, list[float]]]) -> list[int]:
+    """The row in which each body ends. A tall box has to end above the first link that turns across it."""
+    lowest = list(rows.last)
     for index, body in enumerate(problem.bodies):
+        x = weave.of_body[index].x
+        for row in range(rows.first[index], rows.last[index]):
+            if any(min(run) < x + body.right and max(run) > x - body.left for run in channels.get(row, {}).values()):
+                lowest[index] = row
+                break
+    return lowest
+
+
+def _stack(
+    problem: Problem, rows: Rows, tracks: dict[int, dict[Exit, int]], lowest: list[int]
+) -> tuple[list[float], list[float], float]:
+    """The top of each row, the height of the first track under it, and the bottom of the last row."""
+    under, over = [_BARE_ROOM] * rows.count, [_BARE_ROOM] * (rows.count + 1)
+    ending: list[list[int]] = [[] for _ in under]
+    for index, body in enumerate(problem.bodies):
+        ending[lowest[index]].append(index)
         if body.exits is None:
             under[rows.last[index]], over[rows.first[index]] = _LABEL_ROOM, _ARROW_ROOM
-        else:
-            ending.setdefault(rows.last[index], []).append(index)
     tops: list[float] = [0]
-    first_tracks = []
-    for row, height in enumerate(rows.heights):
-        bottom = tops[row] + height
-        for index in ending.get(row, ()):
-            bottom = max(bottom, tops[rows.first[index]] + problem.bodies[index].height)
-        rows.heights[row] = bottom - tops[row]
+    first_tracks: list[float] = []
+    for row, indices in enumerate(ending):
+        bottom = max([tops[row], *[tops[rows.first[index]] + problem.bodies[index].height for index in indices]])
         first_tracks.append(bottom + under[row])
         extra = max(tracks[row].values()) * _TRACK_SPACING if row in tracks else 0
-        tops.append(first_tracks[row] + extra + over[row + 1])
-    return tops[:-1], first_tracks
+        is_bare = not indices and row not in tracks and over[row + 1] == _BARE_ROOM
+        tops.append(bottom if is_bare else first_tracks[row] + extra + over[row + 1])
+    return tops[:-1], first_tracks, bottom

@@ -1,15 +1,9 @@
-"""Across the page. Bodies are threaded on straight vertical strands, which are packed on both sides of the spine.
-
-Short strands go next to the spine and long ones around them, so nested skip connections do not cross. Where a strand
-goes depends only on what shares its rows, which is why a rewrite moves little.
-"""
+"""Threading bodies on strands: the straight vertical lines that a drawing is made of."""
 
 from dataclasses import dataclass, field
 
 from inspector.layout.problem import Exit, Link, Pin, Problem
 from inspector.layout.rows import Rows
-
-_BODY_MARGIN, _LANE_MARGIN = 12, 6
 
 
 @dataclass(eq=False, slots=True)
@@ -85,69 +79,3 @@ def add_lanes(problem: Problem, rows: Rows, weave: Weave) -> None:
         else:
             weave.strands.append(lane := Strand([], start, end))
         weave.carriers.update((link, lane) for link in far)
-
-
-def pack(problem: Problem, rows: Rows, weave: Weave) -> tuple[float, float]:
-    """Set each strand's `x`, and return how far the whole reaches to the left and to the right."""
-    spine, count = weave.strands[0], len(rows.heights)
-    skylines = {side: [0.0] * count for side in (-1, 1)}
-    for side, skyline in skylines.items():
-        skyline[spine.top : spine.bottom + 1] = _profile(problem, rows, spine, side)
-    sides = _choose_sides(problem, weave, count)
-    for strand in sorted(weave.strands[1:], key=lambda strand: (strand.bottom - strand.top, not strand.bodies)):
-        side, span = sides[strand], slice(strand.top, strand.bottom + 1)
-        skyline = skylines[side]
-        distance = max(map(float.__add__, skyline[span], _profile(problem, rows, strand, -side)))
-        skyline[span] = [distance + reach for reach in _profile(problem, rows, strand, side)]
-        strand.x = side * distance
-    return max(skylines[-1]), max(skylines[1])
-
-
-def _profile(problem: Problem, rows: Rows, strand: Strand, side: int) -> list[float]:
-    """How far a strand reaches to one side, row by row, with its margin."""
-    profile = [float(_LANE_MARGIN)] * (strand.bottom - strand.top + 1)
-    for index in strand.bodies:
-        body = problem.bodies[index]
-        if reach := body.right if side > 0 else body.left:
-            for row in range(rows.first[index], rows.last[index] + 1):
-                profile[row - strand.top] = float(reach + _BODY_MARGIN)
-    return profile
-
-
-def _choose_sides(problem: Problem, weave: Weave, count: int) -> dict[Strand, int]:
-    """Linked strands share a side: the one where they cross least, then the one that is less crowded."""
-    spine = weave.strands[0]
-    clusters = {strand: [strand] for strand in weave.strands[1:]}
-    pull = dict.fromkeys(clusters, 0)
-    for link in problem.links:
-        source, target = weave.of_body[link.source], weave.of_body[link.target]
-        beside = [strand for strand in (source, weave.carriers.get(link, source), target) if strand is not spine]
-        if not beside:
-            continue
-        for strand in beside[1:]:
-            small, large = sorted((clusters[beside[0]], clusters[strand]), key=len)
-            if small is not large:
-                large += small
-                clusters.update(dict.fromkeys(small, large))
-        # A box on the spine has already decided on which side a value enters or leaves it.
-        exits, entries = problem.bodies[link.source].exits, problem.bodies[link.target].entries
-        port = exits[link.exit] if exits and source is spine else 0
-        port += entries[link.entry] if entries and target is spine else 0
-        pull[beside[0]] += (port > 0) - (port < 0)
-
-    spans = [
-        (min(strand.top for strand in cluster), max(strand.bottom for strand in cluster) + 1, cluster)
-        for strand, cluster in clusters.items()
-        if cluster[0] is strand
-    ]
-    passing = {side: [0] * (count + 1) for side in (1, -1)}
-    load = {side: [0] * count for side in (1, -1)}
-    sides: dict[Strand, int] = {}
-    for top, end, cluster in sorted(spans, key=lambda span: span[1] - span[0]):
-        wish, has_bodies = sum(pull[strand] for strand in cluster), any(strand.bodies for strand in cluster)
-        costs = {s: (passing[s][top] + passing[s][end] - wish * s, max(load[s][top:end])) for s in (1, -1)}
-        side = min(costs, key=costs.__getitem__)
-        passing[side][top + 1 : end] = [number + 1 for number in passing[side][top + 1 : end]]
-        load[side][top:end] = [number + (8 if has_bodies else 1) for number in load[side][top:end]]
-        sides.update(dict.fromkeys(cluster, side))
-    return sides

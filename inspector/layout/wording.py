@@ -13,6 +13,7 @@ from inspector.layout.frames import Frame, Literal
 
 _LONGEST, _MOST_ITEMS = 30, 8
 _BACKEND_HINTS = frozenset({"cudnn_enabled", "cudnn_enable", "benchmark", "deterministic", "allow_tf32"})
+_OFF_BY_DEFAULT = frozenset({"layout", "pin_memory"})
 _DTYPE_NAMES = {dtype.code: str(dtype) for dtype in DType}
 
 
@@ -31,10 +32,16 @@ def shape_text(sizes: types.Sizes) -> str:
     return "×".join("?" if size is None else str(size) for size in sizes) or "scalar"
 
 
+def holds_tensor(type_: types.Type) -> bool:
+    return isinstance(type_, types.TensorType) or any(map(holds_tensor, types.parts(type_)))
+
+
 def type_text(type_: types.Type) -> str:
     """What a type says on an edge: nothing for a tensor of unknown shape."""
     if isinstance(type_, types.TensorType):
         return "" if type_.sizes is None else shape_text(type_.sizes)
+    if isinstance(type_, types.TupleType):
+        return f"tuple of {len(type_.elements)}"
     return type_.name.rpartition(".")[2] if isinstance(type_, types.ClassType) else str(types.unshaped(type_))
 
 
@@ -100,6 +107,8 @@ def fields(node: Node, frame: Frame) -> list[Field]:
 def _goes_without_saying(argument: Argument, literal: Literal) -> bool:
     value = literal.value
     if argument.name in _BACKEND_HINTS or (value is None and types.NONE in types.members(argument.type)):
+        return True
+    if argument.name in _OFF_BY_DEFAULT and value in (0, False):
         return True
     if not argument.has_default or literal.path is not None:
         return False

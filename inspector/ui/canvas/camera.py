@@ -8,6 +8,8 @@ from inspector.layout.problem import Point
 from inspector.layout.scene import Rect
 
 _CLOSEST, _MARGIN, _KEPT_IN_VIEW = 4.0, 28, 80
+_COVERED = 64
+"""The width of the right side that the minimap may hide."""
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Camera:
         return QPointF((x - self.window[0]) * self.zoom, (y - self.window[1]) * self.zoom)
 
     def zoom_to_fit(self, rect: Rect) -> float:
-        across, down = max(self.width - 2 * _MARGIN, 1), max(self.height - 2 * _MARGIN, 1)
+        across, down = max(self.width - 2 * _MARGIN - _COVERED, 1), max(self.height - 2 * _MARGIN, 1)
         return min(across / max(rect[2] - rect[0], 1), down / max(rect[3] - rect[1], 1))
 
     def fit(self, rect: Rect) -> None:
@@ -45,9 +47,9 @@ class Camera:
         if self.zoom >= 0.75:
             self.zoom = min(self.zoom, 1)
             return
-        across = (self.width - 2 * _MARGIN) / max(bounds[2] - bounds[0], 1)
+        across = (self.width - 2 * _MARGIN - _COVERED) / max(bounds[2] - bounds[0], 1)
         self.zoom = min(max(across, 0.75), 1)
-        self.x = self.x if across >= self.zoom else 0
+        self.x = ((bounds[0] + bounds[2]) / 2 if across >= self.zoom else 0) + _COVERED / 2 / self.zoom
         self.y = (self.height / 2 - _MARGIN) / self.zoom
 
     def zoom_by(self, factor: float, pixel: QPointF, bounds: Rect) -> None:
@@ -68,8 +70,8 @@ class Camera:
         left, top, right, bottom = self.window
         margin = _MARGIN / self.zoom
         x, y = self.x, self.y
-        if rect[0] < left + margin or rect[2] > right - margin:
-            x = (rect[0] + rect[2]) / 2
+        if rect[0] < left + margin or rect[2] > right - margin - _COVERED / self.zoom:
+            x = (rect[0] + rect[2] + _COVERED / self.zoom) / 2
         low = min(rect[3], rect[1] + (bottom - top) * 0.7)
         if rect[1] < top + margin or low > bottom - 2 * margin:
             y = max((rect[1] + low) / 2, bounds[1] + (bottom - top) / 2 - margin)

@@ -21,7 +21,7 @@ class Change(Enum):
     """Each has a sign as well as a colour."""
 
     ADDED = "+"
-    CHANGED = "~"
+    CHANGED = "Δ"
     REMOVED = "−"
 
 

@@ -4,12 +4,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from inspector.ir import types
 from inspector.ir.graph import Site
 from inspector.ir.program import Program
 from inspector.layout.diagram import Diagram
 from inspector.layout.items import Item, Kind
-from inspector.layout.wording import shortened, type_text
+from inspector.layout.wording import holds_tensor, shortened, type_text
 from inspector.ui.canvas.changes import Change, Marks
 from inspector.ui.theme import Theme
 from inspector.workspace.overlay import EdgeLabel, Link, Mark, Overlay, Swatch, Tone
@@ -83,12 +82,8 @@ class Look:
 
     def carries_tensor(self, wire: Site) -> bool:
         value = self.program.values.get(wire[-1])
-        return value is None or _holds_tensor(value.type)
+        return value is None or holds_tensor(value.type)
 
     def color_of(self, change: Change) -> str:
         theme = self.theme
         return {Change.ADDED: theme.added, Change.CHANGED: theme.changed, Change.REMOVED: theme.removed}[change]
-
-
-def _holds_tensor(type_: types.Type) -> bool:
-    return isinstance(type_, types.TensorType) or any(map(_holds_tensor, types.parts(type_)))
