@@ -21,6 +21,7 @@ from inspector.runtime import kernels
 from inspector.runtime.binding import Binding, bind
 from inspector.runtime.context import Context
 from inspector.runtime.declare import DECLARATIONS, Declaration
+from inspector.runtime.layouts import check_no_partial_overlap
 from inspector.runtime.placement import Placement, place
 from inspector.runtime.storing import store_in_place, store_out
 
@@ -50,6 +51,8 @@ class Operator:
         result = _adopt(result, device, arguments)
         if not self.targets:
             return result
+        if "pointwise" in self.schema.tags:
+            check_no_partial_overlap(arguments[self.targets[0]], arguments)
         store = store_out if self.schema.arguments[self.targets[0]].is_out else store_in_place
         results = result if len(self.targets) > 1 else (result,)
         stored = tuple(store(arguments[target], value) for target, value in zip(self.targets, results, strict=True))
