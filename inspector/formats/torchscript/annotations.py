@@ -1,21 +1,16 @@
-"""What can be read off the syntax alone: types, literal values and signatures."""
+"""What can be read off the syntax alone: types and signatures."""
 
 import ast
-import operator
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from inspector import limits
-from inspector.errors import InspectorError
-from inspector.formats.torchscript import names, syntax
+from inspector.formats.torchscript import syntax
 from inspector.formats.torchscript.definitions import Class, Code, File, Function
+from inspector.formats.torchscript.literals import Literals
 from inspector.ir import types
-from inspector.ir.device import Device
 from inspector.ir.schema import Argument
 from inspector.ir.types import Type
-from inspector.ir.values import NATIVE_CLASS_PREFIX, EnumMember
+from inspector.ir.values import NATIVE_CLASS_PREFIX
 
 _SIMPLE: dict[str, Type] = {
     **dict.fromkeys(("Tensor", "LongTensor", "FloatTensor", "DoubleTensor", "IntTensor", "BoolTensor"), types.TENSOR),
@@ -27,15 +22,6 @@ _SIMPLE: dict[str, Type] = {
     "Generator": types.GENERATOR,
     "Size": types.ListType(types.INT),
 }
-_ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Pow: lambda base, exponent: base**exponent if abs(exponent) < 64 else float(base) ** exponent,
-}
-_MOST_PARTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -45,23 +31,10 @@ class Signature:
     """None if it is not declared."""
 
 
-class Annotations:
+class Annotations(Literals):
     def __init__(self, code: Code) -> None:
-        self.code = code
+        super().__init__(code)
         self._signatures: dict[Function, Signature] = {}
-        self._depth = self._parts = 0
-
-    @contextmanager
-    def _inside(self, node: ast.expr, file: File) -> Iterator[None]:
-        """Definitions may name each other, in a circle or so as to double in size each time."""
-        self._parts = self._parts + 1 if self._depth else 0
-        if self._depth >= limits.NESTING or self._parts > _MOST_PARTS:
-            raise file.error(syntax.TOO_DEEP, node)
-        self._depth += 1
-        try:
-            yield
-        finally:
-            self._depth -= 1
 
     def type(self, node: ast.expr, file: File) -> Type:
         if isinstance(node, ast.Name) and node.id in _SIMPLE and self.code.is_printed:
@@ -124,66 +97,6 @@ class Annotations:
             found.attributes = {name: self.type(node, found.file) for name, node in found.annotations.items()}
         return found.attributes
 
-    def members(self, enum: Class) -> dict[str, EnumMember]:
-        values = {name: self.literal(node, enum.file) for name, node in enum.values.items()}
-        return {name: EnumMember(enum.name, name, v) for name, v in values.items() if isinstance(v, int | float | str)}
-
-    def literal(self, node: ast.expr, file: File) -> Any:
-        """The value of a default or of a constant outside any function."""
-        with self._inside(node, file):
-            value = self._literal(node, file)
-        if isinstance(value, int) and not -(1 << 63) <= value < 1 << 63:
-            raise file.error("this integer does not fit in 64 bits", node)
-        return value
-
-    def _literal(self, node: ast.expr, file: File) -> Any:
-        match node:
-            case ast.Constant(value=None | int() | float() | complex() | str() as value):
-                return value
-            case ast.Tuple(elts=items) | ast.List(elts=items):
-                return (tuple if isinstance(node, ast.Tuple) else list)(self.literal(item, file) for item in items)
-            case ast.Dict(keys=keys, values=values) if all(isinstance(key, ast.Constant) for key in keys):
-                return {self.literal(k, file): self.literal(v, file) for k, v in zip(keys, values, strict=True) if k}
-            case ast.UnaryOp(op=ast.USub(), operand=operand):
-                return self._arithmetic(operator.neg, node, file, operand)
-            case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
-                return self._arithmetic(_ARITHMETIC[type(op)], node, file, left, right)
-            case ast.Name(id=name) if name in file.constants:
-                return self.literal(file.constants[name], file)
-            case ast.Call(func=function, args=[*_, last]) if parts := syntax.dotted(function):
-                return self._converted(file.qualify(parts), self.literal(last, file), node, file)
-        return self._named_literal(file.qualify(syntax.dotted(node) or [""]), node, file)
-
-    def _named_literal(self, name: str, node: ast.expr, file: File) -> Any:
-        owner, _, member = name.rpartition(".")
-        if name in names.CONSTANTS:
-            return names.CONSTANTS[name]
-        if owner == "CONSTANTS" and member[1:].isdecimal() and int(member[1:20]) < len(self.code.constants):
-            return self.code.constants[int(member[1:20])]
-        if isinstance(enum := self.code.find(owner), Class) and enum.kind == "enum" and member in self.members(enum):
-            return self.members(enum)[member]
-        raise file.error("this must be a constant: a number, string, None, or a tuple or list of them", node)
-
-    def _arithmetic(self, function: Callable[..., Any], node: ast.expr, file: File, *operands: ast.expr) -> Any:
-        numbers = [self.literal(operand, file) for operand in operands]
-        if not all(isinstance(number, int | float | complex) for number in numbers):
-            raise file.error("only numbers can be computed with here", node)
-        try:
-            return function(*numbers)
-        except (ArithmeticError, TypeError) as error:
-            raise file.error(f"this cannot be computed: {error}", node) from None
-
-    def _converted(self, function: str, value: Any, node: ast.expr, file: File) -> Any:
-        converters: dict[str, Callable[[Any], Any]] = {"float": float, "int": int, "torch.device": Device.parse}
-        if function in ("annotate", "torch.jit.annotate"):
-            return value
-        if function not in converters:
-            raise file.error(f"{function} cannot be called outside a function, as the file is never run", node)
-        try:
-            return converters[function](value)
-        except (ArithmeticError, TypeError, ValueError, InspectorError) as error:
-            raise file.error(str(error), node) from None
-
     def signature(self, function: Function) -> Signature:
         if function not in self._signatures:
             self._signatures[function] = self._signature(function)
@@ -208,6 +121,8 @@ class Annotations:
                 type_ = _undeclared_type(value) if default else types.TENSOR
             if type(value) is int and types.FLOAT in types.members(type_) and not types.is_subtype(types.INT, type_):
                 value = float(value)
+            elif type(value) is tuple and types.is_instance(list(value), type_):
+                value = list(value)
             keyword_only = argument in given.kwonlyargs
             parameters.append(Argument(argument.arg, type_, None, default is not None, value, keyword_only))
         return Signature(tuple(parameters), self.type(result, file) if result else None)

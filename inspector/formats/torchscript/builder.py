@@ -7,10 +7,12 @@ from functools import reduce
 from typing import Any, NoReturn
 
 from inspector import limits
+from inspector.errors import InspectorError
 from inspector.formats.torchscript import matching, syntax
 from inspector.formats.torchscript.definitions import Function, Syntax
 from inspector.formats.torchscript.matching import Match, Round
 from inspector.ir import types
+from inspector.ir.device import Device
 from inspector.ir.editor import Editor
 from inspector.ir.graph import Block, Node, Origin, Value
 from inspector.ir.program import Program
@@ -82,12 +84,22 @@ class Builder:
         for value in reversed(self._scaffolding):
             if value.uses:
                 continue
-            if value.node.blocks:
+            if value.node.kind == "prim::Loop":
+                self._remove_carried(value)
+            elif value.node.blocks:
                 for block in value.node.blocks:
                     self.editor.remove_input(block.tail, value.position)
                 self.editor.remove_output(value)
             else:
                 self.editor.remove(value.node)
+
+    def _remove_carried(self, output: Value) -> None:
+        (body,), position = output.node.blocks, output.position
+        if not body.parameters[position + 1].uses:
+            self.editor.remove_input(output.node, position + 2)
+            self.editor.remove_input(body.tail, position + 1)
+            self.editor.remove_output(body.parameters[position + 1])
+            self.editor.remove_output(output)
 
     def cast(self, value: Value, type_: Type) -> Value:
         """The same value under a narrower or wider type."""
@@ -123,6 +135,12 @@ class Builder:
     def own_constant(self, value: Any, type_: Type) -> Value:
         return self.insert("prim::Constant", (), [type_], **({} if value is None else {"value": value})).output
 
+    def device(self, name: str) -> Value:
+        try:
+            return self.constant(Device.parse(name))
+        except InspectorError as error:
+            self.fail(str(error))
+
     def _container(self, value: list[Any] | tuple[Any, ...] | dict[Any, Any], wanted: Type) -> Value:
         type_ = next((option for option in types.members(wanted) if types.is_instance(value, option)), None)
         if isinstance(value, tuple):
@@ -148,15 +166,19 @@ class Builder:
         return self._construct("prim::DictConstruct", items, type_)
 
     def _construct(self, kind: str, items: Sequence[Value], type_: Type) -> Value:
+        return self.insert(kind, items, [self.checked(type_)]).output
+
+    def checked(self, type_: Type) -> Type:
+        """Refuse a type that has grown out of bounds, as `x = (x, x)` makes it do."""
         level, size = [type_], 0
-        for _ in range(limits.NESTING):
+        for _ in range(limits.NESTING // 4):
             level = [part for outer in level for part in types.parts(outer)]
             size += len(level)
             if not level:
-                return self.insert(kind, items, [type_]).output
+                return type_
             if size > _MOST_TYPE_PARTS:
                 break
-        self.fail("the type of this value is too large or nested too deep")
+        return self.fail("the type of this value is too large or nested too deep")
 
     def tuple_items(self, value: Value) -> Sequence[Value]:
         assert isinstance(value.type, types.TupleType)
@@ -181,7 +203,7 @@ class Builder:
             for option in types.members(wanted):
                 if matching.fits(argument_type(value), option, round_, {}, length):
                     return self._converted(value, option, length)
-        self.fail(f"this is a {actual}, but a {wanted} is needed")
+        return self.fail(f"this is a {actual}, but a {wanted} is needed")
 
     def _converted(self, value: Value, wanted: Type, length: int | None) -> Value:
         match wanted, value.type:
@@ -196,6 +218,8 @@ class Builder:
                 return self.make_tuple(list(map(self.convert, self.tuple_items(value), elements)), fields)
         if wanted == types.FLOAT and type(value.constant) is int:
             return self.constant(float(value.constant))
+        if wanted == types.DEVICE and isinstance(value.constant, str):
+            return self.device(value.constant)
         return self.operator(matching.CONVERSIONS[value.type, wanted][1], value)
 
     def arranged(self, found: Match, parameters: Sequence[Argument], given: Sequence[Value]) -> list[Value]:

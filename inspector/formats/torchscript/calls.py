@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 
-from inspector.formats.torchscript import bundled, conditions, iteration, modes, names, objects, operators
+from inspector.formats.torchscript import bundled, conditions, iteration, modes, names, objects, operators, syntax
 from inspector.formats.torchscript.builder import Keywords
 from inspector.formats.torchscript.definitions import Class, Function
 from inspector.formats.torchscript.frame import Closure, Frame, Global, Meaning, Method, Mode
@@ -33,6 +33,8 @@ def call(frame: Frame, node: ast.Call, hint: Type | None) -> Meaning:
     match callee:
         case Global(name):
             return _call_global(frame, name, arguments, keywords, hint)
+        case Method(Value() as receiver, "view") if _is_one_size(frame, node, arguments):
+            return frame.operator("aten::view", receiver, frame.make_list(arguments, types.INT))
         case Method(Value() as receiver, name):
             return _call_method(frame, name, [receiver, *arguments], keywords, hint)
         case Method(Mode() as mode, "__init__"):
@@ -49,7 +51,7 @@ def call(frame: Frame, node: ast.Call, hint: Type | None) -> Meaning:
         case Value() if found := frame.class_of(callee.type):
             name = "forward" if found.kind == "module" else "__call__"
             return objects.call_method(frame, name, [callee, *arguments], keywords)
-    frame.fail("this cannot be called")
+    return frame.fail("this cannot be called")
 
 
 def values(frame: Frame, nodes: Sequence[ast.expr], hints: Sequence[Type | None] = ()) -> list[Value]:
@@ -66,6 +68,14 @@ def values(frame: Frame, nodes: Sequence[ast.expr], hints: Sequence[Type | None]
         else:
             frame.fail(f"* needs a tuple, as the length of a {spread.type} is not known before the run")
     return found
+
+
+def _is_one_size(frame: Frame, node: ast.Call, arguments: Sequence[Value]) -> bool:
+    """A dtype is an int too, so only the spelling tells `x.view(6)` from `x.view(torch.float32)`."""
+    if len(arguments) != 1 or arguments[0].type != types.INT or node.keywords:
+        return False
+    is_named = frame.names.qualify(syntax.dotted(node.args[0]) or [""]) in names.CONSTANTS
+    return not is_named and arguments[0].node.kind != "prim::dtype"
 
 
 def _hints(frame: Frame, callee: Meaning) -> Sequence[Type]:

@@ -58,6 +58,7 @@ class _Compiler(Frame):
         is_bundled = isinstance(function.file, BundledFile)
         parameters = [replace(given, type=types.ANY) if is_bundled else given for given in signature.parameters]
         inputs = objects.bound(self, function.syntax.name, parameters, arguments, keywords)
+        self.write_out(0 if is_bundled else len(function.syntax.body))
         saved = self.variables, self.result_type, self.carried, self.is_bundled, self.is_printed, self.names
         self.result_type, self.carried = signature.result, None
         self.is_bundled, self.is_printed, self.names = is_bundled, self.is_printed and not is_bundled, function.file

@@ -131,13 +131,18 @@ def loop(
     frame: Frame,
     trips: Value,
     condition: Callable[[], Value],
-    assigned: Sequence[str],
     body: Callable[[Value], Outcome],
+    assigned: Sequence[str] = (),
+    targets: Sequence[str] = (),
 ) -> Outcome:
-    """Emit a `Loop` that carries the variables which exist already and which the body assigns. Gives the body's outcome."""
+    """Emit a `Loop`, and give the outcome of its body.
+
+    It carries those of the variables that it assigns which exist already. A target of the loop that changes its type
+    is not an error, but has no value afterwards.
+    """
     editor, going = frame.editor, condition()
     before, outer = frame.variables, frame.carried
-    carried = {name: value for name in assigned if isinstance(value := before.get(name), Value)}
+    carried = {name: value for name in (*assigned, *targets) if isinstance(value := before.get(name), Value)}
     node = frame.insert("prim::Loop", [trips, going, *(_unwidened(frame, v, v.type) for v in carried.values())])
     block = editor.add_block(node)
     counter = editor.add_parameter(block, types.INT)
@@ -145,10 +150,14 @@ def loop(
     frame.carried = list(carried)
     with frame.inside(block):
         outcome = body(counter)
-        results = [_next_value(frame, name, value.type, outcome) for name, value in carried.items()]
+        following = {name: _next_value(frame, name, v.type, outcome, name in targets) for name, v in carried.items()}
+        results = [following[name] or frame.uninitialized(value.type) for name, value in carried.items()]
         editor.set_results(block, [_goes_round(frame, condition, outcome), *results])
-    inner, frame.carried = frame.variables, outer
-    frame.variables = before | {n: frame.name(editor.add_output(node, v.type), n) for n, v in carried.items()}
+    inner, frame.carried, frame.variables = frame.variables, outer, dict(before)
+    for name, value in carried.items():
+        frame.variables[name] = frame.name(frame.scaffold(editor.add_output(node, value.type)), name)
+        if following[name] is None:
+            del frame.variables[name]
     if outcome & Outcome.RETURNS:
         result = _as_value(frame, inner[RESULT])
         with editor.before(node):
@@ -158,14 +167,16 @@ def loop(
     return outcome
 
 
-def _next_value(frame: Frame, name: str, type_: Type, outcome: Outcome) -> Value:
+def _next_value(frame: Frame, name: str, type_: Type, outcome: Outcome, is_target: bool) -> Value | None:
     if not outcome & ~Outcome.RETURNS:
         return frame.uninitialized(type_)
     value = frame.variables.get(name)
-    if not isinstance(value, Value) or not types.is_subtype(value.type, type_):
+    if isinstance(value, Value) and types.is_subtype(value.type, type_):
+        return _unwidened(frame, value, type_)
+    if not is_target:
         after = f"a {value.type}" if isinstance(value, Value) else "no value"
         frame.fail(f"{name} is a {type_} before this loop, but {after} after its body; declare a type that admits both")
-    return _unwidened(frame, value, type_)
+    return None
 
 
 def _goes_round(frame: Frame, condition: Callable[[], Value], outcome: Outcome) -> Value:
@@ -181,4 +192,4 @@ def _carry(frame: Frame, node: Node, first: Value, following: Value) -> Value:
     editor.set_inputs(node, [*node.inputs, first])
     editor.add_parameter(block, first.type)
     editor.set_results(block, [*block.results, following])
-    return editor.add_output(node, first.type)
+    return frame.scaffold(editor.add_output(node, first.type))

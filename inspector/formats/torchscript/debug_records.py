@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from operator import index
 from typing import Any
 
 from inspector.errors import InspectorError
@@ -10,6 +11,7 @@ from inspector.formats.pickles import unpickle
 from inspector.ir.graph import SourceLocation
 
 _MOST_LINES = 200_000
+_NO_FILE = ("", "<string>")
 # A trace keeps a Python stack in place of source: `path(line): function` for each frame, innermost first.
 _STACK_FRAME = re.compile(r"(.+)\((\d{1,6})\): \S+")
 
@@ -64,11 +66,11 @@ class DebugRecords:
         text, file, first_line = source
         if self._strings:
             file = self._strings[file]
-        if not file or not isinstance(file, str) or type(first_line) is not int or not 0 <= first_line < _MOST_LINES:
+        if file in _NO_FILE or type(file) is not str or not 0 <= index(first_line) < _MOST_LINES:
             return None
         is_new = id(source) not in self._texts
         if is_new:
-            text = text if isinstance(text, str) else "".join(self._strings[index] for index in text)
+            text = text if isinstance(text, str) else "".join(self._strings[piece] for piece in text)
             self._texts[id(source)] = text.encode()
         data = self._texts[id(source)]
         if data.startswith(f"{file}({first_line}): ".encode()):

@@ -51,7 +51,7 @@ def meaning(frame: Frame, node: ast.expr, hint: Type | None) -> Meaning:
             return _formatted(frame, parts)
         case Given():
             return node.meaning
-    frame.fail(f"TorchScript has no {syntax.describe(node)} expression here")
+    return frame.fail(f"TorchScript has no {syntax.describe(node)} expression here")
 
 
 def is_literal(node: ast.expr) -> bool:
@@ -92,7 +92,7 @@ def _attribute(frame: Frame, node: ast.Attribute) -> Meaning:
             return Method(owner, node.attr)
         case Mode() as mode:
             return Method(mode, node.attr)
-    frame.fail(f"this has no attribute {node.attr}")
+    return frame.fail(f"this has no attribute {node.attr}")
 
 
 def _list(frame: Frame, items: Sequence[ast.expr], wanted: Type | None) -> Value:

@@ -16,6 +16,8 @@ from inspector.ir import types
 from inspector.ir.graph import Value
 from inspector.ir.types import Type
 
+_MOST_WRITTEN_OUT = 50_000
+
 
 @dataclass(frozen=True)
 class Global:
@@ -80,7 +82,11 @@ class Outcome(Flag):
 class Frame(Builder, ABC):
     def __init__(self, library: Library, function: Function) -> None:
         self.signature = library.annotations.signature(function)
-        defaults = {given.name: given.default for given in self.signature.parameters if given.has_default}
+        defaults = {
+            given.name: given.default
+            for given in self.signature.parameters
+            if given.has_default and types.is_instance(given.default, given.type)
+        }
         super().__init__(library.program, function, defaults)
         self.library, self.function = library, function
         self.is_printed = library.code.is_printed
@@ -90,6 +96,7 @@ class Frame(Builder, ABC):
         self.result_type = self.signature.result
         self.carried: Sequence[str] | None = None
         """The variables that the innermost loop carries; None outside loops."""
+        self._written_out = 0
         self.is_bundled = False
         """Inside one of our own functions, where a condition on literal arguments is decided at once."""
 
@@ -101,6 +108,12 @@ class Frame(Builder, ABC):
     def expand(self, function: Function, arguments: Sequence[Value], keywords: Keywords, outer: Variables) -> Value:
         """Compile a function's body in place of a call to it."""
 
+    def write_out(self, statements: int) -> None:
+        """Count code that is compiled more than once. Such repeats multiply when they are nested."""
+        self._written_out += statements
+        if self._written_out > _MOST_WRITTEN_OUT:
+            self.fail(f"loops over tuples and inner functions come to over {_MOST_WRITTEN_OUT:,} statements")
+
     def name(self, value: Value, name: str) -> Value:
         return value if self.is_bundled else super().name(value, name)
 
@@ -111,7 +124,7 @@ class Frame(Builder, ABC):
         self.at = node
         if isinstance(found, Global):
             self.fail(f"{found.name} is not defined here, or is no value that TorchScript has")
-        self.fail("this can be called or looped over, but it is not a value")
+        return self.fail("this can be called or looped over, but it is not a value")
 
     def type(self, node: ast.expr) -> Type:
         return self.library.annotations.type(node, self.names)

@@ -4,11 +4,9 @@ import ast
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from inspector.errors import InspectorError
 from inspector.formats.torchscript import bundled, conditions, iteration, objects, operators
 from inspector.formats.torchscript.frame import Frame, Items, Meaning
 from inspector.ir import types
-from inspector.ir.device import Device
 from inspector.ir.graph import Value
 from inspector.ir.types import Type
 
@@ -110,10 +108,7 @@ def _device(frame: Frame, call: ast.Call, hint: Type | None) -> Value:
     values = [frame.value(argument) for argument in call.args]
     if not all(isinstance(value.constant, str | int) for value in values):
         return values[0] if values[0].type == types.DEVICE else frame.operator("aten::device", *values)
-    try:
-        return frame.constant(Device.parse(":".join(str(value.constant) for value in values)))
-    except InspectorError as error:
-        frame.fail(str(error))
+    return frame.device(":".join(str(value.constant) for value in values))
 
 
 @intrinsic("torch.is_tensor", arguments=_between(1, 1))

@@ -86,15 +86,16 @@ def for_each(frame: Frame, source: Meaning, visit: Callable[[Value], object]) ->
 
     items = iterated(frame, source)
     if isinstance(items, Items):
-        control.loop(frame, items.length, lambda: frame.constant(True), (), body)
+        control.loop(frame, items.length, lambda: frame.constant(True), body)
     else:
+        frame.write_out(len(items))
         for item in items:
             visit(item)
 
 
 def append(frame: Frame, target: Value, item: Value) -> Value:
     if is_blank_list(target):
-        frame.editor.set_type(target, frame.scaffold(frame.make_list([item])).type)
+        frame.editor.set_type(target, frame.checked(types.ListType(item.type)))
     return frame.operator("aten::append", target, item)
 
 
@@ -110,7 +111,7 @@ def comprehension(frame: Frame, node: ast.ListComp | ast.GeneratorExp | ast.Dict
             return
         key, value = frame.value(node.key), frame.value(node.value)
         if not result.uses and not isinstance(hint, types.DictType):
-            frame.editor.set_type(result, types.DictType(key.type, value.type))
+            frame.editor.set_type(result, frame.checked(types.DictType(key.type, value.type)))
         frame.operator("aten::_set_item", result, key, value)
 
     def clauses(rest: Sequence[ast.comprehension | ast.expr]) -> Value:
@@ -129,15 +130,20 @@ def comprehension(frame: Frame, node: ast.ListComp | ast.GeneratorExp | ast.Dict
         return result
 
     outer = dict(frame.variables)
-    clauses([clause for generator in node.generators for clause in (generator, *generator.ifs)])
+    written: list[ast.comprehension | ast.expr] = []
+    for generator in node.generators:
+        written += [generator, *generator.ifs]
+    clauses(written)
     frame.variables = outer
     return result
 
 
 def assign(frame: Frame, target: ast.expr, assigned: Meaning) -> None:
     if isinstance(target, ast.Name):
-        is_own = isinstance(assigned, Value) and assigned.node.kind != "prim::Constant"
-        frame.variables[target.id] = frame.name(assigned, target.id) if is_own else assigned  # type: ignore[arg-type]
+        # A constant may be shared with other places, so it takes no name.
+        if isinstance(assigned, Value) and assigned.node.kind != "prim::Constant":
+            frame.name(assigned, target.id)
+        frame.variables[target.id] = assigned
         return
     if not isinstance(assigned, Value):
         frame.fail("only a value can be stored or unpacked")

@@ -141,9 +141,6 @@ def explain(kind: str, given: tuple[Type, ...], keywords: Keywords) -> str:
 
 def unify(a: Type, b: Type) -> Type:
     """The type of a variable that is an `a` on one path and a `b` on another."""
-    if a != b and isinstance(a, types.TupleType) and isinstance(b, types.TupleType):
-        if len(a.elements) == len(b.elements):
-            return types.TupleType(
-                tuple(map(unify, a.elements, b.elements)), a.fields if a.fields == b.fields else None
-            )
+    if isinstance(a, types.TupleType) and isinstance(b, types.TupleType) and len(a.elements) == len(b.elements):
+        return types.TupleType(tuple(map(unify, a.elements, b.elements)), a.fields if a.fields == b.fields else None)
     return types.join(a, b)

@@ -52,7 +52,7 @@ def _member(frame: Frame, owner: Value, found: Class, name: str) -> Meaning:
         return method if method.is_static else Method(owner, name)
     if name in found.values:
         return frame.constant(frame.library.annotations.literal(found.values[name], found.file))
-    frame.fail(f"{found.short_name} has no attribute {name}")
+    return frame.fail(f"{found.short_name} has no attribute {name}")
 
 
 def set_attribute(frame: Frame, owner: Value, name: str, value: Value) -> None:

@@ -50,9 +50,9 @@ def call_operator(
 ) -> Value:
     if kind in STRUCTURAL:
         frame.fail(f"{kind} cannot be called")
-    if upgrader := bundled.upgrader(kind, frame.library.code.version, arguments, keywords):
-        if not frame.is_bundled:
-            return frame.expand(upgrader, arguments, keywords, {})
+    upgrader = bundled.upgrader(kind, frame.library.code.version, arguments, keywords)
+    if upgrader and not frame.is_bundled:
+        return frame.expand(upgrader, arguments, keywords, {})
     if len(arguments) == 2 and arguments[1].type == types.TENSOR and arguments[0].type in _NUMBERS and not keywords:
         if kind in _REFLECTED:
             return frame.operator(_REFLECTED[kind], arguments[1], arguments[0])

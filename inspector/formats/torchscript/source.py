@@ -61,7 +61,8 @@ def choose_entry(functions: Sequence[Function], entry: str | None) -> Function:
     """The one asked for; by default `forward`, else the last."""
     by_name = {function.syntax.name: function for function in functions}
     if entry is None:
-        return by_name.get("forward", functions[-1])
+        # PyTorch numbers the overloads of a method, as it does for an LSTM.
+        return by_name.get("forward") or by_name.get("forward__0", functions[-1])
     if entry not in by_name:
         raise InspectorError(f"there is no entry called {entry}; choose from {', '.join(by_name)}")
     return by_name[entry]

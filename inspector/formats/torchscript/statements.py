@@ -60,6 +60,8 @@ def _statement(frame: Frame, node: ast.stmt, pending: Pending) -> Outcome:
         case ast.Assert(test=test, msg=message):
             error = ast.Call(ast.Name("AssertionError"), [message] if message else [], [])
             failure: ast.stmt = ast.copy_location(ast.Raise(error), node)
+            if isinstance(test, ast.Constant) and not test.value:
+                return _statement(frame, failure, pending)
             return _if(frame, ast.If(test, [], [failure]), pending)
         case ast.With(items=items, body=body):
             return _with(frame, items, body)
@@ -107,6 +109,8 @@ def _augmented(frame: Frame, node: ast.AugAssign) -> None:
 
 def _return(frame: Frame, value: Value) -> Outcome:
     if frame.result_type:
+        if value.type == types.NONE and not types.is_subtype(types.NONE, frame.result_type):
+            frame.fail(f"the function declares that it returns a {frame.result_type}, but may end without one")
         value = frame.convert(value, frame.result_type)
         if not types.is_subtype(value.type, frame.result_type):
             frame.fail(f"this returns a {value.type}, but the function declares {frame.result_type}")
@@ -139,6 +143,7 @@ def _for(frame: Frame, node: ast.For, pending: Pending) -> Outcome:
     jumps = any(isinstance(inner, ast.Break | ast.Continue) for inner in ast.walk(node))
     items = iteration.items_of(frame, source) if jumps else iteration.iterated(frame, source)
     if not isinstance(items, Items):
+        frame.write_out(len(items) * len(node.body))
         for item in reversed(items):
             binding = ast.copy_location(ast.Assign([node.target], Given(item, node)), node)
             pending.extendleft(reversed([binding, *node.body]))
@@ -148,20 +153,9 @@ def _for(frame: Frame, node: ast.For, pending: Pending) -> Outcome:
         iteration.assign(frame, node.target, items.item(index))
         return run(frame, node.body)
 
-    assigned = syntax.assigned_names(node.body)
-    # The target outlives the loop only if it had a value before; one that was of another type is simply gone.
-    for name in syntax.assigned_names([node.target]):
-        old = frame.variables.get(name)
-        if isinstance(old, Value) and old.type == types.INT and _counts(node):
-            assigned.append(name)
-        else:
-            frame.variables.pop(name, None)
-    outcome = control.loop(frame, items.length, lambda: frame.constant(True), assigned, body)
+    assigned, targets = syntax.assigned_names(node.body), syntax.assigned_names([node.target])
+    outcome = control.loop(frame, items.length, lambda: frame.constant(True), body, assigned, targets)
     return Outcome.GOES_ON | (outcome & Outcome.RETURNS)
-
-
-def _counts(node: ast.For) -> bool:
-    return isinstance(node.iter, ast.Call) and syntax.dotted(node.iter.func) == ["range"]
 
 
 def _while(frame: Frame, node: ast.While) -> Outcome:
@@ -174,7 +168,7 @@ def _while(frame: Frame, node: ast.While) -> Outcome:
     def body(_: Value) -> Outcome:
         return conditions.refined(frame, tests[0].if_true, lambda: run(frame, node.body))()
 
-    outcome = control.loop(frame, frame.constant(_MOST_TRIPS), test, syntax.assigned_names(node.body), body)
+    outcome = control.loop(frame, frame.constant(_MOST_TRIPS), test, body, syntax.assigned_names(node.body))
     is_endless = tests[0].value.constant is True and isinstance(node.test, ast.Constant)
     if is_endless and outcome & Outcome.RETURNS and not outcome & Outcome.BREAKS:
         return control.leave(frame, Outcome.RETURNS)

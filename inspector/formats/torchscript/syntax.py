@@ -11,7 +11,7 @@ from inspector.errors import TextError
 
 TOO_DEEP = f"the code is nested more than {limits.NESTING} levels deep"
 
-_MARK = "\u1d37"
+_MARK = "__keyword"
 _KEYWORDS = "|".join(keyword.kwlist)
 # A string, which stays as it is, or a keyword after a dot or in front of a declaration's colon.
 _KEYWORD_AS_NAME = re.compile(rf'"(?:[^"\\\n]|\\.)*"|((?<=\.)(?:{_KEYWORDS})\b|^ +(?:{_KEYWORDS})(?= : ))', re.M)
