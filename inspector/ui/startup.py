@@ -17,7 +17,9 @@ def exit_in_place_of_abort(explain: Callable[[str], str]) -> None:
             print(f"inspector: {explain([*said, text][0].strip())}", file=sys.stderr, flush=True)
             os._exit(2)
         elif QGuiApplication.screens():
-            print(text, file=sys.stderr)
+            # With no display, Qt remarks on each call that only a window manager would heed.
+            if not text.startswith("This plugin does not support"):
+                print(text, file=sys.stderr)
         else:
             said.append(text)
 
