@@ -23,6 +23,7 @@ from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import Type
 
 _NO_FIT: Any = object()
+_LONGEST_LIST = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,16 @@ def read_saved(path: Path) -> Saved:
     if bytes(data[:4]) not in ZIP_SIGNATURES:
         if mistaken.LEGACY_SAVE.match(data[:32]):
             raise InspectorError("this torch.save file has the format of PyTorch 1.5; save it again, or as an .npz")
-        if data[:6] != np.lib.format.MAGIC_PREFIX:
+        if bytes(data[:6]) != np.lib.format.MAGIC_PREFIX:
             raise InspectorError("inputs are read from .npz, .npy and torch.save files, and this is none of them")
         return Saved([_read_array(data)])
     archive = Archive(data)
     if all(name.endswith(".npy") for name in archive.names):
         arrays = {name.removesuffix(".npy"): _read_array(archive.view(name)) for name in archive.names}
-        positional = []
-        while f"arr_{len(positional)}" in arrays:
-            positional.append(arrays.pop(f"arr_{len(positional)}"))
-        return Saved(positional, arrays)
+        numbered: list[Array] = []
+        while f"arr_{len(numbered)}" in arrays:
+            numbered.append(arrays.pop(f"arr_{len(numbered)}"))
+        return Saved(numbered, arrays)
     if "data.pkl" not in archive or "constants.pkl" in archive:
         raise InspectorError("this zip holds no inputs; they are read from .npz, .npy and torch.save files")
     match read_pickle(archive, "data.pkl"):
@@ -121,10 +122,10 @@ def match_arguments(saved: Saved, arguments: Sequence[Value], defaults: Mapping[
 
 def _grouped(values: list[Any], wanted: Sequence[Type]) -> list[Any]:
     """Arrays cannot nest, so a tuple takes as many as it has elements, and a list of tensors all that are to spare."""
-
-    def width(type_: Type) -> int:
-        held = types.members(type_)[0]
-        return sum(map(width, held.elements)) if isinstance(held, types.TupleType) else 1
+    if any(isinstance(value, list | tuple | dict) for value in values):
+        return values
+    pending = values[::-1]
+    spare = max(len(values) - sum(map(_width, wanted)), 0)
 
     def take(type_: Type) -> Iterator[Any]:
         nonlocal spare
@@ -137,12 +138,13 @@ def _grouped(values: list[Any], wanted: Sequence[Type]) -> list[Any]:
         elif pending:
             yield pending.pop()
 
-    if any(isinstance(value, list | tuple | dict) for value in values):
-        return values
-    pending, spare, grouped = values[::-1], max(len(values) - sum(map(width, wanted)), 0), []
-    for type_ in wanted:
-        grouped += take(type_) if pending else ()
-    return grouped + pending
+    grouped = [value for type_ in wanted if pending for value in take(type_)]
+    return grouped + pending[::-1]
+
+
+def _width(type_: Type) -> int:
+    held = types.members(type_)[0]
+    return sum(map(_width, held.elements)) if isinstance(held, types.TupleType) else 1
 
 
 def _fitted(value: Any, type_: Type) -> Any:
@@ -154,8 +156,9 @@ def _fitted(value: Any, type_: Type) -> Any:
     if isinstance(type_, types.TensorType) or type_ == types.ANY:
         if isinstance(value, np.ndarray):
             return _tensor(value)
-    elif isinstance(value, np.ndarray | Tensor) and np.ndim(array := getattr(value, "array", value)) <= 2:
-        value = array.tolist()
+    elif isinstance(value, np.ndarray | Tensor):
+        array = value.array if isinstance(value, Tensor) else value
+        value = array.tolist() if math.prod(size or 1 for size in array.shape) <= _LONGEST_LIST else value
     match value, type_:
         case list() | tuple(), types.ListType() | types.TupleType():
             wanted = types.parts(type_) * (len(value) if isinstance(type_, types.ListType) else 1)

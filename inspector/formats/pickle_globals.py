@@ -1,5 +1,6 @@
 """The fixed list of names that a pickle may use, each with our own stand-in that only builds data."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -42,7 +43,9 @@ def checked_tensor(saved: SavedStorage, offset: Any, sizes: Any, strides: Any) -
             f"reaches outside its storage of {saved.storage.data.size:,} bytes, so the file is damaged"
         )
     # A stride of 0 lets a few bytes stand for any number of elements.
-    if tensor.numel * saved.dtype.itemsize > max(limits.ALLOCATION_BYTES, saved.storage.data.size):
+    if math.prod(size or 1 for size in sizes) * saved.dtype.itemsize > max(
+        limits.ALLOCATION_BYTES, saved.storage.data.size
+    ):
         raise InspectorError(
             f"a tensor of sizes {format_sizes(sizes)} is over the limit of {limits.ALLOCATION_BYTES >> 30} GiB"
         )

@@ -33,11 +33,11 @@ def add_operator(frame: Frame, node: Json) -> None:
     if kind in STRUCTURAL:
         raise ValueError(f"{target} is not an operator")
     schema = schema_named(f"{kind}.{overload or 'default'}")
-    inputs = schema and _arguments(frame, schema, node["inputs"])
+    inputs = _arguments(frame, schema, node["inputs"]) if schema else None
     if inputs is None:
         schema, inputs = None, [frame.value(argument["arg"]) for argument in node["inputs"]]
     given = tuple(types.unshaped(value.type) for value in inputs)
-    results = schema and result_types(schema, given, True)
+    results = result_types(schema, given, True) if schema else None
     outputs = node["outputs"]
     if results == ():
         outputs = []
