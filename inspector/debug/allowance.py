@@ -61,7 +61,9 @@ class Bound:
         margin = MARGIN * (1 + 2 / math.sqrt(max(gap.size, 1)))
         allowed = np.full(gap.shape, margin * self.noise.max(initial=0))
         if self.is_fine and self.noise.any():
-            allowed = np.minimum(allowed, _LOCAL_MARGIN * np.maximum(self.noise, np.median(self.noise[self.noise > 0])))
+            local = _LOCAL_MARGIN * np.maximum(self.noise, np.quantile(self.noise[self.noise > 0], 0.1))
+            # A zero, as after a relu, says nothing of the size of what was cut off.
+            allowed = np.where(magnitudes(expected) > 0, np.minimum(allowed, local), allowed)
         return np.asarray(np.maximum(allowed, ulp_floor(expected, gap)))
 
 

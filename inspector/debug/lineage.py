@@ -20,20 +20,16 @@ class Lineage:
     def __init__(self, journal: Journal, position: int) -> None:
         journal.seek(position)
         self._made: dict[int, Ancestor | None] = {}
-        self._reweighted: set[Site] = set()
         for step in journal.steps[:position]:
             self._follow(journal.program, step)
         self._pair_quantized(journal.program)
 
     def ancestor(self, site: Site) -> Ancestor | None:
         """None for a value that a rewrite made up, such as a folded weight."""
-        parts = [self._of(id_) for id_ in site]
-        if not all(parts):
+        parts = [part for id_ in site if (part := self._of(id_))]
+        if len(parts) < len(site):
             return None
-        whole = tuple(id_ for part in parts if part for id_ in part.site)
-        if any(whole[start:end] in self._reweighted for end in range(len(whole)) for start in range(end)):
-            return None
-        return Ancestor(whole, parts[-1].branch if parts[-1] else None)
+        return Ancestor(tuple(id_ for part in parts for id_ in part.site), parts[-1].branch)
 
     def _of(self, id_: int) -> Ancestor | None:
         return self._made.get(id_, Ancestor((id_,)))
@@ -54,8 +50,8 @@ class Lineage:
                 self._made[new] = Ancestor(original.site, new)
         if any(isinstance(edit, edits.SetSlots) for edit in step.edits):
             # The code of a module that got other weights is the same, but the values inside it are not.
-            calls = [self._of(id_) for id_ in step.touched().changed if program.nodes[id_].kind in CALLS]
-            self._reweighted.update(call.site for call in calls if call)
+            renewed = [edit.node for edit in step.edits if isinstance(edit, edits.InsertOutput)]
+            self._made.update(dict.fromkeys(node for node in renewed if program.nodes[node].kind in CALLS))
 
     def _pair_quantized(self, program: Program) -> None:
         """A quantized value stands for the float one that it is made from, or that is made from it."""

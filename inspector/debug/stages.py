@@ -157,7 +157,7 @@ class _Merger(Editor):
         """What a node now uses in place of a value that is gone stands for that value."""
         claims: dict[Value, list[Value]] = {}
         for new, old in (self.twins | self._tails).items():
-            for was, now in zip(self._old_inputs[old], new.inputs, strict=False):
+            for was, now in zip(self._old_inputs.get(old, ()), new.inputs, strict=False):
                 if was.node.kind not in OPERANDS and now.node.kind not in OPERANDS:
                     claims.setdefault(self.values[now], []).append(was)
         for new, old in self.twins.items():

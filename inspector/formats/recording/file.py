@@ -6,7 +6,7 @@ import json
 import os
 import struct
 import zipfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ from inspector.runtime.running import RunSettings
 FORMAT, VERSION = "pass-inspector recording", 1
 
 _ALIGNMENT = 64
+_PACKAGE = Path(__file__).parents[2]
 _DAMAGE = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
 
 
@@ -79,7 +80,7 @@ def write_recording(recording: Recording, path: Path) -> None:
         graphs = tuple(construction(program.functions.values()))
         contents = _Contents(
             *(program.entry, program.next_id, program.classes, program.root, program.samples),
-            *(program.sources, program.notices, graphs, journal.steps, journal.passes),
+            *(program.sources, program.notices, graphs, [_portable(step) for step in journal.steps], journal.passes),
         )
         data = {name: encode(value) for part in (contents, recording.recipe) for name, value in vars(part).items()}
     finally:
@@ -95,6 +96,21 @@ def write_recording(recording: Recording, path: Path) -> None:
         file.flush()
         if path.is_file() or not path.exists():
             os.fsync(file.fileno())
+
+
+def _portable(step: Step) -> Step:
+    """Our own rules are named from the package down, so that they are found on any machine."""
+    source = step.rule_source
+    if source is None or not Path(source.file).is_relative_to(_PACKAGE):
+        return step
+    return replace(step, rule_source=replace(source, file=Path(source.file).relative_to(_PACKAGE.parent).as_posix()))
+
+
+def _local(step: Step) -> Step:
+    source = step.rule_source
+    if source is None or Path(source.file).parts[:1] != (_PACKAGE.name,) or ".." in source.file:
+        return step
+    return replace(step, rule_source=replace(source, file=str(_PACKAGE.parent / source.file)))
 
 
 def _write_aligned(archive: zipfile.ZipFile, name: str, blob: Array) -> None:
@@ -156,7 +172,7 @@ def _journal(contents: _Contents) -> Journal:
     if program.samples is not None and len(program.samples) != len(program.arguments):
         raise ValueError("its inputs are not those of its program")
     journal = Journal(program)
-    journal.steps, journal.passes = contents.steps, contents.passes
+    journal.steps, journal.passes = [_local(step) for step in contents.steps], contents.passes
     if [run.start for run in journal.passes] + [len(journal.steps)] != [0] + [run.end for run in journal.passes]:
         raise ValueError("its passes and its steps disagree")
     # Whatever is wrong with a step shows now, and not when the user gets to it.
