@@ -30,7 +30,7 @@ _PLAIN = {
     "→": "->",
 }
 
-GRAPH_HEADER = re.compile(r"graph ?\((?=\s*%|\):)")
+GRAPH_HEADER = re.compile(r"graph ?\((?=\s*%|\):(?!\s*%\w+ : \[))")  # FX prints `%x : [num_users=1]`.
 _SUBGRAPH = re.compile(r"with \w+::\w+ = $")
 _RETURN = re.compile(r"return ?\((?=[%)])")
 _ESCAPED_END = re.compile(r"\\n(?:\s|\\t)*return ?\(")
