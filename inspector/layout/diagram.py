@@ -47,7 +47,8 @@ class Diagram:
         self._index()
         if site in self._items:
             return [self._items[site]]
-        program, found = self.program, {}
+        program = self.program
+        found: dict[Item, None] = {}
         if site[-1] in program.values:
             site = (*site[:-1], program.values[site[-1]].node.id)
         pending = [site]
@@ -134,7 +135,7 @@ class Diagram:
 
     def locate(self, site: Site) -> int | None:
         item = self.item_at(site)
-        return item and self.index_of(item)
+        return self.index_of(item) if item else None
 
     def closed_around(self, items: Iterable[Item]) -> set[Hashable]:
         """The handles of the boxes that hide these items."""

@@ -37,7 +37,8 @@ class Grouper:
         """`items` are in the module `scope`, inside the box with the key `owner`, which passes on `results`."""
         depth = len(scope)
         if depth < limits.NESTING and max([len(item.scope) for item in items], default=0) > depth:
-            last_use, grouped, end = _last_uses(items, results), [], 0
+            last_use, end = _last_uses(items, results), 0
+            grouped: list[Item] = []
             seen: Counter[Scope] = Counter()
             for path, run in groupby(items, key=lambda item: item.scope[: depth + 1]):
                 members = tuple(run)
@@ -87,13 +88,13 @@ class Grouper:
 
     def _cut(self, items: Sequence[Item], scope: Scope, owner: Hashable, results: Iterable[Site]) -> list[Item]:
         """Cut where fewer wires pass than anywhere near. A rewrite then leaves all other sections as they are."""
-        last_use = _last_uses(items, results)
         first = next((index for index, item in enumerate(items) if item.kind is not Kind.INPUT), len(items))
-        last = len(items) - sum([item.kind is Kind.OUTPUT for item in items])
+        last = len(items) - next((n for n, item in enumerate(reversed(items)) if item.kind is not Kind.OUTPUT), 0)
         if last - first <= _LONGEST_UNCUT:
             return list(items)
-        spans = [(index, last_use.get(wire, index)) for index, item in enumerate(items) for wire in item.outputs]
-        starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
+        last_use = _last_uses(items, results)
+        starts = np.repeat(np.arange(len(items)), [len(item.outputs) for item in items])
+        ends = np.maximum(starts, np.array([last_use.get(wire, 0) for item in items for wire in item.outputs], int))
         size = len(items) + 1
         passing = np.cumsum(np.bincount(starts, minlength=size) - np.bincount(ends, minlength=size))[:-1]
         ids = np.array([item.node.id if item.node else index for index, item in enumerate(items)])

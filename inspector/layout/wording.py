@@ -54,7 +54,7 @@ def value_text(value: Any) -> str:
             if path is not None and not isinstance(held, Tensor) and not (isinstance(held, Object) and held.is_native):
                 return ".".join(("self", *path[-1:]))
             return value_text(held)
-        case Tensor() if not value.sizes and value.quantizer is None and value.device.type != "meta":
+        case Tensor() if not value.sizes and value.quantizer is None and value.device.kind != "meta":
             return f"tensor({value_text(value.to_numpy().item())})"
         case Tensor():
             return shape_text(value.sizes) + ("" if value.dtype is DType.FLOAT32 else f" {value.dtype}")
