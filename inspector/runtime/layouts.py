@@ -41,6 +41,15 @@ def _byte_range(x: Tensor) -> tuple[int, int]:
     return x.offset * x.dtype.itemsize, (x.offset + x.numel) * x.dtype.itemsize
 
 
+def allocated(sizes: Sequence[int], dtype: DType, strides: Sequence[int] | None = None) -> Tensor:
+    """`Tensor.empty` without the cost of zeroing, for a dense result of which every element will be written."""
+    check_allocation(sizes, dtype)
+    data = np.empty(math.prod(sizes) * dtype.itemsize, np.uint8)
+    return Tensor(
+        Storage(data), 0, tuple(sizes), contiguous_strides(sizes) if strides is None else tuple(strides), dtype
+    )
+
+
 def laid_out(array: Array | np.generic, strides: Sequence[int] | None = None) -> Tensor:
     """A fresh result with these dense strides, contiguous by default. It is copied only if it must be."""
     array = np.asarray(array)
@@ -49,7 +58,7 @@ def laid_out(array: Array | np.generic, strides: Sequence[int] | None = None) ->
     fits = all(n == 1 or have == want * width for n, have, want in zip(sizes, array.strides, strides, strict=True))
     if fits and array.flags.writeable:
         return Tensor(Storage(array.ravel(order="K").view(np.uint8)), 0, sizes, strides, dtype)
-    result = Tensor.empty(sizes, dtype, strides)
+    result = allocated(sizes, dtype, strides)
     np.copyto(result.writable(), array)
     return result
 

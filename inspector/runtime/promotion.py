@@ -1,8 +1,10 @@
 """The dtype that an operator computes in and returns, by PyTorch's rules."""
 
+import math
 from itertools import product
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from inspector.errors import CannotRunError
@@ -104,11 +106,23 @@ def widened(x: Tensor, dtype: DType | None = None) -> Array:
 
 def element(number: Operand, dtype: DType) -> Array:
     """A number to fill a tensor with. Unlike an operand of arithmetic, it must fit."""
-    if not isinstance(number, Tensor) and dtype.category == 1:
-        bounds = np.iinfo(dtype.numpy)
-        if number.imag or not (bounds.min or -bounds.max) <= number.real <= bounds.max:
-            raise ValueError(f"{number} cannot be converted to {dtype} without overflow")
+    if not isinstance(number, Tensor) and dtype.category in (1, 2) and not _fits(number, dtype):
+        raise ValueError(f"{number} cannot be converted to {dtype} without overflow")
     return array_of(number, dtype)
+
+
+def rounded_element(number: Operand, dtype: DType) -> Array:
+    """Like `element`, for the operators that let a float round to infinity."""
+    return array_of(number, dtype) if dtype.is_floating else element(number, dtype)
+
+
+def _fits(number: complex, dtype: DType) -> bool:
+    if number.imag:
+        return False
+    if dtype.is_floating:
+        return not math.isfinite(number.real) or abs(number.real) <= float(ml_dtypes.finfo(dtype.numpy).max)
+    bounds = np.iinfo(dtype.numpy)
+    return bool((bounds.min or -bounds.max) <= number.real <= bounds.max)
 
 
 def chosen_type(code: int | None, default: DType) -> DType:

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.oracle.opinfo.replaying import INFOS, replay
-from tests.oracle.opinfo.shortfalls import reason_for
+from tests.oracle.opinfo.samples import INFOS, replay
+from tests.oracle.opinfo.shortfalls import fail_on_new
 
 
 @pytest.mark.parametrize("info", INFOS, ids=lambda info: info.full_name)
@@ -11,6 +11,4 @@ def test_samples_agree_with_pytorch(info):
     outcome = replay(info)
     if not outcome.calls:
         pytest.skip("its samples call no operator that has a kernel")
-    new = sorted(str(fault) for fault in outcome.faults if not reason_for(fault))
-    if new:
-        pytest.fail("\n".join(new), pytrace=False)
+    fail_on_new(outcome.faults)

@@ -58,8 +58,8 @@ def audit(operator, known, result, seed=0):
         except Undecided:
             continue
         except Exception as error:
-            # A rule may give up with a ValueError, but not on a good call of which it knows everything.
-            if rate and isinstance(error, ValueError):
+            # A rule may trip over what it does not know, but not on a good call of which it knows everything.
+            if rate and isinstance(error, ValueError | AttributeError | TypeError):
                 continue
             return f"it raises {error!r} on {_shown(given)}"
         if not agrees(claim, result):

@@ -184,6 +184,7 @@ declare_binary("bitwise_or __or__", np.bitwise_or, broadcast, integral)
 declare_binary("bitwise_xor __xor__", np.bitwise_xor, broadcast, integral)
 declare_binary("bitwise_left_shift __lshift__", np.left_shift, broadcast, integral)
 declare_binary("bitwise_right_shift __rshift__", np.right_shift, broadcast, integral)
+declare_binary("ldexp", lambda x, n: x * np.exp2(n), lambda a, b, /: TensorType(None, common_sizes(a, b)), floating)
 declare_binary("hypot", np.hypot, broadcast, inexact)
 declare_binary("logaddexp", np.logaddexp, broadcast, inexact)
 declare_binary("logaddexp2", np.logaddexp2, broadcast, inexact)
@@ -230,6 +231,12 @@ def interpolate(start: Tensor, end: Tensor, weight: Operand, /) -> Tensor:
     return pointwise(from_nearer_end, start, end, weight, dtype=inexact(start.dtype))
 
 
+@kernel("aten::nextafter", shape=broadcast)
+def next_after(x: Tensor, towards: Tensor, /) -> Tensor:
+    """This depends on the precision, so half precision is not widened."""
+    return pointwise(np.nextafter, x, towards, dtype=inexact(result_type(x, towards)), convert=array_of)
+
+
 def _complex_type(dtype: DType) -> DType:
     if dtype not in (DType.FLOAT32, DType.FLOAT64):
         raise ValueError(f"the parts of a complex tensor must be float32 or float64, not {dtype}")
@@ -248,6 +255,8 @@ def _from_parts(real: Array, imaginary: Array) -> Array:
 
 @kernel("aten::complex", shape=_complex_rule)
 def make_complex(real: Tensor, imaginary: Tensor, /) -> Tensor:
+    if real.dtype is not imaginary.dtype:
+        raise ValueError(f"the parts must have one dtype, not {real.dtype} and {imaginary.dtype}")
     return pointwise(_from_parts, real, imaginary, result=_complex_type(real.dtype))
 
 

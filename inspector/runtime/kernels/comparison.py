@@ -8,8 +8,8 @@ from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import Function, kernel
-from inspector.runtime.kernels.elementwise import Formula, aten, broadcasting, pointwise, predicate
-from inspector.runtime.layouts import laid_out
+from inspector.runtime.kernels.elementwise import Formula, aten, pointwise, predicate
+from inspector.runtime.layouts import allocated, laid_out
 from inspector.runtime.promotion import (
     Operand,
     array_of,
@@ -19,18 +19,20 @@ from inspector.runtime.promotion import (
     floating,
     inferred_type,
     result_type,
+    rounded_element,
 )
 from inspector.runtime.shapes import broadcast_sizes, common_sizes
+
+
+def _rounded(x: Operand, dtype: DType) -> Array:
+    """In a comparison a number is rounded like the tensor, so that a half tensor of 0.1 equals 0.1."""
+    return cast(array_of(x, dtype), compute_type(dtype))
 
 
 def _declare_comparison(names: str, formula: Formula) -> Function:
     @kernel(*aten(names), shape=predicate)
     def compare(a: Operand, b: Operand, /) -> Tensor:
-        # Here a number is rounded like the tensor, so that a half tensor of 0.1 equals 0.1.
-        dtype = result_type(a, b)
-        return broadcasting(
-            formula, (a, b), [cast(array_of(x, dtype), compute_type(dtype)) for x in (a, b)], DType.BOOL
-        )
+        return pointwise(formula, a, b, result=DType.BOOL, convert=_rounded)
 
     return compare
 
@@ -92,16 +94,16 @@ def _chosen(condition: Any, a: Any, b: Any, /) -> TensorType:
 
 @kernel("aten::where", shape=_chosen)
 def where(condition: Tensor, a: Operand, b: Operand, /) -> Tensor:
-    dtype = result_type(a, b)
-    mask = array_of(condition, DType.BOOL) if condition.dtype is DType.UINT8 else mask_of(condition)
-    return broadcasting(np.where, (condition, a, b), [mask, element(a, dtype), element(b, dtype)], dtype)
+    if condition.dtype is not DType.UINT8:
+        mask_of(condition)
+    return pointwise(np.where, a, b, convert=rounded_element, mask=condition)
 
 
 @kernel("aten::masked_fill", shape=lambda x, mask, /: TensorType(x.dtype, common_sizes(x, mask)))
 def masked_fill(x: Tensor, mask: Tensor, value: Operand, /) -> Tensor:
     if isinstance(value, Tensor) and value.sizes:
         raise ValueError(f"the value must have rank 0, not {value.rank}")
-    result = Tensor.empty(broadcast_sizes(x.sizes, mask.sizes), x.dtype)
+    result = allocated(broadcast_sizes(x.sizes, mask.sizes), x.dtype)
     np.copyto(result.writable(), array_of(x, x.dtype))
     np.copyto(result.writable(), element(value, x.dtype), where=mask_of(mask))
     return result

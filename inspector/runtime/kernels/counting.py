@@ -27,9 +27,9 @@ def _distinct(x: Tensor, dim: int | None, sort: bool) -> Distinct:
     starts[1:] = (rows[order[1:]] != rows[order[:-1]]).any(1)
     groups = np.empty(len(rows), np.int64)
     groups[order] = np.cumsum(starts) - 1
-    values = np.moveaxis(slices[order[starts]], 0, dim or 0)
+    values = np.moveaxis(cast(slices[order[starts]], x.dtype).copy(), 0, dim or 0)
     inverse = groups.reshape(x.sizes) if dim is None else groups
-    return laid_out(cast(values, x.dtype)), laid_out(inverse), laid_out(np.bincount(groups))
+    return Tensor.of(values), laid_out(inverse), laid_out(np.bincount(groups))
 
 
 def _if_asked(result: Tensor, asked: bool) -> Tensor:
@@ -44,7 +44,7 @@ def _distinct_rule(x: TensorType, /, dim: int | None = None) -> tuple[TensorType
 @kernel("aten::_unique2", shape=_distinct_rule)
 def unique(x: Tensor, /, sorted: bool, return_inverse: bool, return_counts: bool) -> Distinct:
     values, inverse, counts = _distinct(x, None, sort=True)
-    return values, _if_asked(inverse, return_inverse or return_counts), _if_asked(counts, return_counts)
+    return values, _if_asked(inverse, return_inverse), _if_asked(counts, return_counts)
 
 
 @kernel("aten::_unique", shape=lambda x, /: _distinct_rule(x)[:2])
@@ -60,7 +60,7 @@ def unique_slices(x: Tensor, /, dim: int, sorted: bool, return_inverse: bool, re
 @kernel("aten::unique_consecutive", "aten::unique_dim_consecutive", shape=_distinct_rule)
 def unique_consecutive(x: Tensor, /, return_inverse: bool, return_counts: bool, dim: int | None) -> Distinct:
     values, inverse, counts = _distinct(x, dim, sort=False)
-    if dim is not None and x.rank > 1:
+    if dim is not None and (dim, x.rank) != (0, 1):
         return values, inverse, counts
     return values, _if_asked(inverse, return_inverse), _if_asked(counts, return_counts)
 

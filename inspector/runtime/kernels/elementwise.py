@@ -1,6 +1,6 @@
 """What all pointwise kernels do around their formula: promote, broadcast, compute wide and lay the result out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -31,32 +31,36 @@ def aten(names: str) -> list[str]:
 
 
 def operand_array(x: Operand, dtype: DType) -> Array:
-    """A number is not rounded to half precision on its way in."""
-    return widened(x, dtype) if isinstance(x, Tensor) else array_of(x, compute_type(dtype))
+    """A number or a rank-0 tensor is not rounded to half precision on its way in."""
+    return widened(x, dtype) if isinstance(x, Tensor) and x.sizes else array_of(x, compute_type(dtype))
 
 
-def pointwise(formula: Formula, *operands: Operand, dtype: DType | None = None, result: DType | None = None) -> Tensor:
-    """Apply a formula on arrays in `dtype`, by default the promoted one. `result` is the dtype returned, if another."""
+def pointwise(
+    formula: Formula,
+    *operands: Operand,
+    dtype: DType | None = None,
+    result: DType | None = None,
+    convert: Callable[[Operand, DType], Array] = operand_array,
+    mask: Tensor | None = None,
+) -> Tensor:
+    """Apply a formula to the operands as arrays of `dtype`, by default the promoted one.
+
+    `result` is the dtype to return, if it is another. A `mask` goes before the operands, as it is.
+    """
     dtype = dtype or result_type(*operands)
-    return broadcasting(formula, operands, [operand_array(x, dtype) for x in operands], result or dtype)
-
-
-def broadcasting(formula: Formula, operands: Sequence[Operand], arrays: Sequence[Array], result: DType) -> Tensor:
-    """Like `pointwise`, where the caller has made an array of each operand."""
+    arrays = [convert(x, dtype) for x in operands]
     # PyTorch converts operands before it looks at their strides.
-    layouts = tuple(
-        (array.shape, () if not isinstance(x, Tensor) else x.strides if _is_own(array, x) else copy_strides(x))
-        for x, array in zip(operands, arrays, strict=True)
-    )
+    layouts = [
+        (x.sizes, x.strides if x.dtype is dtype else copy_strides(x)) if isinstance(x, Tensor) else ((), ())
+        for x in operands
+    ]
+    if mask is not None:
+        arrays, layouts = [mask.array, *arrays], [(mask.sizes, mask.strides), *layouts]
     sizes = arrays[0].shape
     if any(array.shape not in (sizes, ()) for array in arrays):
         sizes = broadcast_sizes(*(array.shape for array in arrays))
-    check_allocation(sizes, result)
-    return laid_out(cast(formula(*arrays), result), pointwise_strides(sizes, layouts))
-
-
-def _is_own(array: Array, x: Tensor) -> bool:
-    return array.dtype == compute_type(x.dtype).numpy
+    check_allocation(sizes, result or dtype)
+    return laid_out(cast(formula(*arrays), result or dtype), pointwise_strides(sizes, tuple(layouts)))
 
 
 def promoted(*operands: Any) -> TensorType:

@@ -14,7 +14,7 @@ from inspector.runtime.kernels.queries import item
 from inspector.runtime.kernels.transfers import fill_in_place
 from inspector.runtime.layouts import CONTIGUOUS, check_allocation, copy_strides, format_strides
 from inspector.runtime.placement import Placement
-from inspector.runtime.promotion import Operand, cast, chosen_type, element, floating, result_type
+from inspector.runtime.promotion import Operand, cast, chosen_type, floating, result_type, rounded_element
 from inspector.runtime.shapes import asked_type, converted, given_sizes
 from inspector.runtime.unknown import UNKNOWN
 
@@ -94,7 +94,7 @@ def new_strided(x: Tensor, size: list[int], stride: list[int], /, dtype: int | N
 
 @kernel("aten::scalar_tensor", shape=lambda dtype: of_sizes([], dtype))
 def scalar_tensor(number: complex, /, dtype: int | None) -> Array:
-    return element(number, chosen_type(dtype, DType.FLOAT32))
+    return rounded_element(number, chosen_type(dtype, DType.FLOAT32))
 
 
 def _exact_type(number: complex) -> DType:
@@ -163,8 +163,7 @@ def _declare_spacing(name: str, finish: Callable[[Array, float], Array]) -> None
     def spaced(start: Operand, end: Operand, steps: int, dtype: int | None, base: float = 10.0) -> Array:
         start, end = item(start), item(end)
         chosen = chosen_type(dtype, floating(result_type(start, end)))
-        if chosen.category == 1 and name == "aten::linspace":
-            start, end = int(start.real), int(end.real)
+        start, end = (cast(np.asarray(bound), chosen).item() for bound in (start, end))
         check_allocation([steps], DType.FLOAT64)
         return cast(finish(np.linspace(start, end, steps), base), chosen)
 
@@ -209,6 +208,19 @@ _declare_window("hann", lambda angles, *_: 0.5 - 0.5 * np.cos(angles))
 _declare_window("hamming", lambda angles, alpha, beta: alpha - beta * np.cos(angles))
 _declare_window("blackman", lambda angles, *_: 0.42 - 0.5 * np.cos(angles) + 0.08 * np.cos(2 * angles))
 _declare_window("bartlett", lambda angles, *_: 1 - np.abs(angles / np.pi - 1))
+
+
+@kernel("aten::kaiser_window", shape=lambda window_length, dtype: of_sizes([window_length], dtype))
+def kaiser_window(window_length: int, dtype: int | None, periodic: bool = True, beta: float = 12.0) -> Tensor:
+    result = ones([window_length], dtype)
+    if window_length > 1:
+        result.writable()[...] = np.kaiser(window_length + periodic, beta)[:window_length]
+    return result
+
+
+@kernel("aten::_dim_arange", shape=lambda: TensorType(DType.INT64, (None,)))
+def arange_along(x: Tensor, dim: int, /) -> Array:
+    return np.arange(x.sizes[dim])
 
 
 @kernel("aten::_shape_as_tensor", shape=lambda x, /: TensorType(DType.INT64, (x.rank,)), device=Placement.CPU)

@@ -9,10 +9,11 @@ from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import Sizes, TensorType
 from inspector.runtime.declare import kernel
-from inspector.runtime.kernels.comparison import mask_of
+from inspector.runtime.kernels.arithmetic import clamp
+from inspector.runtime.kernels.comparison import mask_of, where
 from inspector.runtime.layouts import check_allocation, laid_out, moved, pointwise_strides
 from inspector.runtime.placement import Placement
-from inspector.runtime.promotion import widened
+from inspector.runtime.promotion import element, widened
 from inspector.runtime.shapes import axis, blurred, broadcast_sizes, product, replaced, resized, sized, sizes_of
 from inspector.runtime.unknown import UNKNOWN, Undecided, known
 
@@ -85,6 +86,13 @@ def index(x: Tensor, indices: list[Tensor | None], /) -> Tensor:
         steps = [stride // array.itemsize for stride in np.broadcast_to(array, picked).strides]
         layouts.append((sizes, _spliced([0] * x.rank, indexed, steps)))
     return moved(x.array[key], x, pointwise_strides(sizes, tuple(layouts)))
+
+
+@kernel("aten::_unsafe_masked_index", shape=lambda x, /: TensorType(x.dtype))
+def masked_index(x: Tensor, mask: Tensor, indices: list[Tensor | None], fill: complex, /) -> Tensor:
+    """Where the mask is off, the indices may be out of range."""
+    clamped = [at and clamp(at, -size, size - 1) for at, size in zip(indices, x.sizes, strict=False)]
+    return where(mask, index(x, clamped), Tensor.of(element(fill, x.dtype)))
 
 
 @resized

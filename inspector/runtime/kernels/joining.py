@@ -12,8 +12,9 @@ from inspector.ir.types import Sizes, TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.elementwise import aten
 from inspector.runtime.kernels.reshaping import at_least, inserted, reshape, unsqueeze, view
+from inspector.runtime.kernels.transfers import fill_in_place
 from inspector.runtime.kernels.views import expand
-from inspector.runtime.layouts import CONTIGUOUS, format_strides, suggested_format
+from inspector.runtime.layouts import CONTIGUOUS, allocated, format_strides, suggested_format
 from inspector.runtime.promotion import array_of
 from inspector.runtime.shapes import axis, blurred, product, replaced
 from inspector.runtime.unknown import UNKNOWN
@@ -59,7 +60,7 @@ def cat(tensors: Sequence[Tensor], /, dim: int) -> Tensor:
         raise ValueError(f"the sizes {[list(x.sizes) for x in parts]} must match except in dimension {dim}")
     sizes = replaced(parts[0].sizes, dim, sum(x.sizes[dim] for x in parts))
     formats = set(map(suggested_format, tensors))
-    result = Tensor.empty(sizes, dtype, format_strides(sizes, formats.pop() if len(formats) == 1 else CONTIGUOUS))
+    result = allocated(sizes, dtype, format_strides(sizes, formats.pop() if len(formats) == 1 else CONTIGUOUS))
     np.concatenate([array_of(x, dtype) for x in parts], dim, out=result.writable())
     return result
 
@@ -87,6 +88,35 @@ _declare_stacking("hstack", lambda xs: cat([at_least(x, 1) for x in xs], int(xs[
 _declare_stacking("vstack row_stack", lambda xs: cat([at_least(x, 2) for x in xs], 0))
 _declare_stacking("dstack", lambda xs: cat([at_least(x, 3) for x in xs], 2))
 _declare_stacking("column_stack", lambda xs: cat([reshape(x, [x.numel, 1]) if x.rank < 2 else x for x in xs], 1))
+
+
+def _padded_batch(sequences: list[TensorType], /) -> TensorType:
+    first = sequences[0]
+    return TensorType(first.dtype, first.sizes and (None, None, *first.sizes[1:]))
+
+
+@kernel("aten::pad_sequence", shape=_padded_batch)
+def pad_sequences(sequences: list[Tensor], /, batch_first: bool, padding_value: float, padding_side: str) -> Tensor:
+    longest, first = max(x.sizes[0] for x in sequences), sequences[0]
+    leading = (len(sequences), longest) if batch_first else (longest, len(sequences))
+    result = fill_in_place(Tensor.empty((*leading, *first.sizes[1:]), first.dtype), padding_value)
+    rows = result.writable() if batch_first else result.writable().swapaxes(0, 1)
+    for row, x in zip(rows, sequences, strict=True):
+        start = longest - x.sizes[0] if padding_side == "left" else 0
+        row[start : start + x.sizes[0]] = array_of(x, first.dtype)
+    return result
+
+
+@kernel("aten::block_diag", shape=lambda xs, /: TensorType(_common_dtype(xs), (None, None)))
+def block_diagonal(tensors: list[Tensor], /) -> Tensor:
+    blocks = [at_least(x, 2) for x in tensors]
+    sizes = [sum(along) for along in zip(*(x.sizes for x in blocks), strict=True)]
+    result, top, left = Tensor.empty(sizes, reduce(promote, (x.dtype for x in blocks))), 0, 0
+    for block in blocks:
+        rows, columns = block.sizes
+        result.writable()[top : top + rows, left : left + columns] = array_of(block, result.dtype)
+        top, left = top + rows, left + columns
+    return result
 
 
 def _grid_order(count: int, indexing: str) -> list[int]:

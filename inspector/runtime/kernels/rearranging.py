@@ -5,13 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from inspector.ir.tensor import Array, Tensor
+from inspector.ir.tensor import Tensor
 from inspector.ir.types import Sizes, TensorType
 from inspector.runtime.declare import kernel
-from inspector.runtime.kernels.reshaping import inserted
-from inspector.runtime.kernels.transfers import fill_in_place
-from inspector.runtime.kernels.views import diagonal
-from inspector.runtime.layouts import check_allocation, copy_strides, format_strides, laid_out, moved, suggested_format
+from inspector.runtime.kernels.joining import cat
+from inspector.runtime.kernels.reshaping import inserted, reshape
+from inspector.runtime.kernels.transfers import clone, fill_in_place
+from inspector.runtime.kernels.views import diagonal, size_along, slice_, transpose
+from inspector.runtime.layouts import (
+    CONTIGUOUS,
+    allocated,
+    check_allocation,
+    copy_strides,
+    format_strides,
+    laid_out,
+    moved,
+    suggested_format,
+)
 from inspector.runtime.promotion import array_of, element
 from inspector.runtime.shapes import (
     Shaped,
@@ -41,16 +51,21 @@ kernel("aten::fliplr", shape=same_shape)(lambda x, /: flip(x, [1]))
 @kernel("aten::rot90", shape=same_rank)
 def rotate(x: Tensor, /, k: int, dims: list[int]) -> Tensor:
     first, second = axes(dims, x.rank)
-    return moved(np.rot90(x.array, k, (first, second)), x)
+    if k % 2 == 0:
+        return flip(x, dims) if k % 4 else clone(x, CONTIGUOUS)
+    return transpose(flip(x, [second if k % 4 == 1 else first]), first, second)
 
 
 @kernel("aten::roll", shape=same_shape)
 def roll(x: Tensor, /, shifts: list[int], dims: list[int]) -> Tensor:
     if len(shifts) != (len(dims) or 1):
         raise ValueError(f"the shifts {shifts} do not match the dimensions {dims}")
-    if not dims or not x.sizes:
+    if not dims or not x.numel:
         return moved(np.roll(x.array, shifts[0]), x)
-    return moved(np.roll(x.array, shifts, dims), x, format_strides(x.sizes, suggested_format(x)))
+    for shift, dim in zip(shifts, dims, strict=True):
+        cut = -shift % size_along(x, dim)
+        x = cat([slice_(x, dim, cut, None), slice_(x, dim, 0, cut)], dim)
+    return x
 
 
 def _repeated_sizes(x: Shaped, repeats: Sequence[int], /) -> tuple[Any, ...]:
@@ -133,6 +148,11 @@ def diag(x: Tensor, offset: int, /) -> Tensor:
     return embed_diagonal(x, offset, 0, 1) if x.rank == 1 else moved(diagonal(x, offset).array, x)
 
 
+@kernel("aten::diagflat", shape=lambda x, /: TensorType(x.dtype, (None, None)))
+def diagonal_of_all(x: Tensor, offset: int, /) -> Tensor:
+    return diag(reshape(x, [x.numel]), offset)
+
+
 @kernel("aten::fill_diagonal_", shape=same_shape)
 def fill_diagonal(x: Tensor, value: complex, /, wrap: bool) -> Tensor:
     np.fill_diagonal(x.writable(), element(value, x.dtype), wrap)
@@ -160,16 +180,16 @@ def constant_pad(x: Tensor, pad: Sequence[int], /, value: complex = 0) -> Tensor
     sizes, margins = _padded_sizes(x, pad), _margins(x.rank, pad)
     if any(size + min(before, 0) + min(after, 0) < 0 for size, (before, after) in zip(x.sizes, margins, strict=True)):
         raise ValueError(f"the paddings {list(pad)} cut off more than the sizes {list(x.sizes)}")
-    result = Tensor.empty(sizes, x.dtype, format_strides(sizes, suggested_format(x)))
-    fill_in_place(result, value)
-    _inside(result.writable(), margins, 1)[...] = _inside(array_of(x, x.dtype), margins, -1)
+    kept = _inside(x, margins, -1)
+    if max(pad, default=0) <= 0:
+        return clone(kept)
+    result = fill_in_place(allocated(sizes, x.dtype, format_strides(sizes, suggested_format(x))), value)
+    np.copyto(_inside(result, margins, 1).writable(), array_of(kept, x.dtype))
     return result
 
 
-def _inside(array: Array, margins: list[tuple[int, int]], sign: int) -> Array:
-    """The array without those margins that have this sign."""
-    cuts = [
-        slice(max(sign * before, 0), size - max(sign * after, 0))
-        for size, (before, after) in zip(array.shape, margins, strict=True)
-    ]
-    return array[(*cuts, ...)]
+def _inside(x: Tensor, margins: list[tuple[int, int]], sign: int) -> Tensor:
+    """A view without those margins that have this sign."""
+    for dim, (before, after) in enumerate(margins):
+        x = slice_(x, dim, max(sign * before, 0), x.sizes[dim] - max(sign * after, 0))
+    return x

@@ -10,8 +10,10 @@ from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
+from inspector.runtime.kernels.arithmetic import subtract
 from inspector.runtime.kernels.elementwise import Formula, any_dtype, aten, inexact
 from inspector.runtime.kernels.joining import cat
+from inspector.runtime.kernels.transfers import clone
 from inspector.runtime.layouts import laid_out
 from inspector.runtime.promotion import cast, chosen_type, floating, real_type, widened
 from inspector.runtime.shapes import (
@@ -24,6 +26,8 @@ from inspector.runtime.shapes import (
     given_sizes,
     reduced,
     reduced_sizes,
+    replaced,
+    same_shape,
 )
 
 Dims = int | list[int] | None
@@ -54,6 +58,7 @@ def _accumulated(dtype: DType) -> DType:
 
 
 def _mean(array: Array, axis: tuple[int, ...], keepdims: bool) -> Any:
+    inexact(DType.from_numpy(array.dtype))
     return np.add.reduce(array, axis, keepdims=keepdims) / math.prod(array.shape[dim] for dim in axis)
 
 
@@ -106,6 +111,8 @@ def _declare_logical(name: str, formula: Formula) -> None:
 
 _declare_logical("aten::any", np.any)
 _declare_logical("aten::all", np.all)
+_declare_logical("aten::_is_any_true", np.any)
+_declare_logical("aten::_is_all_true", np.all)
 
 
 @kernel("aten::count_nonzero", shape=lambda x, /, dim: TensorType(DType.INT64, reduced_sizes(x.sizes, dim, False)))
@@ -160,6 +167,20 @@ def vector_norm(
     return reduce(formula, x, dim, keepdim, chosen, real_type(chosen))
 
 
+@kernel("aten::dist", shape=lambda: TensorType(None, ()))
+def distance(a: Tensor, b: Tensor, /, p: float) -> Tensor:
+    return vector_norm(subtract(a, b), p)
+
+
+@kernel("aten::renorm", shape=same_shape)
+def renorm(x: Tensor, /, p: float, dim: int, maxnorm: float) -> Tensor:
+    """Scale down each slice along `dim` whose norm is over `maxnorm`."""
+    if x.rank < 2 or p <= 0 or maxnorm < 0:
+        raise ValueError("at least two dimensions, a positive p and a maxnorm that is not negative are needed")
+    norms = widened(vector_norm(x, p, list(replaced(range(x.rank), dim)), keepdim=True))
+    return laid_out(cast(widened(x) * np.where(norms > maxnorm, maxnorm / (norms + 1e-7), 1), x.dtype))
+
+
 @kernel("aten::frobenius_norm", shape=_normed)
 def frobenius_norm(x: Tensor, /, dim: list[int], keepdim: bool) -> Tensor:
     return vector_norm(x, 2, dim, keepdim)
@@ -172,7 +193,7 @@ def frobenius_norm(x: Tensor, /, dim: list[int], keepdim: bool) -> Tensor:
 def sum_to_size(x: Tensor, size: list[int], /) -> Tensor:
     if broadcast_sizes(x.sizes, size) != x.sizes:
         raise ValueError(f"the sizes {size} cannot be expanded to {list(x.sizes)}")
-    if tuple(size) == x.sizes:
+    if size and tuple(size) == x.sizes:
         return x
     padded = [1] * (x.rank - len(size)) + size
     total = widened(x, _accumulated(x.dtype)).sum(tuple(dim for dim, n in enumerate(padded) if n == 1))
@@ -204,5 +225,7 @@ def _differences(x: TensorType, /, prepend: TensorType | None, append: TensorTyp
 
 @kernel("aten::diff", shape=_differences)
 def diff(x: Tensor, /, n: int, dim: int, prepend: Tensor | None, append: Tensor | None) -> Tensor:
-    whole = cat([part for part in (prepend, x, append) if part is not None], dim) if n else x
+    if not n:
+        return clone(x)
+    whole = cat([part for part in (prepend, x, append) if part is not None], dim)
     return laid_out(np.diff(whole.array, min(n, whole.sizes[dim]), dim))

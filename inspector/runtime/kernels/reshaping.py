@@ -13,6 +13,7 @@ from inspector.runtime.kernels.transfers import clone, contiguous
 from inspector.runtime.kernels.viewing import view_kernel, view_of
 from inspector.runtime.kernels.views import select
 from inspector.runtime.layouts import CONTIGUOUS
+from inspector.runtime.placement import Placement
 from inspector.runtime.promotion import real_type
 from inspector.runtime.shapes import (
     Shaped,
@@ -65,7 +66,7 @@ _reshaped = sized(lambda x, size, /: _completed(size, None if x.sizes is None el
 _sized_as = sized(lambda x, other, /: other.sizes)
 
 
-@view_kernel("view.default _unsafe_view", _reshaped)
+@kernel("aten::view.default", "aten::_unsafe_view", shape=_reshaped, device=Placement.FIRST)
 def view(x: Tensor, size: Sequence[int], /) -> Tensor:
     sizes = _completed(size, x.numel)
     strides = _view_strides(x, sizes)
@@ -74,7 +75,7 @@ def view(x: Tensor, size: Sequence[int], /) -> Tensor:
     return view_of(x, sizes, strides)
 
 
-@view_kernel("reshape _reshape", _reshaped)
+@view_kernel("reshape", _reshaped)
 def reshape(x: Tensor, size: Sequence[int], /) -> Tensor:
     sizes = _completed(size, x.numel)
     strides = _view_strides(x, sizes)
@@ -83,6 +84,7 @@ def reshape(x: Tensor, size: Sequence[int], /) -> Tensor:
     return view_of(x, sizes, strides)
 
 
+kernel("aten::view_copy.default", shape=_reshaped)(lambda x, size, /: view(clone(x, CONTIGUOUS), size))
 view_kernel("view_as", _sized_as)(lambda x, other, /: view(x, other.sizes))
 view_kernel("reshape_as", _sized_as)(lambda x, other, /: reshape(x, other.sizes))
 view_kernel("ravel", lambda x, /: _reshaped(x, [-1]))(lambda x, /: view(contiguous(x), [x.numel]))

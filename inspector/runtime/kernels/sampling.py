@@ -50,7 +50,7 @@ def _bernoulli(random: "np.random.Generator", x: Tensor, p: Operand) -> Any:
 
 
 def _integers(random: "np.random.Generator", x: Tensor, *bounds: int | None) -> Any:
-    low, high = (0, None, *bounds)[-2:] if len(bounds) != 1 else (0, bounds[0])
+    low, high = bounds if len(bounds) == 2 else (0, *(bounds or [None]))
     if high is None:
         dtype = x.dtype
         high = 2 if dtype is DType.BOOL else 1 << _digits(dtype) if dtype.is_floating else np.iinfo(dtype.numpy).max + 1
@@ -114,7 +114,7 @@ def random_permutation(n: int, dtype: int | None, context: Context) -> Tensor:
 
 @kernel("aten::bernoulli.default", shape=same_shape)
 def bernoulli(p: Tensor, /, context: Context) -> Tensor:
-    return _filled(zeros_like(p), _bernoulli(context.random, p, p))
+    return _filled(Tensor.empty(p.sizes, p.dtype), _bernoulli(context.random, p, p))
 
 
 @kernel("aten::poisson", shape=same_shape)

@@ -1,4 +1,4 @@
-"""Writing elements at positions that tensors give. Each kernel writes to a copy; the in-place forms are derived."""
+"""Writing elements at positions that tensors give."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -76,14 +76,21 @@ def scatter_add(x: Tensor, dim: int, index: Tensor, source: Tensor, /) -> Tensor
     return scatter(x, dim, index, source, "add")
 
 
-@kernel(*aten("index_put _unsafe_index_put _index_put_impl"), shape=same_shape, device=Placement.FIRST)
-def index_put(
+@kernel("aten::index_put_", "aten::_index_put_impl_", shape=same_shape, device=Placement.FIRST)
+def index_put_in_place(
     x: Tensor, indices: list[Tensor | None], values: Operand, /, accumulate: bool, unsafe: bool = False
 ) -> Tensor:
     # One value is converted, as a number would be.
     is_single = not isinstance(values, Tensor) or (values.numel == 1 and len(indices) == 1 and not accumulate)
     array = element(values, x.dtype) if is_single else _source(values, x.dtype)
-    return _write(clone(x), index_key(x, indices), array, "add" if accumulate else None)
+    return _write(x, index_key(x, indices), array, "add" if accumulate else None)
+
+
+@kernel(*aten("index_put _unsafe_index_put _index_put_impl"), shape=same_shape, device=Placement.FIRST)
+def index_put(
+    x: Tensor, indices: list[Tensor | None], values: Operand, /, accumulate: bool, unsafe: bool = False
+) -> Tensor:
+    return index_put_in_place(clone(x), indices, values, accumulate)
 
 
 def _slab_key(x: Tensor, dim: int, index: Tensor, from_end: bool = False) -> tuple[Any, ...]:
@@ -134,12 +141,19 @@ def masked_scatter(x: Tensor, mask: Tensor, source: Tensor, /) -> Tensor:
     return _write(result, chosen, _source(source, x.dtype).ravel()[:count], None)
 
 
+def _twin(x: Tensor) -> Tensor:
+    """A copy with the very same strides and offset, unless elements share memory."""
+    if any(size > 1 and not stride for size, stride in zip(x.sizes, x.strides, strict=True)):
+        return clone(x)
+    return replace(x, storage=Storage(x.storage.data.copy()))
+
+
 def _declare_view_scatter(name: str, view: Callable[..., Tensor]) -> None:
     """These are what writes through a view become in a functional graph."""
 
     @kernel(name, shape=same_shape)
     def scatter_through(x: Tensor, source: Tensor, /, *rest: Any) -> Tensor:
-        result = clone(x)
+        result = _twin(x)
         part = view(result, *rest)
         if part.sizes != source.sizes:
             raise ValueError(f"expected a source of sizes {list(part.sizes)} but found {list(source.sizes)}")
@@ -150,11 +164,4 @@ def _declare_view_scatter(name: str, view: Callable[..., Tensor]) -> None:
 _declare_view_scatter("aten::slice_scatter", slice_)
 _declare_view_scatter("aten::select_scatter", select)
 _declare_view_scatter("aten::diagonal_scatter", diagonal)
-
-
-@kernel("aten::as_strided_scatter", shape=same_shape)
-def as_strided_scatter(x: Tensor, source: Tensor, size: list[int], stride: list[int], offset: int | None, /) -> Tensor:
-    """The strides address the whole storage, so all of it is copied."""
-    result = replace(x, storage=Storage(x.storage.data.copy()))
-    np.copyto(as_strided(result, size, stride, offset).writable(), array_of(source, x.dtype))
-    return result
+_declare_view_scatter("aten::as_strided_scatter", as_strided)

@@ -75,6 +75,20 @@ def tensor_split(x: Tensor, how: Any, /, dim: int) -> list[Tensor]:
     return [slice_(x, dim, start, end) for start, end in pairwise([0, *cuts, None])]
 
 
+def _declare_even_split(name: str, dim_for: Callable[[int], int]) -> None:
+    @view_kernel(name, _sections)
+    def split(x: Tensor, how: int | list[int], /) -> list[Tensor]:
+        dim = dim_for(x.rank)
+        if isinstance(how, int) and size_along(x, dim) % how:
+            raise ValueError(f"dimension {dim} of size {x.sizes[dim]} does not split into {how} equal sections")
+        return tensor_split(x, how, dim)
+
+
+_declare_even_split("hsplit", lambda rank: int(rank > 1))
+_declare_even_split("vsplit", lambda rank: 0 if rank > 1 else 1)
+_declare_even_split("dsplit", lambda rank: 2)
+
+
 def _unbound(x: TensorType, /, dim: int) -> list[TensorType]:
     sizes = sizes_of(x)
     count = sizes[axis(dim, len(sizes))] if sizes else None

@@ -11,13 +11,14 @@ from inspector.runtime.kernels.elementwise import aten
 from inspector.runtime.layouts import (
     CONTIGUOUS,
     PRESERVE,
+    allocated,
     check_no_partial_overlap,
     copy_strides,
     has_format,
     suggested_format,
 )
 from inspector.runtime.placement import Placement
-from inspector.runtime.promotion import Operand, array_of, chosen_type, element
+from inspector.runtime.promotion import Operand, array_of, chosen_type, element, rounded_element
 from inspector.runtime.shapes import converted, same_shape, same_shape_as
 from inspector.runtime.storing import check_writable
 
@@ -25,9 +26,9 @@ from inspector.runtime.storing import check_writable
 @kernel("aten::_to_copy", shape=converted, device=Placement.FIRST)
 @kernel("aten::clone", "aten::lift_fresh_copy", shape=same_shape, device=Placement.FIRST)
 def clone(x: Tensor, /, memory_format: int | None = None, dtype: int | None = None) -> Tensor:
-    result = Tensor.empty(x.sizes, chosen_type(dtype, x.dtype), copy_strides(x, memory_format), x.device)
+    result = allocated(x.sizes, chosen_type(dtype, x.dtype), copy_strides(x, memory_format))
     np.copyto(result.writable(), x.array if result.dtype is x.dtype else array_of(x, result.dtype))
-    result.quantizer = x.quantizer
+    result.device, result.quantizer = x.device, x.quantizer
     return result
 
 
@@ -89,10 +90,10 @@ def unchanged(x: Tensor, /) -> Tensor:
     return x
 
 
-@kernel("aten::conj", "aten::conj_physical", "aten::_conj", shape=same_shape)
+@kernel(*aten("conj conj_physical _conj _conj_physical"), shape=same_shape)
 def conjugate(x: Tensor, /) -> Tensor:
     """PyTorch conjugates lazily, in a view. Here it is done at once, in a copy."""
-    return Tensor.of(np.conj(x.array)) if x.dtype.is_complex else x
+    return Tensor.of(np.conj(x.array), x.device) if x.dtype.is_complex else x
 
 
 @kernel("aten::copy_", shape=same_shape, device=Placement.FIRST)
@@ -105,7 +106,7 @@ def copy_into(x: Tensor, source: Operand, /) -> Tensor:
         np.copyto(x.writable(), source.array)
         x.quantizer = source.quantizer
     else:
-        np.copyto(x.writable(), element(source, x.dtype))
+        np.copyto(x.writable(), rounded_element(source, x.dtype))
     return x
 
 
@@ -119,7 +120,7 @@ def fill_in_place(x: Tensor, value: Operand, /) -> Tensor:
     """Unlike other writes, this is allowed where elements share memory, as they all get the same value."""
     if isinstance(value, Tensor) and value.sizes:
         raise ValueError(f"the value must have rank 0, not {value.rank}")
-    np.copyto(x.writable(), element(value, x.dtype))
+    np.copyto(x.writable(), (element if x.numel > 1 else rounded_element)(value, x.dtype))
     return x
 
 

@@ -1,12 +1,13 @@
 """Views that pick, reorder or repeat dimensions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from inspector.ir.tensor import Tensor
 from inspector.ir.types import Sizes, TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.queries import to_int
+from inspector.runtime.kernels.transfers import clone, conjugate
 from inspector.runtime.kernels.viewing import become, view_kernel, view_of
 from inspector.runtime.layouts import CONTIGUOUS, broadcast_strides, format_strides
 from inspector.runtime.placement import Placement
@@ -18,6 +19,7 @@ from inspector.runtime.shapes import (
     given_sizes,
     replaced,
     resized,
+    same_rank,
     same_shape,
     sized,
     sizes_of,
@@ -31,7 +33,7 @@ def alias(x: Tensor, /) -> Tensor:
     return x.strided(x.sizes, x.strides)
 
 
-def _declare_permutation(names: str, order: Any) -> None:
+def _declare_permutation(names: str, order: Callable[..., Sequence[int]]) -> Callable[..., Tensor]:
     """`order` takes the rank and the other arguments, and gives the old dimension for each new one."""
 
     @resized
@@ -39,7 +41,7 @@ def _declare_permutation(names: str, order: Any) -> None:
         sizes = sizes_of(x)
         return tuple(sizes[dim] for dim in order(len(sizes), *rest))
 
-    view_kernel(names, rule)(lambda x, /, *rest: permute(x, order(x.rank, *rest)))
+    return view_kernel(names, rule)(lambda x, /, *rest: permute(x, order(x.rank, *rest)))
 
 
 def _permutation(rank: int, dims: Sequence[int]) -> list[int]:
@@ -83,11 +85,12 @@ def _moved(rank: int, source: int | list[int], destination: int | list[int]) -> 
     return order if rank else []
 
 
-_declare_permutation("transpose swapaxes swapdims", _swapped)
+transpose = _declare_permutation("transpose swapaxes swapdims", _swapped)
 _declare_permutation("t", _reversed_matrix)
 _declare_permutation("numpy_T", lambda rank: range(rank)[::-1])
 _declare_permutation("mT", lambda rank: _swapped(rank, -1, -2) if rank else [])
 _declare_permutation("movedim moveaxis", _moved)
+view_kernel("adjoint mH matrix_H", same_rank)(lambda x, /: transpose(conjugate(x), -1, -2))
 
 
 @sized
@@ -227,6 +230,11 @@ def resize_in_place(x: Tensor, size: Sequence[int], /, memory_format: int | None
     if tuple(size) != x.sizes or memory_format is not None:
         resize(x, tuple(size), format_strides(size, memory_format or CONTIGUOUS))
     return x
+
+
+@kernel("aten::resize", shape=_of_given_sizes)
+def resized_copy(x: Tensor, size: Sequence[int], /, memory_format: int | None) -> Tensor:
+    return resize_in_place(clone(x), size, memory_format)
 
 
 @kernel("aten::resize_as_", shape=sized(lambda x, other, /: other.sizes), device=Placement.FIRST)

@@ -1,14 +1,12 @@
-"""Catching the operator calls that PyTorch's own samples make, and repeating each on our kernels."""
+"""Catching the operator calls that PyTorch makes, and repeating each on our kernels."""
 
 import contextlib
 import warnings
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import islice
 
 import numpy as np
 import torch
-from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from inspector.errors import RunError
@@ -20,12 +18,6 @@ from tests.oracle.opinfo.comparing import differences, value_difference
 from tests.oracle.opinfo.conversion import Converter, Foreign, all_arguments
 from tests.runtime.rule_audit import audit, described
 
-INFOS = [info for info in op_db if info.supported_dtypes("cpu") and "sparse" not in info.name]
-DTYPES = (torch.float32, torch.float64, torch.float16, torch.bfloat16, torch.int64, torch.uint8, torch.bool)
-SAMPLES = {torch.float32: 150}
-OTHER_SAMPLES = 24
-"""The most samples of one OpInfo in a dtype. Where it has more, they are picked at even steps."""
-
 _LARGEST = 200_000
 """Calls on more elements than this add time and nothing else."""
 
@@ -36,6 +28,7 @@ _FREE_IN_TIES = {
 }
 """PyTorch does not say which of several equal elements these give the index of."""
 
+_TORCH_ERRORS = (RuntimeError, AttributeError, IndexError, TypeError, ValueError)
 _REFUSALS = (RunError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
@@ -57,6 +50,10 @@ class Replay(TorchDispatchMode):
         super().__init__()
         self.calls, self.failed_calls, self.missing, self.faults = Counter(), Counter(), set(), set()
         self.expects_errors = False
+
+    def run(self, function, /, *args, **kwargs):
+        with torch.inference_mode(), self, contextlib.suppress(*_TORCH_ERRORS):
+            function(*args, **kwargs)
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
@@ -139,49 +136,3 @@ def _accept_ties(x, dim, ours, theirs):
     ]
     if np.array_equal(*picked, equal_nan=True):
         theirs.writable()[...] = ours.array
-
-
-def _spread(samples, most):
-    samples = list(islice(samples, 50 * most))
-    return samples[:: -(-len(samples) // most) or 1]
-
-
-def _channels_last(x):
-    """The same values with dimension 1 innermost, which for a matrix is its transpose in memory."""
-    if not isinstance(x, torch.Tensor) or x.layout != torch.strided or x.dim() < 2:
-        return x
-    dim = 1 if x.dim() > 2 else 0
-    return x.movedim(dim, -1).contiguous().movedim(-1, dim)
-
-
-def _calls(info):
-    """Each sample as it is, and in float32 also with gaps, with permuted strides and in place."""
-    supported = info.supported_dtypes("cpu")
-    for dtype in [dtype for dtype in DTYPES if dtype in supported] or supported & {torch.complex64}:
-        torch.manual_seed(0)
-        samples = _spread(info.sample_inputs("cpu", dtype), SAMPLES.get(dtype, OTHER_SAMPLES))
-        yield from ((info.op, sample) for sample in samples)
-        if dtype is torch.float32:
-            for sample in _spread(samples, OTHER_SAMPLES):
-                with contextlib.suppress(RuntimeError):
-                    yield info.op, sample.noncontiguous()
-                yield info.op, sample.transform(_channels_last)
-        if info.inplace_variant and dtype in (torch.float32, torch.int64):
-            yield from ((info.inplace_variant, sample) for sample in _spread(samples, OTHER_SAMPLES))
-
-
-def replay(info):
-    """Run one OpInfo's samples, and those on which PyTorch is meant to raise."""
-    mode = Replay()
-
-    def run(function, sample):
-        with torch.inference_mode(), mode, contextlib.suppress(RuntimeError, IndexError, TypeError, ValueError):
-            function(sample.input, *sample.args, **sample.kwargs)
-
-    with warnings.catch_warnings(action="ignore"):
-        for function, sample in _calls(info):
-            run(function, sample)
-        mode.expects_errors = True
-        for error in info.error_inputs("cpu") if info.error_inputs_func else ():
-            run(info.op, error.sample_input)
-    return mode

@@ -4,12 +4,16 @@ import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import pytest
+
 SHORTFALLS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())["shortfall"]
 
 
 def reason_for(fault):
     for entry in SHORTFALLS:
-        is_named = any(fnmatchcase(fault.operator, f"{name}.*") for name in entry["operators"].split())
+        is_named = any(
+            fnmatchcase(fault.operator, name if "." in name else f"{name}.*") for name in entry["operators"].split()
+        )
         if (
             is_named
             and fault.aspect in entry["aspects"].split()
@@ -17,3 +21,8 @@ def reason_for(fault):
         ):
             return entry["reason"]
     return None
+
+
+def fail_on_new(faults):
+    if new := sorted(str(fault) for fault in faults if not reason_for(fault)):
+        pytest.fail("\n".join(new), pytrace=False)

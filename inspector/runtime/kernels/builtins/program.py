@@ -88,6 +88,11 @@ def mode_is_off(*_: Any) -> bool:
     return False
 
 
+@builtin("aten::get_autocast_dtype")
+def autocast_dtype(device_kind: str, /) -> int:
+    return (DType.BFLOAT16 if device_kind == "cpu" else DType.FLOAT16).code
+
+
 @builtin("aten::is_scripting")
 def is_scripting() -> bool:
     return True
