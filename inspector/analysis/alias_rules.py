@@ -19,6 +19,8 @@ from inspector.ir.schema import WILDCARD, Schema
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import Missing, Object
 
+_CONTAINERS = (types.ListType, types.TupleType, types.DictType)
+
 
 def may_be(type_: types.Type) -> tuple[bool, bool]:
     """Whether a value of this type may be a tensor, and whether a container that can change or hold what can."""
@@ -219,6 +221,8 @@ class AliasRules:
             if not any(may_be(value.type)):
                 continue
             alias = schema.results[index].alias if index < len(schema.results) else None
+            if moved and alias and WILDCARD in alias.sets and isinstance(schema.results[index].type, _CONTAINERS):
+                alias = None  # `values` and its kin make a new list; it is the elements that are shared.
             target = self.cell(value)
             if alias is None or alias.on_elements:
                 target = self._fresh(value, with_tensors=alias is None and moved is None)

@@ -28,15 +28,19 @@ class Liveness:
         self._needs: dict[_Thing, _Need] = {}
         self._pending: list[_Thing] = []
         graph = aliases.program.graph
+        nodes = list(graph.walk())
+        for location in (location for node in nodes for location in aliases.written_by(node)):
+            if location.source is not Source.FRESH:
+                self._mark(location, None)
         for value in graph.results:
             self._mark(value, None, f"{value!r} is returned")
         self._spread()
-        for node in graph.walk():
+        # These come second, as "it is returned" is the better answer where both are true.
+        for node in nodes:
             if effect := effects.side_effect(node):
                 self._mark(node, None, f"{label(node)} {effect}")
-            for location in aliases.written_by(node):
-                if aliases.is_visible_outside(location):
-                    self._mark(location, None)
+            for location in filter(aliases.is_visible_outside, aliases.written_by(node)):
+                self._mark(location, None)
         self._spread()
 
     def is_live(self, thing: Node | Value) -> bool:

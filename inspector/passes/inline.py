@@ -17,7 +17,11 @@ def inline_call(node: Node, edit: Rewrite) -> Outcome:
         return Declined("The code that it calls is not in the file.")
     arguments = call_arguments(node)
     scope = callee_scope(node, arguments, node.origin.scope)
-    edit.replace(node, *Copier(edit, scope).splice(callee.block, arguments))
+    results = Copier(edit, scope).splice(callee.block, arguments)
+    for output, result in zip(node.outputs, results, strict=True):
+        if output.base_name and not result.base_name:
+            edit.rename(result, output.base_name)
+    edit.replace(node, *results)
     name = callee.name.rpartition(".")[2]
     return Applied(
         f"Replaced the call to {name} by a copy of its body, so that later passes can see what it does.",
