@@ -40,6 +40,7 @@ def read_torchscript(archive: Archive, entry: str | None = None, training: bool 
     if not training:
         _set_eval_mode(program, [held for held, found in objects if found.kind == "module"])
     if "traced_inputs.pkl" in archive:
+        # PyTorch mostly leaves out their data. Then only their shapes are of use, to make random inputs.
         with suppress(InspectorError):
             _take_samples(program, read_pickle(archive, "traced_inputs.pkl"))
     return program

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -57,7 +58,11 @@ class _PrintedFile(File):
         if self._records is None:
             self._records = DebugRecords(self.code.archive, f"{self.name}.debug_pkl", self.code.sources)
             self._line_starts = [0, *accumulate(map(len, self.text.encode().splitlines(keepends=True)))]
-        if found := self._records.locate(self._line_starts[node.lineno - 1] + node.col_offset):
+        # PyTorch records no place for the read of an attribute, and prints it just before its use.
+        is_read = isinstance(node, ast.Attribute) or (
+            isinstance(node, ast.Call) and syntax.dotted(node.func) == ["getattr"]
+        )
+        if found := self._records.locate(self._line_starts[node.lineno - 1] + node.col_offset, or_next=is_read):
             return found
         self.code.sources.add(self.name, 1, self.text)
         return SourceLocation(self.name, node.lineno, node.col_offset)

@@ -10,7 +10,7 @@ from functools import reduce
 from typing import Any
 
 from inspector.formats.torchscript.frame import Frame, Outcome, Variables
-from inspector.formats.torchscript.matching import unify
+from inspector.formats.torchscript.matching import CONVERSIONS, unify
 from inspector.ir import types
 from inspector.ir.graph import Block, Node, Value
 from inspector.ir.types import Type
@@ -105,6 +105,10 @@ def _merge(frame: Frame, node: Node, name: str, paths: Sequence[_Path], before: 
     if not all(isinstance(item, Value | bool) for item in held):
         return
     values = {block: _as_value(frame, item) for block, item in needed.items()}
+    if isinstance(old, Value) and any(value.type == old.type for value in values.values()):
+        for block, value in values.items():
+            with frame.editor.before(block.tail):
+                values[block] = _kept_a_number(frame, value, old.type)
     type_ = reduce(unify, (value.type for value in values.values()))
     if isinstance(old, Value) and all(frame.uncast(value) is frame.uncast(old) for value in values.values()):
         # The paths only refined its type.
@@ -115,6 +119,12 @@ def _merge(frame: Frame, node: Node, name: str, paths: Sequence[_Path], before: 
             result = _unwidened(frame, values[block], type_) if block in values else frame.uninitialized(type_)
         frame.editor.set_results(block, [*block.results, result])
     frame.variables[name] = frame.name(frame.scaffold(frame.editor.add_output(node, type_)), name)
+
+
+def _kept_a_number(frame: Frame, value: Value, before: Type) -> Value:
+    """As in TorchScript, `total = 0.0` stays a float when a nested block does `total += x.sum()`."""
+    is_implicit = value.type in (types.TENSOR, types.SCALAR) and (value.type, before) in CONVERSIONS
+    return frame.convert(value, before) if is_implicit or (value.type, before) == (types.INT, types.FLOAT) else value
 
 
 def _unwidened(frame: Frame, value: Value, wanted: Type) -> Value:
@@ -171,6 +181,8 @@ def _next_value(frame: Frame, name: str, type_: Type, outcome: Outcome, is_targe
     if not outcome & ~Outcome.RETURNS:
         return frame.uninitialized(type_)
     value = frame.variables.get(name)
+    if isinstance(value, Value) and not is_target:
+        value = _kept_a_number(frame, value, type_)
     if isinstance(value, Value) and types.is_subtype(value.type, type_):
         return _unwidened(frame, value, type_)
     if not is_target:

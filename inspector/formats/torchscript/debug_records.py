@@ -11,6 +11,7 @@ from inspector.formats.pickles import unpickle
 from inspector.ir.graph import SourceLocation
 
 _MOST_LINES = 200_000
+_LOOK_AHEAD = 64
 _NO_FILE = ("", "<string>")
 # A trace keeps a Python stack in place of source: `path(line): function` for each frame, innermost first.
 _STACK_FRAME = re.compile(r"(.+)\((\d{1,6})\): \S+")
@@ -55,12 +56,16 @@ class DebugRecords:
         except (InspectorError, ArithmeticError, LookupError, TypeError, ValueError):
             pass
 
-    def locate(self, offset: int) -> SourceLocation | None:
+    def locate(self, offset: int, or_next: bool = False) -> SourceLocation | None:
+        """With `or_next`, code that has no place of its own takes that of the code after it."""
+        first = max(bisect_right(self._offsets, offset) - 1, 0)
         try:
-            source, start, _ = self._records[bisect_right(self._offsets, offset) - 1][1]
-            return self._location(source, start)
+            for _, (source, start, _), *_ in self._records[first : first + (_LOOK_AHEAD if or_next else 1)]:
+                if found := self._location(source, start):
+                    return found
         except (AttributeError, LookupError, TypeError, ValueError):
-            return None
+            pass
+        return None
 
     def _location(self, source: Any, start: int) -> SourceLocation | None:
         text, file, first_line = source

@@ -52,6 +52,8 @@ def read(frame: Frame, at: Place) -> Value:
         return frame.operator("aten::slice", container, *key)
     if container.type == types.TENSOR:
         return frame.operator("aten::index", container, key)
+    if (owner := frame.class_of(container.type)) and owner.kind == "module" and "__getitem__" not in owner.methods:
+        return objects.submodule_at(frame, container, key)
     special = objects.special_method(frame, "__getitem__", [container, key])
     found = special or frame.try_operator("aten::__getitem__", [container, key])
     return found or frame.fail(f"a {container.type} cannot be indexed with a {key.type}")

@@ -124,12 +124,9 @@ def special_method(frame: Frame, name: str, arguments: Sequence[Value]) -> Value
 
 def native_method(frame: Frame, name: str, arguments: Sequence[Value]) -> Value | None:
     """The operator that does what a method of packed weights does."""
-    class_name = str(arguments[0].type).rpartition(".")[2]
-    family = {"Linear": "linear", "Conv2d": "conv2d", "Conv3d": "conv3d", "Embedding": "embedding_bag"}.get(
-        class_name.removesuffix("PackedParamsBase")
-    )
+    family = str(arguments[0].type).rpartition(".")[2].removesuffix("PackedParamsBase").lower()
     if name in ("weight", "bias") and (unpacked := native_method(frame, "unpack", arguments)):
-        return unpacked if unpacked.type == types.TENSOR else frame.tuple_items(unpacked)[name == "bias"]
+        return frame.tuple_items(unpacked)[name == "bias"]
     kind = f"quantized::{family}_{name}"
     return frame.try_operator(kind, arguments) if overloads(kind) else None
 
