@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum
 from itertools import combinations, islice
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from inspector.ir.graph import Node, Site, Value
 from inspector.ir.tensor import Tensor
 from inspector.ir.types import TensorType
 from inspector.ir.values import tensors_in
+from inspector.runtime.planned import Violation
 
 _MOST_PAIRS = 500
 """Of one node's outputs, as `unbind` can make thousands."""
@@ -70,6 +71,15 @@ class Audit:
             self._audit_shape(value, result)
         if node.kind != "prim::Param":
             self._check_overlap(node, arguments, results)
+
+    def add_violations(self, violations: Iterable[Violation]) -> None:
+        """Planned tensors have storages of their own, so only the arena can tell that they overlap."""
+        program = self.aliases.program
+        for violation in violations:
+            node, (value, other) = program.nodes[violation.node], (program.values[id_] for id_ in violation.values)
+            message = f"{violation.message[0].upper()}{violation.message[1:]}."
+            self.overlaps.setdefault((node, Severity.ERROR), Finding(Severity.ERROR, node, message))
+            self.closest[value] = Overlap.PARTIAL, other
 
     def _contradict(self, value: Value, analysis: str, message: str) -> None:
         self.contradictions.setdefault((value.node, analysis), Finding(Severity.ERROR, value.node, message))

@@ -17,6 +17,7 @@ from inspector.ir.copying import flatten
 from inspector.ir.graph import Node, Site
 from inspector.ir.program import Program
 from inspector.ir.types import Type
+from inspector.runtime.planned import Arena
 from inspector.runtime.running import Run, RunSettings, run
 
 _CONFLICTS = {Certainty.CONFLICT: Severity.ERROR, Certainty.LIKELY_CONFLICT: Severity.WARNING}
@@ -56,7 +57,11 @@ class Survey:
 
     def run(self, arguments: Sequence[Any], settings: RunSettings | None = None) -> Run:
         self.audit = Audit(self.devices)
-        return run(self.flat.program, arguments, settings, [self.audit])
+        arena = Arena(self.flat.program, strict=False)
+        try:
+            return run(self.flat.program, arguments, settings, [arena, self.audit])
+        finally:
+            self.audit.add_violations(arena.violations.values())
 
     def findings(self) -> list[Finding]:
         """Device conflicts, and then all that the run found."""

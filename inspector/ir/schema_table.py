@@ -18,11 +18,14 @@ _ANY_OF_KIND: dict[Type, type] = {
     types.Primitive("AnyEnumType"): types.EnumType,
 }
 
+# PyTorch's observers are modules. Ours is an operator, so that a graph with observers in it can run.
+_OWN = ["inspector::observe(Tensor(a) self) -> Tensor(a)"]
+
 
 @cache
 def _lines() -> dict[str, list[str]]:
     by_name: dict[str, list[str]] = {}
-    for line in (RESOURCES / "schemas.tsv").read_text(encoding="utf-8").splitlines():
+    for line in (RESOURCES / "schemas.tsv").read_text(encoding="utf-8").splitlines() + _OWN:
         if not line.startswith("#"):
             by_name.setdefault(line[: line.index("(")].partition(".")[0], []).append(line)
     return by_name

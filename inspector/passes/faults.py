@@ -1,16 +1,22 @@
 """Known kinds of compiler bug that can be switched on. Each stands in for one piece of a sound pass's logic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from inspector.analysis import effects
 from inspector.analysis.dataflow import Facts
+from inspector.ir.dtypes import DType
+from inspector.ir.graph import Node, Value
 from inspector.ir.program import Program
 from inspector.ir.schema import Schema
 from inspector.ir.values import Object
 from inspector.passes.folding import modules
+from inspector.passes.planning.plan_memory import place_of
+from inspector.passes.planning.policies import Place
 from inspector.passes.propagate_device import has_settled
+from inspector.passes.quantization.quant_dequant import to_float16
+from inspector.passes.rules import Applied, Rewrite
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,31 @@ def _one_sweep_is_enough(before: Facts, after: Facts) -> bool:
     return True
 
 
+def _cast_to_half_and_back(observer: Node, edit: Rewrite) -> Applied:
+    def cast(value: Value) -> Value:
+        return edit.call("aten::to", edit.call("aten::to", value, DType.FLOAT16.code).output, DType.FLOAT32.code).output
+
+    layers = observer.output.users
+    edit.replace(observer, cast(observer.inputs[0]))
+    for layer in layers:
+        with edit.before(layer):
+            edit.set_input(layer, 0, cast(layer.inputs[0]))
+    return Applied("Cast the layer's weight and its input to float16 and back.", "x′ = float32(float16(x))")
+
+
+def _place_of_first_output(value: Value, places: Mapping[Value, Place]) -> Place:
+    return next(places[output] for output in value.node.outputs if output in places)
+
+
 FAULTS = {
+    "fp16-cast": Fault(
+        "insert-quant-dequant casts weights and activations to half and back, so 65532 becomes infinity.",
+        to_float16,
+        _cast_to_half_and_back,
+    ),
+    "shared-output-storage": Fault(
+        "plan-memory gives all outputs of one node the same buffer.", place_of, _place_of_first_output
+    ),
     "single-loop-sweep": Fault(
         "propagate-device visits a loop body once, and not until it is stable.", has_settled, _one_sweep_is_enough
     ),

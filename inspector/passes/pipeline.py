@@ -9,6 +9,7 @@ from inspector.ir.journal import Journal, Status, Step
 from inspector.ir.verifier import verify
 from inspector.passes.driver import Driver, Listener, Stop
 from inspector.passes.options import Options
+from inspector.passes.planning.plan_memory import discard_plan
 from inspector.passes.table import FAULTS, PASSES, PIPELINES, Repeat, Stage
 
 _MOST_ROUNDS = 50
@@ -61,6 +62,7 @@ def _repeat(driver: Driver, group: Repeat, repeating: bool) -> None:
 def _run_pass(driver: Driver, name: str, repeating: bool) -> None:
     before = driver.journal.position
     driver.begin_pass(name, only_if_active=repeating)
+    driver.attempt(discard_plan, driver.program.graph.block.head)
     PASSES[name].run(driver)
     if driver.journal.position > before and (flaw := verify(driver.program, PASSES[name].edits_classes)):
         driver.record(Step("verifier", "verifier", f"{name} left the program malformed: {flaw}", status=Status.FAILED))

@@ -23,6 +23,16 @@ from inspector.passes import (
 from inspector.passes.driver import Driver
 from inspector.passes.faults import FAULTS
 from inspector.passes.folding import arithmetic, batch_norm, modules
+from inspector.passes.planning import plan_memory
+from inspector.passes.quantization import (
+    calibration,
+    fusing,
+    observers,
+    prepacking,
+    propagation,
+    quant_dequant,
+    spelling,
+)
 
 __all__ = ["FAULTS", "PASSES", "PIPELINES", "Pass", "Pipeline", "Repeat", "Stage"]
 
@@ -84,6 +94,26 @@ PASSES = {
     "fuse-linear": Pass(fusion.fuse_linear, "Turns matrix products and additions into linear."),
     "propagate-device": Pass(propagate_device.propagate_device, "Writes devices into the types, node by node."),
     "fuse-add-relu": Pass(fusion.fuse_add_relu, "Fuses an addition with the relu after it."),
+    "respell-operators": Pass(spelling.respell, "Gives operators the names by which quantization knows them."),
+    "insert-observers": Pass(observers.insert_static, "Marks the activations and weights to quantize."),
+    "insert-observers-per-channel": Pass(observers.insert_per_channel, "Likewise, with a weight scale a channel."),
+    "insert-observers-dynamic": Pass(observers.insert_dynamic, "Marks the inputs and weights of linear layers."),
+    "insert-observers-fp16": Pass(observers.insert_float16, "Marks the weights of linear layers for float16."),
+    "calibrate": Pass(calibration.calibrate, "Runs the inputs, and records the range that each observer sees."),
+    "insert-quant-dequant": Pass(
+        quant_dequant.insert_quant_dequant, "Replaces each observer by quantize and dequantize.", quantizes=True
+    ),
+    "propagate-quantization": Pass(
+        propagation.propagate_quantization, "Keeps tensors quantized through pooling, views and relu.", quantizes=True
+    ),
+    "prepack": Pass(prepacking.prepack, "Packs each narrow weight with its bias for its kernel.", quantizes=True),
+    "fuse-quantized": Pass(
+        fusing.fuse_quantized, "Fuses dequantize, an operator and quantize into one.", quantizes=True
+    ),
+    "plan-memory": Pass(plan_memory.plan_memory, "Gives results places in one buffer, the largest first."),
+    "plan-memory-pytorch": Pass(
+        plan_memory.plan_memory_like_pytorch, "Plans memory by PyTorch's policy, blind to size."
+    ),
 }
 
 _CLEAN_UP = ("constant-propagation", "peephole", "constant-pooling", "cse", "dce")
@@ -96,6 +126,14 @@ _FROZEN_GRAPH = (
 )
 _FOLDS = Repeat(("fold-frozen-conv-bn", "fold-conv-arithmetic", "fold-linear-bn"))
 
+
+def _quantizing(*observing: str) -> tuple[Stage, ...]:
+    preparation = ("freeze", "fuse-linear", "remove-mutation", "respell-operators", Repeat(_CLEAN_UP), _FOLDS)
+    conversion = ("insert-quant-dequant", "propagate-quantization", "prepack", "fuse-quantized")
+    # Merging comes before folding, so that a weight which layers share is packed once.
+    return (*preparation, *observing, *conversion, "constant-pooling", "cse", Repeat(_CLEAN_UP))
+
+
 PIPELINES = {
     "optimize": Pipeline("Inlines, then cleans up until nothing changes.", ("inline", Repeat(_CLEAN_UP))),
     "freeze": Pipeline(
@@ -103,4 +141,18 @@ PIPELINES = {
         (*_FROZEN_GRAPH, _FOLDS, "dce"),
     ),
     "mobile": Pipeline("The backend-neutral part of optimize_for_mobile.", ("fold-conv-bn", "freeze", "fuse-add-relu")),
+    "quantize-fp16": Pipeline("Stores the weights of linear layers in float16.", _quantizing("insert-observers-fp16")),
+    "quantize-dynamic": Pipeline(
+        "Runs linear layers in int8, with the input's range found on each call.",
+        _quantizing("insert-observers-dynamic", "calibrate"),
+    ),
+    "quantize-static": Pipeline(
+        "Runs the model in int8, with ranges calibrated on the inputs.", _quantizing("insert-observers", "calibrate")
+    ),
+    "quantize-static-per-channel": Pipeline(
+        "quantize-static with a weight scale for each output channel.",
+        _quantizing("insert-observers-per-channel", "calibrate"),
+    ),
+    "static-runtime": Pipeline("Freezes, then plans memory; runs use the planned buffer.", ("freeze", "plan-memory")),
+    "static-runtime-pytorch": Pipeline("static-runtime with PyTorch's policy.", ("freeze", "plan-memory-pytorch")),
 }

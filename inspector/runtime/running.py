@@ -8,6 +8,7 @@ from inspector.ir.program import Program
 from inspector.ir.values import Forker, Object
 from inspector.runtime.context import Context, Engine
 from inspector.runtime.interpreter import Hook, Interpreter
+from inspector.runtime.planned import with_plan
 from inspector.runtime.runnable import require_runnable
 
 
@@ -47,7 +48,7 @@ def run(
     """Call the entry. Module state carries over between calls, and each gets fresh copies of the arguments."""
     settings = settings or RunSettings()
     require_runnable(program)
-    interpreter = Interpreter(program, Context(settings.engine, settings.seed), hooks)
+    interpreter = Interpreter(program, Context(settings.engine, settings.seed), with_plan(program, hooks))
     calls = []
     for _ in range(settings.calls):
         copies = Forker()(list(arguments))

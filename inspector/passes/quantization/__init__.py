@@ -1,0 +1,1 @@
+"""Graph-mode quantization: observe, calibrate, quantize and dequantize, prepack, fuse."""

@@ -1,0 +1,90 @@
+"""Calibration: the program runs on the user's inputs, and each observer notes the least and the most that it sees."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from inspector.errors import InspectorError
+from inspector.ir.device import CPU
+from inspector.ir.dtypes import DType
+from inspector.ir.graph import NOT_CONSTANT, Node, Site
+from inspector.ir.tensor import Tensor
+from inspector.ir.values import tensors_in
+from inspector.passes.driver import Driver
+from inspector.passes.quantization.observers import Observer, observer_of
+from inspector.passes.quantization.operators import CONVOLUTIONS, OBSERVE, sweep_with
+from inspector.passes.rules import Applied, Declined, Outcome, Rewrite, rewrite
+from inspector.passes.sampling import run_sample, sample_inputs
+
+_PURPOSE = "calibration"
+_NEVER_RAN = "Calibration never ran this branch or loop, so it has no range and stays float."
+
+
+class Extremes:
+    """A hook for the interpreter."""
+
+    def __init__(self) -> None:
+        self.ranges: dict[Node, tuple[float, float]] = {}
+        self.obstacles: dict[Node, str] = {}
+
+    def __call__(self, site: Site, node: Node, arguments: Sequence[Any], results: Sequence[Any]) -> None:
+        if node.kind in CONVOLUTIONS and arguments[0].rank != arguments[1].rank:
+            self.obstacles[node.inputs[1].node] = "The input has no batch axis, which a quantized convolution needs."
+        if node.kind != OBSERVE:
+            return
+        (seen,) = results
+        if seen.dtype is not DType.FLOAT32 or seen.device != CPU:
+            self.obstacles[node] = f"It saw {seen.dtype} on {seen.device}; only float32 on the CPU is quantized."
+        elif not seen.numel:
+            self.ranges.setdefault(node, (np.inf, -np.inf))
+        elif np.isfinite(ends := (float(seen.array.min()), float(seen.array.max()))).all():
+            low, high = self.ranges.get(node, ends)
+            self.ranges[node] = min(low, ends[0]), max(high, ends[1])
+        else:
+            self.obstacles[node] = "It saw NaN or infinity, which no integer stands for, so the tensor stays float."
+
+
+@rewrite(OBSERVE)
+def record_range(node: Node, edit: Rewrite, extremes: Extremes | None) -> Outcome:
+    """Weights are known without a run. If there was one, those that it did not reach stay float all the same."""
+    observer, observed = observer_of(node), node.inputs[0]
+    if observer not in (Observer.ACTIVATION, Observer.WEIGHT, Observer.PER_CHANNEL):
+        return None
+    if extremes and (node in extremes.obstacles or node not in extremes.ranges):
+        return Declined(extremes.obstacles.get(node, _NEVER_RAN))
+    if extremes and observer is Observer.ACTIVATION:
+        low, high = extremes.ranges[node]
+        if low > high:
+            return Declined("It saw only empty tensors, so it has no range and stays float.")
+        edit.set_attributes(node, {**node.attributes, "min": low, "max": high})
+        return Applied(f"On the calibration inputs, {observed!r} ran from {low:.6g} to {high:.6g}.")
+    if (weight := edit.known(observed)) is NOT_CONSTANT:
+        return Declined(f"{observed!r} may change.")
+    rows = weight.array.reshape(weight.sizes[0] if observer is Observer.PER_CHANNEL else 1, -1)
+    lows, highs = rows.min(1), rows.max(1)
+    reason = f"The weights run from {lows.min():.6g} to {highs.max():.6g}."
+    if observer is Observer.WEIGHT:
+        edit.set_attributes(node, {**node.attributes, "min": lows.item(), "max": highs.item()})
+        return Applied(reason)
+    edit.set_attributes(node, {**node.attributes, "min": Tensor.of(lows), "max": Tensor.of(highs)})
+    return Applied(f"{reason} Each of the {len(rows):,} output channels gets a range of its own.")
+
+
+def _finite_inputs(driver: Driver) -> Sequence[Any]:
+    inputs = sample_inputs(driver, _PURPOSE)
+    for argument, given in zip(driver.program.arguments, inputs, strict=False):
+        for values in (tensor.to_numpy() for tensor in tensors_in(given)):
+            if not np.isfinite(values).all():
+                raise InspectorError(
+                    f"the calibration input {argument.base_name or argument.name} holds "
+                    f"{'NaN' if np.isnan(values).any() else 'infinity'}, so it has no range; give finite --inputs"
+                )
+    return inputs
+
+
+def calibrate(driver: Driver) -> None:
+    extremes = None
+    if any(observer_of(node) is Observer.ACTIVATION for node in driver.program.graph.walk()):
+        run_sample(driver, _PURPOSE, _finite_inputs(driver), extremes := Extremes())
+    sweep_with(driver, record_range, extremes)
