@@ -1,4 +1,4 @@
-"""Train and save the bundled examples, with their sample inputs. It needs torch: `scripts/test --oracle` installs it."""
+"""Train and save the bundled examples, with their sample inputs. It needs torch."""
 
 import io
 import zipfile

@@ -110,6 +110,10 @@ def _is_busy(window: Window) -> bool:
     return any(not task.quiet for task in window.session.worker.tasks)
 
 
+def _has_step(window: Window) -> bool:
+    return window.session.is_open and window.session.work.step is not None
+
+
 def _has_steps(window: Window) -> bool:
     return window.session.is_open and bool(window.session.work.journal.steps)
 
@@ -139,10 +143,15 @@ ACTIONS = (
         lambda w: w.player.is_playing,
     ),
     Action("rerun", "Passes", "Run the passes again", lambda w: w.session.rerun(), divided=True),
+    Action(
+        "skip", "Passes", "Leave out this rewrite, or put it back", lambda w: w.session.toggle_skip(), enabled=_has_step
+    ),
     *map(_fault, FAULTS),
     Action("search", "View", "Search", lambda w: w.toolbar.search.begin(), ("Ctrl+F", "/"), "search"),
     Action("search-next", "View", "Next match", lambda w: w.toolbar.search.advance(1), ("F3",)),
     Action("search-previous", "View", "Previous match", lambda w: w.toolbar.search.advance(-1), ("Shift+F3",)),
+    Action("back", "View", "Back to the last selection", lambda w: w.session.revisit(-1), ("Alt+Left",)),
+    Action("forward", "View", "Forward again", lambda w: w.session.revisit(1), ("Alt+Right",)),
     Action("escape", "View", "Dismiss or deselect", lambda w: w.escape(), ("Esc",), enabled=_always),
     Action("fit", "View", "Fit the graph", _on_canvas(Canvas.fit), ("Ctrl+0",), "fit", divided=True),
     Action("zoom-in", "View/Graph", "Zoom in", _on_canvas(Canvas.zoom_in), ("Ctrl++", "Ctrl+=")),

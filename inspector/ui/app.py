@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import TracebackType
 
+import shiboken6
 from PySide6.QtCore import QEventLoop
 from PySide6.QtWidgets import QApplication
 
@@ -16,16 +17,19 @@ from inspector.errors import InspectorError
 from inspector.ui.preferences import Preferences
 from inspector.ui.session import Notice
 from inspector.ui.window import Window
+from inspector.workspace.garbage import collect_seldom
 from inspector.workspace.request import Request
 
 
 def run_window(request: Request, screenshot: Path | None = None) -> int:
     """Show the window until it is closed, or until its picture is saved. Only the second raises for a bad file."""
+    collect_seldom()
     application = QApplication.instance() or QApplication(["pass-inspector"])
     with ExitStack() as leaving:
         # A screenshot neither depends on the user's layout nor changes it.
         scratch = screenshot and Path(leaving.enter_context(TemporaryDirectory())) / "window.ini"
         window = Window(Preferences(scratch))
+        leaving.callback(shiboken6.delete, window)
         leaving.callback(window.close)
         leaving.callback(setattr, sys, "excepthook", sys.excepthook)
         sys.excepthook = partial(show_unexpected, window)

@@ -44,11 +44,11 @@ LineMark = tuple[str, str]
 
 
 @lru_cache(maxsize=2048)
-def spans(lexer: Lexer, line: str) -> list[tuple[int, str, str]]:
+def spans(lexer: type[Lexer], line: str) -> list[tuple[int, str, str]]:
     """Each run of a line with its column and the theme's name for its kind."""
     return [
         (start, text, next((name for kind, name in _SYNTAX if token in kind), "value"))
-        for start, token, text in lexer.get_tokens_unprocessed(line + "\n")
+        for start, token, text in lexer().get_tokens_unprocessed(line + "\n")
         if not text.isspace()
     ]
 
@@ -58,7 +58,7 @@ class CodeView(QAbstractScrollArea):
 
     line_clicked = Signal(int)
 
-    def __init__(self, lexer: Lexer) -> None:
+    def __init__(self, lexer: type[Lexer]) -> None:
         super().__init__()
         self.lexer, self.theme = lexer, LIGHT
         self.lines: Sequence[str] = ()

@@ -14,6 +14,9 @@ from inspector.workspace import jobs
 from inspector.workspace.overlay import EdgeLabel
 from inspector.workspace.sites import node_at
 
+_FEW_NODES = 20_000
+"""Shapes come before the passes, unless working them out would hold those up."""
+
 
 class GraphView(QWidget):
     def __init__(self, session: Session) -> None:
@@ -40,6 +43,8 @@ class GraphView(QWidget):
         self.canvas.show_program(self._session.work.program)
         self._show_selection()
         self._pause.start()
+        if len(self._session.work.program.nodes) < _FEW_NODES:
+            self._ask_for_labels()
 
     def _show_change(self) -> None:
         work = self._session.work
@@ -57,6 +62,7 @@ class GraphView(QWidget):
 
     def _ask_for_labels(self) -> None:
         """Shapes arrive a moment after the step. Until then the old ones stay, and are right: a value keeps its id."""
+        self._pause.stop()
         if self._session.is_open:
             job = partial(jobs.label_edges, position=self._session.work.journal.position)
             self._session.worker.submit(Task("Working out shapes", job, self._show_labels, quiet=True))

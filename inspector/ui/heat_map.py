@@ -8,16 +8,16 @@ from inspector.ui.theme import Theme
 from inspector.workspace.statistics import as_grid
 
 
-def heat_map(values: Array, magnitude: float, theme: Theme, width: int, height: int) -> QImage:
+def heat_map(values: Array, magnitude: float, theme: Theme, width: int, height: int, positive: str = "") -> QImage:
     """Blue is negative and orange positive, at full strength at `magnitude`. What is not finite stands out."""
     if not values.size:
         values = np.zeros(1)
     grid = as_grid(values, height, width).astype(np.float64)
     is_finite = np.isfinite(grid)
     shares = np.clip(np.where(is_finite, grid, 0) / (magnitude or 1), -1, 1)[..., None]
-    negative, zero, positive = map(_channels, (theme.categories[0], theme.window, theme.categories[5]))
+    low, zero, high = map(_channels, (theme.categories[0], theme.window, positive or theme.categories[5]))
     # Weights crowd around zero, and the root spreads them over the colours.
-    colors = zero + (np.where(shares < 0, negative, positive) - zero) * np.abs(shares) ** 0.6
+    colors = zero + (np.where(shares < 0, low, high) - zero) * np.abs(shares) ** 0.6
     colors[~is_finite] = _channels(theme.highlight)
     pixels = colors.astype(np.uint8).tobytes()
     rows, columns = grid.shape

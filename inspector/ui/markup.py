@@ -66,7 +66,7 @@ def sentence(reason: str) -> str:
 
 
 def number(value: float) -> str:
-    return f"{value:.3g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+    return f"{value:.3g}"
 
 
 def sheet(theme: Theme) -> str:
@@ -75,13 +75,13 @@ def sheet(theme: Theme) -> str:
         name: getattr(theme, name) for name in ("muted", "good", "warning", "error", "added", "changed", "removed")
     }
     return f"""
-    p {{ margin: 0 0 6px 0; }}
+    p {{ margin: 0 0 4px 0; line-height: 112%; }}
     a {{ color: {theme.accent}; text-decoration: none; }}
-    .title {{ font-size: 15px; font-weight: bold; margin-bottom: 4px; }}
+    .title {{ font-size: 15px; font-weight: bold; margin-bottom: 0; }}
     .heading {{ color: {theme.muted}; font-size: 11px; font-weight: bold; margin: 10px 0 3px 0; }}
     .code {{ {fixed}; }}
     .box {{ {fixed}; background: {theme.window}; }}
-    .spaced {{ margin: 2px 0 6px 0; }}
+    .spaced {{ margin-top: 4px; margin-bottom: 6px; }}
     .small {{ font-size: 11px; }}
     .caption {{ font-size: 11px; color: {theme.muted}; }}
     .name {{ color: {theme.muted}; padding: 1px 10px 1px 0; white-space: nowrap; }}

@@ -112,6 +112,11 @@ class Session(QObject):
         self.work.start_over()
         self._record()
 
+    def toggle_skip(self) -> None:
+        """Leave out the rewrite on show, or put it back. Later skips go, as their numbers would mean other steps."""
+        number, skip = self.work.journal.position, self.work.request.skip
+        self.rerun(number, skip=frozenset(each for each in skip ^ {number} if each <= number))
+
     def _record(self) -> None:
         self._wanted_step = self.work.request.step
         self.opened.emit()
@@ -165,6 +170,13 @@ class Session(QObject):
     def select(self, site: Site | None) -> None:
         if site != self.work.selection.site:
             self.work.selection.choose(site)
+            self.selected.emit()
+
+    def revisit(self, by: int) -> None:
+        """Go back or forward among the nodes that were selected, each at the step where it was."""
+        if visit := self.work.selection.revisit(by):
+            self.seek(visit.position)
+            self.work.selection.choose(visit.site, remember=False)
             self.selected.emit()
 
     # Inputs and results

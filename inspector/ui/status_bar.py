@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar
 
-from inspector.errors import counted
 from inspector.ui.session import Session
 from inspector.ui.widgets import ElidedLabel, label, named
 
@@ -39,7 +38,7 @@ class StatusBar(QStatusBar):
             self.bar.setValue(done)
         if self._session.is_open:
             work = self._session.work
-            steps = counted(len(work.journal.steps), "step") + ("" if work.is_recorded else " so far")
-            position = f"After {work.journal.position:,} of {steps}" if work.step else f"As loaded, before {steps}"
+            so_far = "" if work.is_recorded else " so far"
+            position = f"Step {work.journal.position:,} of {len(work.journal.steps):,}{so_far}"
             faults = [f"Faults on: {', '.join(sorted(work.request.faults))}"] if work.request.faults else []
             self.place.setText("   ·   ".join([work.path.name, position, *faults]))

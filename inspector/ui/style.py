@@ -9,6 +9,8 @@ from PySide6.QtSvg import QSvgRenderer
 from inspector.bundled import RESOURCES
 from inspector.ui.theme import Theme, mix
 
+_ICONS = RESOURCES / "icons"
+
 
 def icon(name: str, color: str = "", disabled: str = "", side: int = 20) -> QIcon:
     """One of the bundled drawings in a colour, sharp at `side` pixels and at twice that."""
@@ -30,7 +32,7 @@ def _drawn(name: str, color: str, side: int) -> QPixmap:
 
 @cache
 def _svg(name: str) -> str:
-    return (RESOURCES / "icons" / f"{name}.svg").read_text()
+    return (_ICONS / f"{name}.svg").read_text()
 
 
 def style_sheet(theme: Theme) -> str:
@@ -62,13 +64,18 @@ def style_sheet(theme: Theme) -> str:
         background: none; border: 1px solid transparent; color: {theme.accent}; padding: 3px 0; text-align: left;
     }}
     QPushButton[role="link"]:hover, QPushButton[role="link"]:focus {{ text-decoration: underline; }}
-    QLineEdit {{ background: {theme.base}; border: {line}; border-radius: 5px; padding: 3px 5px; }}
-    QLineEdit:focus {{ border-color: {theme.accent}; }}
+    QLineEdit, QSpinBox {{ background: {theme.base}; border: {line}; border-radius: 5px; padding: 3px 5px; }}
+    QSpinBox::up-button, QSpinBox::down-button {{ width: 0; border: none; }}
+    QLineEdit:focus, QSpinBox:focus {{ border-color: {theme.accent}; }}
     QLabel[role="muted"] {{ color: {theme.muted}; }}
     QLabel[role="problem"] {{ color: {theme.error}; }}
     QLabel[role="heading"] {{ color: {theme.muted}; font-size: 11px; font-weight: bold; }}
-    QDockWidget {{ color: {theme.muted}; font-size: 11px; font-weight: bold; }}
-    QDockWidget::title {{ background: {theme.window}; padding: 5px 10px; }}
+    QComboBox {{ background: {theme.base}; border: {line}; border-radius: 5px; padding: 3px 8px; combobox-popup: 0; }}
+    QComboBox:hover, QComboBox:focus {{ border-color: {theme.accent}; }}
+    QComboBox::drop-down {{ border: none; width: 22px; }}
+    QComboBox::down-arrow {{ image: url("{(_ICONS / "down.svg").as_posix()}"); width: 13px; height: 13px; }}
+    QComboBox QAbstractItemView {{ border: {line}; selection-background-color: {theme.selection}; outline: none; }}
+    QAbstractScrollArea::corner {{ background: {theme.base}; border: none; }}
     QTabBar {{ qproperty-drawBase: 0; }}
     QTabBar::tab {{ color: {theme.muted}; border-bottom: 2px solid transparent; padding: 5px 12px 4px; }}
     QTabBar::tab:hover {{ background: {hover}; }}

@@ -1,5 +1,6 @@
 """The timeline: a band for each pass, a handle at the step on show, and marks where the selection was touched."""
 
+import math
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
@@ -15,12 +16,11 @@ from inspector.ui.theme import mix, text_font
 from inspector.workspace.selection import Event
 
 _SIDE, _TOP, _BAND = 14, 15, 20
+_NOTABLE_WEIGHT = 15
 _SIGNS = {"made": ("+", "added"), "changed": ("~", "changed"), "removed": ("×", "removed")}
 
 
 class Timeline(Panel):
-    """A band's width grows with the root of its steps, or a few folds would vanish beside thousands of inlinings."""
-
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.timeline_changed, session.moved, session.selected)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
@@ -42,11 +42,16 @@ class Timeline(Panel):
     def refresh(self) -> None:
         work = self.session.work
         self._bands = [PassRun(run.name, run.start, run.end) for run in work.journal.passes if run.end > run.start]
-        self._edges = [0.0, *accumulate((run.end - run.start) ** 0.5 for run in self._bands)]
         self._notable += filter(work.is_notable, range(self._scanned + 1, len(work.journal.steps) + 1))
         self._scanned = len(work.journal.steps)
+        self._edges = [0.0, *accumulate(map(self._breadth, self._bands))]
         self.events = work.selection.history()
         self.update()
+
+    def _breadth(self, run: PassRun) -> float:
+        """By the root, and with folds counted many times, or they would vanish beside thousands of inlinings."""
+        notable = bisect_right(self._notable, run.end) - bisect_right(self._notable, run.start)
+        return math.sqrt(run.end - run.start + _NOTABLE_WEIGHT * notable)
 
     def x_of(self, position: float) -> float:
         index = min(bisect_left(self._bands, position, key=lambda run: run.end), len(self._bands) - 1)

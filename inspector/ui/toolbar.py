@@ -31,7 +31,7 @@ class Toolbar(QToolBar):
         self.pipeline.activated.connect(self._choose_pipeline)
         self.inputs = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.inputs.clicked.connect(partial(session.panel_wanted.emit, "inputs"))
-        self.search = SearchBox(session)
+        self.search: SearchBox = SearchBox(session)
         gap = QWidget()
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
 

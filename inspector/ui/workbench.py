@@ -1,22 +1,51 @@
 """The graph with its timeline, and the panels docked around it."""
 
-from functools import partial
-
-from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QToolButton, QWidget
 
+from inspector.ui import widgets
 from inspector.ui.graph_view import GraphView
 from inspector.ui.panels.base import Panel
 from inspector.ui.panels.table import BOTTOM, LEFT, PANELS, RIGHT, PanelRow
 from inspector.ui.session import Session
+from inspector.ui.style import icon
 from inspector.ui.timeline import Timeline
-from inspector.ui.widgets import column
+from inspector.ui.widgets import column, label, named
 
 _WIDTHS = {LEFT: 0.19, RIGHT: 0.26}
 _BOTTOM_HEIGHT = 0.25
 _ROOMY_HEIGHT = 170
 """What a panel at the bottom is given when it is asked for."""
+
+
+class Dock(QDockWidget):
+    def __init__(self, workbench: QMainWindow, session: Session, row: PanelRow, panel: Panel) -> None:
+        super().__init__(row.title, workbench)
+        self._workbench, self._session = workbench, session
+        self.setObjectName(row.name)
+        self.setFeatures(self.features() & ~QDockWidget.DockWidgetFeature.DockWidgetFloatable)
+        self.setWidget(named(panel, row.title))
+        self._closer = named(QToolButton(), f"Close {row.title}")
+        self._closer.setIconSize(QSize(14, 14))
+        self._closer.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._closer.clicked.connect(self.close)
+        self._title, bar = QWidget(), QWidget()
+        self._title.setLayout(widgets.row(label(row.title.upper(), "heading"), None, self._closer))
+        self._title.setContentsMargins(10, 1, 2, 1)
+        bar.setLayout(column(self._title))
+        self.setTitleBarWidget(bar)
+        self.visibilityChanged.connect(panel.wake)
+        self.visibilityChanged.connect(self._fit_title)
+        self.dockLocationChanged.connect(self._fit_title)
+        session.themed.connect(self._restyle)
+
+    def _fit_title(self) -> None:
+        """A tab already names its panel, so a title under it would only take room."""
+        self._title.setVisible(all(other.isHidden() for other in self._workbench.tabifiedDockWidgets(self)))
+
+    def _restyle(self) -> None:
+        self._closer.setIcon(icon("close", self._session.theme.faint, side=14))
 
 
 class Workbench(QMainWindow):
@@ -35,33 +64,9 @@ class Workbench(QMainWindow):
         self.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
         self.setDocumentMode(True)
         self.panels: dict[str, Panel] = {row.name: row.make(session) for row in PANELS}
-        self.docks = {row.name: self._dock(row) for row in PANELS}
+        self.docks = {row.name: Dock(self, session, row, self.panels[row.name]) for row in PANELS}
         self._place_docks()
         session.panel_wanted.connect(self.show_panel)
-
-    def _dock(self, row: PanelRow) -> QDockWidget:
-        dock, panel = QDockWidget(row.title, self), self.panels[row.name]
-        dock.setObjectName(row.name)
-        dock.setFeatures(
-            QDockWidget.DockWidgetFeature.DockWidgetMovable | QDockWidget.DockWidgetFeature.DockWidgetClosable
-        )
-        dock.setWidget(panel)
-        panel.setAccessibleName(row.title)
-        dock.visibilityChanged.connect(panel.wake)
-        dock.visibilityChanged.connect(partial(self._fit_title, dock))
-        dock.dockLocationChanged.connect(partial(self._fit_title, dock))
-        return dock
-
-    def _fit_title(self, dock: QDockWidget, _: object = None) -> None:
-        """A tab already names its panel, and can be dragged, so a title bar under it would only take room."""
-        is_tabbed, blank = bool(self.tabifiedDockWidgets(dock)), dock.titleBarWidget()
-        if is_tabbed and not blank:
-            blank = QWidget()
-            blank.setLayout(column())
-            dock.setTitleBarWidget(blank)
-        elif blank and not is_tabbed:
-            dock.setTitleBarWidget(None)  # type: ignore[arg-type]
-            blank.deleteLater()
 
     def _place_docks(self) -> None:
         first_tab = None

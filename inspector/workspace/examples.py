@@ -50,7 +50,7 @@ EXAMPLES = (
         "Devices, a branch and a loop",
         "Tensors move between cpu and cuda, on some paths only.",
         _FOLDER / "devices.py",
-        "optimize",
+        "propagate-device",
     ),
 )
 

@@ -98,10 +98,14 @@ def _group_row(journal: Journal, numbers: range) -> Row:
 
 
 def _step_rows(journal: Journal, numbers: range) -> Iterator[Row]:
-    for number in numbers:
-        step = journal.step(number)
-        text = step.title if step.status is Status.APPLIED else f"{step.status.value}: {step.title}"
-        yield Row(Kind.STEP, text, str(number), step.reason, range(number, number + 1), step.status is Status.FAILED)
+    """Titles read `what · where`. The list is narrow, so a what that all of them share is left out."""
+    steps = {number: journal.step(number) for number in numbers}
+    is_uniform = len(steps) > 1 and len({step.title.partition(" · ")[0] for step in steps.values()}) == 1
+    for number, step in steps.items():
+        text = (is_uniform and step.title.partition(" · ")[2]) or step.title
+        text = text if step.status is Status.APPLIED else f"{step.status.value}: {text}"
+        hint, failed = f"{step.title}\n{step.reason}", step.status is Status.FAILED
+        yield Row(Kind.STEP, text, str(number), hint, range(number, number + 1), failed)
 
 
 def _refusal_rows(refusals: Sequence[Refusal]) -> Iterator[Row]:

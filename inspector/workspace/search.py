@@ -8,7 +8,7 @@ from inspector.workspace.sites import all_sites, module_path
 
 
 def search(program: Program, query: str) -> list[Site]:
-    """The nodes that match every word of the query, in any case. A word is a regular expression if it is valid as one."""
+    """The nodes that match every word of the query, in any case. A word may be a regular expression."""
     patterns = [_pattern(word) for word in query.split()]
     if not patterns:
         return []

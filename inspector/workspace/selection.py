@@ -14,6 +14,11 @@ class Event(NamedTuple):
     what: Literal["made", "changed", "removed"]
 
 
+class Visit(NamedTuple):
+    position: int
+    site: Site
+
+
 class Selection:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
@@ -22,10 +27,23 @@ class Selection:
         self._trail: dict[int, Site] = {}
         self._steps_touching: defaultdict[int, list[int]] = defaultdict(list)
         self._indexed = 0
+        self._visits: list[Visit] = []
+        self._visiting = -1
 
-    def choose(self, site: Site | None) -> None:
+    def choose(self, site: Site | None, remember: bool = True) -> None:
         self.site = site
         self._trail = {self._journal.position: site} if site else {}
+        if site and remember:
+            self._visiting += 1
+            self._visits[self._visiting :] = [Visit(self._journal.position, site)]
+
+    def revisit(self, by: int) -> Visit | None:
+        """An earlier or later choice, as a browser's Back and Forward give them. With nothing selected, the last."""
+        place = self._visiting + (by if self.site else max(by, 0))
+        if not 0 <= place < len(self._visits):
+            return None
+        self._visiting = place
+        return self._visits[place]
 
     def follow(self, start: int) -> None:
         """Catch up with the journal, which has moved from `start`."""

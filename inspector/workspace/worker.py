@@ -13,6 +13,7 @@ from queue import SimpleQueue
 from typing import BinaryIO, NoReturn
 
 from inspector.errors import InspectorError
+from inspector.workspace.garbage import collect_seldom
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.messages import Done, Failed, Opening, Order
 from inspector.workspace.wire import HEADER, Wire
@@ -47,6 +48,7 @@ def _leave(folder: Path) -> NoReturn:
 
 
 def main() -> None:
+    collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # The pipes get descriptors of their own, so that a stray print cannot break into a message.
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")

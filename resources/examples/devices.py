@@ -4,12 +4,8 @@ import torch
 from torch import Tensor
 
 
-def layer(x: Tensor, weight: Tensor) -> Tensor:
-    return torch.relu(x.cuda() @ weight.cuda())
-
-
 def forward(x: Tensor, weight: Tensor, offload: bool, trips: int) -> tuple[Tensor, Tensor, Tensor]:
-    hidden = layer(x, weight)
+    hidden = torch.relu(x.cuda() @ weight.cuda())
 
     if offload:  # noqa: SIM108
         kept = hidden.cpu()

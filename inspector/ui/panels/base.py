@@ -39,9 +39,13 @@ class Panel(QWidget):
         self._is_stale = True
         self._soon.start()
 
-    def _refresh_if_seen(self) -> None:
+    @property
+    def is_in_view(self) -> bool:
         # A dock behind another tab is not hidden, only moved out of the window.
-        if self._is_stale and self.session.is_open and not self.visibleRegion().isEmpty():
+        return self.isVisible() and self.mapTo(self.window(), self.rect().center()).x() >= 0
+
+    def _refresh_if_seen(self) -> None:
+        if self._is_stale and self.session.is_open and self.is_in_view:
             self._is_stale = False
             self.refresh()
 
@@ -97,9 +101,9 @@ class PagePanel(Panel):
     def step_link(self, text: str, position: int) -> Html:
         return self.link(text, partial(self.session.seek, position))
 
-    def heat_map(self, values: Array, magnitude: float, width: int, height: int) -> Html:
+    def heat_map(self, values: Array, magnitude: float, width: int, height: int, positive: str = "") -> Html:
         ratio = self.devicePixelRatioF()
-        image = heat_map(values, magnitude, self.session.theme, round(width * ratio), round(height * ratio))
+        image = heat_map(values, magnitude, self.session.theme, round(width * ratio), round(height * ratio), positive)
         self._pictures += 1
         name = f"picture:{self._pictures}"
         self.browser.document().addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), image)

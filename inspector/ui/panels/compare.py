@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontMetrics
+
 from inspector.debug import measures
 from inspector.debug.verdicts import Comparison, Pair, Verdict
 from inspector.errors import counted
@@ -12,6 +15,7 @@ from inspector.ir.tensor import Array, Tensor
 from inspector.ui.markup import Html, code, join, number, paragraph, sentence, span, tag
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.session import COMPARING, Session
+from inspector.ui.theme import text_font
 from inspector.workspace.jobs import Compared
 from inspector.workspace.messages import Failed
 from inspector.workspace.statistics import real_values, statistics
@@ -23,7 +27,6 @@ _VERDICTS = {
     Verdict.BROKEN: ("✗ Broken", "error"),
 }
 _MOST_PAIRS = 24
-_NUMBER_WIDTH = 84
 
 
 class ComparePanel(PagePanel):
@@ -107,8 +110,9 @@ class ComparePanel(PagePanel):
         if math.isfinite(pair.snr):
             error.append(span(f", SNR {pair.snr:.0f} dB", "caption"))
         if eager is not None and optimized is not None and eager.shape == optimized.shape:
+            color = self.session.theme.error if pair.verdict.is_bad else self.session.theme.faint
             gap = measures.distance(pair.eager, pair.optimized)
-            error.append(self._values(gap, statistics(gap).magnitude, width, ".2g"))
+            error.append(self._values(gap, statistics(gap).magnitude, width, ".2g", color))
         columns = [
             [span("eager", "caption"), self._side(pair.eager, eager, magnitude, width)],
             [span("optimized", "caption"), self._side(pair.optimized, optimized, magnitude, width)],
@@ -126,9 +130,9 @@ class ComparePanel(PagePanel):
             return join([Html("<br>"), code(repr(value)[:80])])
         return self._values(values, magnitude, width, ".7g")
 
-    def _values(self, values: Array, magnitude: float, width: int, form: str) -> Html:
+    def _values(self, values: Array, magnitude: float, width: int, form: str, color: str = "") -> Html:
         """The picture of them all, over the first few in figures."""
-        count = max(width // _NUMBER_WIDTH, 1)
-        figures = ", ".join(format(value, form) for value in values.flat[:count]) + " …" * (values.size > count)
-        picture = self.heat_map(values, magnitude, width, 34 if values.squeeze().ndim > 1 else 20)
+        figures = ", ".join(format(value, form) for value in values.flat[: width // 8])
+        figures = QFontMetrics(text_font(11)).elidedText(figures, Qt.TextElideMode.ElideRight, width - 4)
+        picture = self.heat_map(values, magnitude, width, 34 if values.squeeze().ndim > 1 else 20, color)
         return join(["", picture, span(figures or "empty", "small")], "<br>")

@@ -14,8 +14,8 @@ from inspector.ui.session import Session
 from inspector.ui.widgets import ElidedLabel, column
 from inspector.workspace.sites import graph_inside, node_at
 
-_LINES_A_TURN = 1500
-"""A long graph is printed a slice at a time, between the window's other events."""
+_LINES_A_TURN, _PAUSE_MS = 600, 60
+"""A long graph is printed a slice at a time between the window's other events, once the stepping pauses."""
 
 
 class IRPanel(Panel):
@@ -25,7 +25,7 @@ class IRPanel(Panel):
         super().__init__(session, session.moved, session.selected)
         self.caption = ElidedLabel("muted")
         self.caption.setContentsMargins(10, 2, 10, 2)
-        self.view = CodeView(IRLexer())
+        self.view = CodeView(IRLexer)
         self.view.setAccessibleName("IR text")
         self.view.line_clicked.connect(self._select_line)
         self.view.mark = self._mark
@@ -38,10 +38,15 @@ class IRPanel(Panel):
         self._printed: tuple[list[str], list[int]] = ([], [])
         self._printer: Iterator[Line] = iter(())
         self._has_moved = False
-        self._next_slice = QTimer(self, singleShot=True, interval=0)
+        self._next_slice = QTimer(self, singleShot=True)
         self._next_slice.timeout.connect(self._print_slice)
-        session.opened.connect(self._outdate)
+        session.opened.connect(self._forget)
         session.moved.connect(self._outdate)
+
+    def _forget(self) -> None:
+        self._nodes = []
+        self.view.set_lines([])
+        self._outdate()
 
     def _outdate(self) -> None:
         self._next_slice.stop()
@@ -57,7 +62,9 @@ class IRPanel(Panel):
             self.caption.setText(f"Inside {graph.name}")
             self.caption.setVisible(bool(calls))
             self._calls, self._printed, self._printer = calls, ([], []), graph_lines(graph)
-            self._print_slice()
+            self._next_slice.start(_PAUSE_MS)
+            if len(self._nodes) < _LINES_A_TURN:
+                self._print_slice()
         elif not self._next_slice.isActive():
             self._show_place()
 
@@ -66,7 +73,7 @@ class IRPanel(Panel):
         texts += [line.text for line in lines]
         nodes += [line.node.id for line in lines]
         if len(lines) == _LINES_A_TURN:
-            self._next_slice.start()
+            self._next_slice.start(0)
             return
         self._next_slice.stop()
         self._nodes = nodes

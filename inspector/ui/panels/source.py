@@ -17,7 +17,7 @@ class SourcePanel(Panel):
         super().__init__(session, session.selected, session.moved, session.rule_wanted)
         self.caption = ElidedLabel("muted")
         self.caption.setContentsMargins(10, 2, 10, 2)
-        self.view = CodeView(PythonLexer())
+        self.view = CodeView(PythonLexer)
         self.view.setAccessibleName("Source")
         self.view.line_clicked.connect(self._select_line)
         self.setLayout(column(self.caption, self.view))

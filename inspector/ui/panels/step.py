@@ -6,7 +6,7 @@ from pathlib import PurePath
 from inspector.errors import counted
 from inspector.ir.journal import Refusal, Status, Step, TensorChange
 from inspector.ir.tensor import format_sizes
-from inspector.ui.markup import Html, box, code, heading, join, number, paragraph, sentence, span, table, tag
+from inspector.ui.markup import Html, box, code, join, number, paragraph, sentence, span, table, tag
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.session import Session
 from inspector.workspace import navigation
@@ -16,7 +16,7 @@ _STATUS = {
     Status.FAILED: ("This rewrite failed and was rolled back.", "error"),
     Status.SKIPPED: ("This rewrite was left out.", "warning"),
 }
-_KEYS = (("→  ←", "one rewrite"), ("↓  ↑", "one pass"), ("N", "the next fold"), ("End  Home", "either end"))
+_KEYS = (("Right, Left", "one rewrite"), ("Down, Up", "one pass"), ("N", "the next fold"), ("End, Home", "either end"))
 
 
 class StepPanel(PagePanel):
@@ -61,6 +61,7 @@ class StepPanel(PagePanel):
         within = f"{journal.position - run.start:,} of {run.end - run.start:,} in {run.name}"
         yield paragraph(f"Step {journal.position:,}  ·  {within}", look="caption")
         yield paragraph(step.title, look="title")
+        yield paragraph(f"Rule {step.rule}", *self._rule_source(step), look="caption")
         if step.status in _STATUS:
             text, look = _STATUS[step.status]
             yield paragraph(text, look=look)
@@ -69,10 +70,14 @@ class StepPanel(PagePanel):
             yield box(step.formula)
         for change in step.tensors:
             yield self._tensors(change)
-        yield heading("Rule")
-        yield paragraph(code(step.rule), *self._rule_source(step))
         counts = zip(step.touched(), ("added", "changed", "removed"), strict=True)
-        yield paragraph(join((span(f"{counted(len(ids), 'node')} {what}", what) for ids, what in counts if ids), ", "))
+        yield paragraph(
+            join((span(f"{counted(len(ids), 'node')} {what}", what) for ids, what in counts if ids), ", "),
+            look="caption",
+        )
+        if step.status is not Status.FAILED:
+            text = "Put this rewrite back" if step.status is Status.SKIPPED else "Leave this rewrite out"
+            yield paragraph(self.link(text, self.session.toggle_skip), look="caption")
 
     def _rule_source(self, step: Step) -> Iterator[str]:
         if source := step.rule_source:
@@ -84,7 +89,7 @@ class StepPanel(PagePanel):
         sides = [None if tensor is None else real_values(tensor) for tensor in (change.before, change.after)]
         facts = [None if values is None else statistics(values) for values in sides]
         magnitude = max(fact.magnitude for fact in facts if fact)
-        width, height = self.room // 2 - 4, 48 if change.after.rank > 1 else 12
+        width, height = self.room // 2 - 4, 40 if change.after.rank > 1 else 12
         cells = []
         for name, values, fact in zip(("before", "after"), sides, facts, strict=True):
             lines = [f"{name}: none"]

@@ -1,0 +1,44 @@
+"""Random actions must never raise or leak. MONKEY_ACTIONS asks for a longer run."""
+
+import os
+import random
+
+from PySide6.QtCore import QPoint
+from PySide6.QtWidgets import QApplication
+
+from inspector.ir.printer import print_graph
+from inspector.ui.actions import ACTIONS
+from inspector.ui.panels.table import PANELS
+from inspector.workspace.examples import EXAMPLES
+
+# These wait in a dialog, or end the run.
+AVOIDED = ("open", "quit", "palette", "shortcuts")
+RESTARTING = ("example:", "fault:", "reload", "rerun", "skip", "paste", "cancel", "theme:", "reset-layout")
+
+
+def test_a_monkey_at_the_window(worker_in_process, classifier):
+    user, window, dice = classifier, classifier.window, random.Random(int(os.environ.get("MONKEY_SEED", 0)))
+    names = [action.name for action in ACTIONS if action.name not in AVOIDED]
+    weights = [0.1 if name.startswith(RESTARTING) else 4 if name.startswith("next") else 1 for name in names]
+    targets = [window.workbench.timeline, window.workbench.graph.canvas, *(user.panels[row.name] for row in PANELS)]
+    QApplication.clipboard().setText("graph(%x : Tensor):\n  return (%y)")
+    positions = set()
+
+    for _ in range(int(os.environ.get("MONKEY_ACTIONS", 150))):
+        chance, target = dice.random(), dice.choice(targets)
+        if chance < 0.55:
+            window.menus.actions[dice.choices(names, weights)[0]].trigger()
+        elif chance < 0.56:
+            user.wait(lambda: not window.session.worker.tasks)
+        elif target.isVisible() and target is not user.panels["inputs"]:
+            point = QPoint(dice.randrange(target.width()), dice.randrange(target.height()))
+            child = target.childAt(point) or target
+            user.click(child, child.mapFrom(target, point))
+        user.look()
+        positions.add(user.position)
+
+    assert len(positions) > 5
+    assert not [notice for notice in user.session.notices if notice.details]
+    user.open(EXAMPLES[2].path, passes=("optimize",))
+    user.press("Ctrl+4", "End")
+    assert user.panels["ir"].view.lines == print_graph(user.work.program.graph).splitlines()

@@ -1,0 +1,81 @@
+import os
+import signal
+import sys
+from functools import partial
+
+from inspector.debug.verdicts import Verdict
+from inspector.ui.worker import Task
+from inspector.workspace import jobs
+from inspector.workspace.examples import example_named
+from tests.ui import odd_jobs
+
+CLASSIFIER = example_named("conv-bn").path
+
+
+def test_cancel_keeps_the_steps_so_far_and_a_new_worker_catches_up(user, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(jobs, "record", odd_jobs.record_until_a_fold_then_hang)
+        user.click(user.window.start_page.cards["conv-bn"])
+    user.wait(lambda: "hanging" in user.window.status.job.text())
+    first, steps = user.session.worker.process.processId(), list(user.work.journal.steps)
+    assert user.window.status.bar.isVisible()
+    user.click(user.window.status.cancel)
+    assert not user.window.status.bar.isVisible() and f"cancelled after {len(steps)} steps" in user.banner
+
+    user.wait()
+    user.press("End", "F5")
+    user.wait()
+    comparison = user.work.results["comparison"].comparison
+    assert user.session.worker.process.processId() != first and user.work.journal.steps == steps
+    assert (comparison.position, comparison.verdict) == (len(steps), Verdict.SAME) and comparison.max_error > 0
+
+    user.click(user.window.banner.offer)
+    user.wait()
+    assert user.work.is_recorded and len(user.work.journal.steps) > user.position == len(steps)
+
+
+def test_a_crash_costs_the_window_nothing(classifier):
+    classifier.press("End")
+    position = classifier.position
+    classifier.session.worker.submit(Task("Hanging", odd_jobs.hang))
+    classifier.wait(lambda: "hanging" in classifier.window.status.job.text())
+    os.kill(classifier.session.worker.process.processId(), signal.SIGKILL)
+    classifier.wait()
+    assert "Hanging failed: the worker process crashed" in classifier.banner
+    classifier.press("Left", "F5")
+    classifier.wait()
+    assert f"Same at step {position - 1}" in classifier.read("compare")
+
+
+def test_a_job_that_prints_or_raises_leaves_the_worker_alive(classifier):
+    worker, results = classifier.session.worker, []
+    process = worker.process
+    worker.submit(Task("Dividing", partial(odd_jobs.divide_loudly, by=0)))
+    worker.submit(Task("Dividing again", partial(odd_jobs.divide_loudly, by=4), results.append))
+    classifier.wait()
+    assert results == [3] and worker.process is process
+    assert "Dividing failed: ZeroDivisionError" in classifier.banner
+    classifier.click(classifier.window.banner.details)
+    assert "odd_jobs.py" in classifier.read("notices")
+
+
+def test_a_worker_that_cannot_start_is_reported(user, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "no-python"))
+    user.open(CLASSIFIER)
+    assert "could not start" in user.banner and user.window.workbench.isVisible()
+
+
+def test_closing_removes_the_temporary_files(worker_in_process, classifier):
+    folder = classifier.work.copy.parent
+    assert any(path.name.startswith("tensors") for path in folder.iterdir())
+    classifier.press("Ctrl+Q")
+    assert not folder.exists() and classifier.session.worker.process is None
+
+
+def test_a_worker_ends_in_mid_job_and_tidies_up_if_the_window_vanishes(classifier):
+    folder, process = classifier.work.copy.parent, classifier.session.worker.process
+    classifier.session.worker.submit(Task("Hanging", odd_jobs.hang))
+    classifier.wait(lambda: "hanging" in classifier.window.status.job.text())
+    process.closeWriteChannel()
+    classifier.wait(lambda: classifier.session.worker.process is None)
+    assert not folder.exists()
