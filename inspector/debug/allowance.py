@@ -37,6 +37,9 @@ MARGIN = 4.0
 _LOCAL_MARGIN = 256.0
 """Likewise for a single element, so that large elements do not hide a bug in small ones."""
 
+_STRAYS, _MOST_UNSTABLE = 0.001, 0.01
+"""Shares of a result's elements."""
+
 _FLOAT64_REACH = 64.0
 """A float64 run that is this many times further off than the disturbed ones took another path, say by its dtypes."""
 
@@ -55,16 +58,20 @@ class Bound:
     noise: Array
     is_fine: bool
     """Whether the runs were precise enough for `noise` to mean something element by element."""
+    unstable: Array | bool = False
+    """The elements that have no reliable digit, as near a pole or an overflow."""
     float64_error: float | None = None
 
     def allowed(self, expected: Any, gap: Array) -> Array:
-        margin = MARGIN * (1 + 2 / math.sqrt(max(gap.size, 1)))
-        allowed = np.full(gap.shape, margin * self.noise.max(initial=0))
+        floor, margin = ulp_floor(expected, gap), MARGIN * (1 + 2 / math.sqrt(max(gap.size, 1)))
+        allowed = np.maximum(floor, margin * self.noise.max(initial=0))
         if self.is_fine and self.noise.any():
             local = _LOCAL_MARGIN * np.maximum(self.noise, np.quantile(self.noise[self.noise > 0], 0.1))
             # A zero, as after a relu, says nothing of the size of what was cut off.
-            allowed = np.where(magnitudes(expected) > 0, np.minimum(allowed, local), allowed)
-        return np.asarray(np.maximum(allowed, ulp_floor(expected, gap)))
+            local = np.where(magnitudes(expected) > 0, np.clip(local, floor, allowed), allowed)
+            # So few runs underrate an element now and then, so it takes more than a stray one.
+            allowed = local if np.mean(gap > local) > _STRAYS else allowed
+        return np.where(self.unstable & (np.mean(gap > allowed) <= _MOST_UNSTABLE), np.inf, allowed)
 
 
 class Allowance:
@@ -104,7 +111,9 @@ class Allowance:
     def _widen_bounds(self, disturbance: Disturbance) -> None:
         for place, gap in self._gaps(disturbance):
             bound = self.bounds[place]
-            bound.noise = np.maximum(bound.noise, gap / disturbance.gain)
+            bound.noise = np.maximum(bound.noise, np.nan_to_num(gap, posinf=0.0) / disturbance.gain)
+            if isinstance(disturbance, Jitter):
+                bound.unstable |= gap > magnitudes(self._plain.values[place]) / 8
             bound.is_fine &= disturbance.gain > 1
 
     def _add_float64_errors(self, widening: Widening) -> None:
@@ -112,7 +121,10 @@ class Allowance:
             bound, expected = self.bounds[place], self._plain.values[place]
             plausible = max(largest_finite(bound.noise), epsilon(expected) * largest_finite(magnitudes(expected)))
             if largest_finite(gap) <= _FLOAT64_REACH * plausible:
-                bound.noise, bound.float64_error = np.maximum(bound.noise, gap), largest_finite(gap)
+                bound.noise, bound.float64_error = (
+                    np.maximum(bound.noise, np.nan_to_num(gap, posinf=0.0)),
+                    largest_finite(gap),
+                )
 
     def _gaps(self, disturbance: Disturbance) -> Iterator[tuple[Place, Array]]:
         hooks = [disturbance.hook, self.decisions.follower(disturbance)]
@@ -131,4 +143,4 @@ class Allowance:
         for place in self.bounds:
             expected, value = self._plain.values[place], seen.values.get(place)
             if is_numeric(value) and shape(value) == shape(expected):
-                yield place, np.nan_to_num(distance(expected, value), posinf=0.0)
+                yield place, distance(expected, value)

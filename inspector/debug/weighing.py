@@ -88,12 +88,12 @@ def _problem(pair: Pair, allowed: Allowed) -> tuple[str, float]:
     gap = distance(expected, actual)
     if not is_inexact(expected):
         return f"differs in {np.count_nonzero(gap):,} of {counted(gap.size, 'element')}", math.inf
-    if pair.max_error == math.inf:
-        want, got = (numbers(value)[np.isinf(gap)] for value in (expected, actual))
-        return f"has {got[0]:.6g} in place of {want[0]:.6g} ({want.size:,} of {counted(gap.size, 'element')})", math.inf
     limits = allowed(pair.place, expected, gap)
     with np.errstate(all="ignore"):
-        ratios = np.where(gap > 0, gap / limits, 0.0)
+        ratios = np.where((gap > 0) & np.isfinite(limits), gap / limits, 0.0)
+    if (unlike := np.isinf(gap) & np.isfinite(limits)).any():
+        want, got = (numbers(value)[unlike] for value in (expected, actual))
+        return f"has {got[0]:.6g} in place of {want[0]:.6g} ({want.size:,} of {counted(gap.size, 'element')})", math.inf
     worst = np.unravel_index(ratios.argmax(), ratios.shape)
     if ratios[worst] <= 1:
         return "", float(ratios[worst])

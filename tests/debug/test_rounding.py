@@ -42,6 +42,14 @@ def test_a_sound_fold_is_the_same_in_any_precision(tail, dtype):
     assert check(*folded(tail, dtype, offset=3.0)).verdict is Verdict.SAME
 
 
+@pytest.mark.parametrize(("poles", "verdict"), [(1, Verdict.SAME), (100, Verdict.DIFFERENT)])
+def test_a_stray_element_at_a_pole_is_rounding_but_many_are_not(poles, verdict):
+    x = noise(400)
+    x.writable()[:poles] = 1e-5
+    journal = stages("return torch.log(((x + 300.7) - 300.7).abs())", "return torch.log(x.abs())")
+    assert check(journal, [x]).verdict is verdict
+
+
 def test_a_tie_that_falls_the_other_way_is_explained():
     report = check(*folded("floor", offset=300.0))
     assert report.end.max_error >= 1
