@@ -86,6 +86,8 @@ def signature(arguments: Sequence[Value]) -> str:
 
 def match_arguments(saved: Saved, arguments: Sequence[Value], defaults: Mapping[str, Any]) -> list[Any]:
     """One value an argument: by position, then by name, then by default."""
+    if not any(types.parts(argument.type) or argument.type == types.ANY for argument in arguments):
+        saved = _flat(saved)
     names = [argument.base_name or argument.name for argument in arguments]
     aliases = {argument.name: name for argument, name in zip(arguments, names, strict=True)}
     aliases |= {f"arr_{index}": name for index, name in enumerate(names)}
@@ -118,6 +120,20 @@ def match_arguments(saved: Saved, arguments: Sequence[Value], defaults: Mapping[
         else:
             raise InspectorError(f"it holds no value for {name}; the arguments are {signature(arguments)}")
     return values
+
+
+def _flat(saved: Saved) -> Saved:
+    """An exported program takes the leaves of its nested arguments, under names such as `batch_mask`."""
+
+    def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+        if not isinstance(value, list | tuple | dict):
+            yield name, value
+            return
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(f"{name}_{key}", item)
+
+    named = dict(leaf for name, value in saved.named.items() for leaf in leaves(name, value))
+    return Saved([value for _, value in leaves("", list(saved.positional))], named)
 
 
 def _grouped(values: list[Any], wanted: Sequence[Type]) -> list[Any]:

@@ -86,7 +86,7 @@ def choose_inputs(program: Program, model_path: Path | None, spec: InputSpec) ->
     Without a given file, an argument whose shape or dtype is asked for gets a random tensor.
     """
     wishes = _wishes(program, spec)
-    saved, source = _saved_values(program, model_path, spec)
+    saved, source = _saved_values(program, model_path, spec, needed=not spec.shapes)
     known = _known_types(program, model_path, saved)
     generator = Generator(spec.seed, program.graph.defaults)
     values, generated = [], []
@@ -96,7 +96,7 @@ def choose_inputs(program: Program, model_path: Path | None, spec: InputSpec) ->
         else:
             value = generator.argument(argument, known[index], wish, saved[index] if saved else None)
             generated.append(_name(argument))
-        values.append(_conformed(value, argument, wish))
+        values.append(_placed(_admitted(value, argument), argument, wish))
     if generated:
         random = f"random with seed {spec.seed}"
         source = random if len(generated) == len(values) else f"{source}, but {', '.join(generated)} {random}"
@@ -107,17 +107,17 @@ def choose_inputs(program: Program, model_path: Path | None, spec: InputSpec) ->
 def argument_types(program: Program, model_path: Path | None, spec: InputSpec) -> list[Type]:
     """What is known of each argument, for analyses. It needs no values, and a `?` device stays unknown."""
     wishes = _wishes(program, spec)
-    saved, _ = _saved_values(program, model_path, spec)
+    saved, _ = _saved_values(program, model_path, spec, needed=False)
     found = []
     for argument, known, wish in zip(program.arguments, _known_types(program, model_path, saved), wishes, strict=True):
-        declared = argument.type
-        if isinstance(known, TensorType) or (wish != types.TENSOR and types.TENSOR in types.members(known)):
-            known = known if isinstance(known, TensorType) else types.TENSOR
-            written = declared.device if isinstance(declared, TensorType) else None
-            device = wish.device or written or (None if spec.devices else known.device)
-            known = TensorType(wish.dtype or known.dtype, known.sizes if wish.sizes is None else wish.sizes, device)
-            _require_admitted(argument, declared, known, "the program")
-        found.append(known)
+        declared, options = _tensor_part(argument.type), list(types.members(known))
+        for index, option in enumerate(options):
+            if isinstance(option, TensorType):
+                device = wish.device or declared.device or (None if spec.devices else option.device)
+                sizes = option.sizes if wish.sizes is None else wish.sizes
+                options[index] = tensor = TensorType(wish.dtype or option.dtype, sizes, device)
+                _require_admitted(argument, declared, tensor, "the program")
+        found.append(types.union(options))
     return found
 
 
@@ -133,7 +133,9 @@ def _wishes(program: Program, spec: InputSpec) -> list[TensorType]:
     return [TensorType(*row) for row in zip(*(column or [None] * count for column in columns.values()), strict=True)]
 
 
-def _saved_values(program: Program, model_path: Path | None, spec: InputSpec) -> tuple[list[Any] | None, str]:
+def _saved_values(
+    program: Program, model_path: Path | None, spec: InputSpec, needed: bool
+) -> tuple[list[Any] | None, str]:
     if not spec.path and program.samples is not None:
         return program.samples, "the samples saved with the program"
     path = spec.path or (model_path and model_path.with_name(f"{model_path.stem}.in.npz"))
@@ -141,10 +143,11 @@ def _saved_values(program: Program, model_path: Path | None, spec: InputSpec) ->
         return None, ""
     try:
         with reading(path):
-            return match_arguments(read_saved(path), program.arguments, program.graph.defaults), f"from {path.name}"
+            values = match_arguments(read_saved(path), program.arguments, program.graph.defaults)
+            return list(map(_admitted, values, program.arguments)), f"from {path.name}"
     except InspectorError:
-        # A file that merely lies beside the model may be meant for another entry, and must not block --shapes.
-        if spec.path or not spec.shapes:
+        # A file that merely lies beside the model may be meant for another entry.
+        if spec.path or needed:
             raise
         return None, ""
 
@@ -161,32 +164,41 @@ def _known_types(program: Program, model_path: Path | None, saved: list[Any] | N
     ]
 
 
-def _conformed(value: Any, argument: Value, wish: TensorType) -> Any:
-    """The value on its device and in its declared layout, once it is known to be what the program admits."""
-    if isinstance(value, list | tuple):
-        return type(value)(_conformed(item, argument, TensorType(device=wish.device)) for item in value)
-    if isinstance(value, dict):
-        return {key: _conformed(item, argument, TensorType(device=wish.device)) for key, item in value.items()}
+def _admitted(value: Any, argument: Value) -> Any:
+    """The value in its declared layout, once it is known to have the declared dtype and sizes."""
     if not isinstance(value, Tensor):
         return value
-    declared = next((t for t in types.members(argument.type) if isinstance(t, TensorType)), types.TENSOR)
+    declared = _tensor_part(argument.type)
     # Numpy files cannot hold bfloat16.
-    widened = value.dtype is DType.FLOAT32 and DType.BFLOAT16 in (declared.dtype, wish.dtype)
-    dtype = DType.BFLOAT16 if widened else value.dtype
+    dtype = DType.BFLOAT16 if (value.dtype, declared.dtype) == (DType.FLOAT32, DType.BFLOAT16) else value.dtype
     _require_admitted(argument, declared, TensorType(dtype, value.sizes), "the program")
-    _require_admitted(argument, wish, TensorType(dtype, value.sizes), "--shapes or --dtypes")
     strides = tuple(stride for stride in declared.strides or () if stride is not None)
     if len(strides) != value.rank or not is_dense(value.sizes, strides) or value.quantizer:
         strides = value.strides
-    if widened or strides != value.strides:
-        value, original = Tensor.empty(value.sizes, dtype, strides, value.device), value
-        value.writable()[...] = original.array
-    return replace(value, device=wish.device or declared.device or value.device)
+    if (dtype, strides) == (value.dtype, value.strides):
+        return value
+    copy = Tensor.empty(value.sizes, dtype, strides, value.device)
+    copy.writable()[...] = value.array
+    return copy
 
 
-def _require_admitted(argument: Value, wanted: Type, given: TensorType, who: str) -> None:
-    if not isinstance(wanted, TensorType):
-        return
+def _placed(value: Any, argument: Value, wish: TensorType) -> Any:
+    """The value with its tensors on the device that was asked for, or else declared."""
+    if isinstance(value, list | tuple):
+        return type(value)(_placed(item, argument, TensorType(device=wish.device)) for item in value)
+    if isinstance(value, dict):
+        return {key: _placed(item, argument, TensorType(device=wish.device)) for key, item in value.items()}
+    if not isinstance(value, Tensor):
+        return value
+    _require_admitted(argument, wish, TensorType(value.dtype, value.sizes), "--shapes or --dtypes")
+    return replace(value, device=wish.device or _tensor_part(argument.type).device or value.device)
+
+
+def _tensor_part(type_: Type) -> TensorType:
+    return next((member for member in types.members(type_) if isinstance(member, TensorType)), types.TENSOR)
+
+
+def _require_admitted(argument: Value, wanted: TensorType, given: TensorType, who: str) -> None:
     if wanted.dtype and given.dtype and wanted.dtype is not given.dtype:
         raise InspectorError(f"the input {_name(argument)} is {given.dtype}, but {who} declares it {wanted.dtype}")
     if wanted.sizes is None or given.sizes is None:

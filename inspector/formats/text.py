@@ -19,7 +19,7 @@ _CONTROL = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\([A-Z]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))|\x1a")
 _LINE_END = re.compile(r"\r\r?\n|\r")
 # A string is matched first and kept, since what it holds is the program's own.
-_STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
 _LOOKALIKE = re.compile(rf"{_STRING}|[^\x00-\x7f]")
 _PLAIN = {
     **dict.fromkeys("\xa0\u2002\u2003\u2007\u2009\u202f\u3000", " "),

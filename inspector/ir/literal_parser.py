@@ -20,7 +20,7 @@ _NUMBER_AHEAD = re.compile(r"[-+0-9.e]++(?=[\],)}])|\"")
 # The elements, then `[ CPUFloatType{2,3} ]`; for a quantized tensor the brackets may hold further tensors.
 _SMALL_TENSOR = re.compile(
     r"(?:MKLDNN Tensor:)?((?:[-+*\s\w.]|\([0-9,]+\.,\.\) =){0,2000}+)"
-    r"\[ (\w+)Type\{([0-9,]{0,200})\}(?:[^\[\]\n]|\[[^\[\]\n]*\])*+\]"
+    r"\[ (?:Variable\[)?(\w+)Type\]?\{([0-9,]{0,200})\}(?:[^\[\]\n]|\[[^\[\]\n]*\])*+\]"
 )
 _WHOLE_NUMBERS = re.compile(r"(?:\s*+-?[0-9]{1,15}+(?![0-9]))*+\s*")
 _LEFT_OUT = re.compile(r"\[<\w+>\]|<[^<>\n]*>|object\([^()\n]*\)|__torch__[\w.]*")

@@ -41,14 +41,18 @@ _GENERICS: dict[str, tuple[int | None, Callable[..., Type]]] = {
 class TypeParser:
     def __init__(self, scanner: Scanner) -> None:
         self.scanner = scanner
+        self._depth = 0
+        """Of the deepest type read so far inside the present one."""
 
     def parse(self) -> Type:
+        outer, self._depth = self._depth, 0
         with self.scanner.nested():
             type_ = self._base()
-            for _ in range(limits.NESTING):
+            for depth in range(self._depth + 1, limits.NESTING + 1):
                 self.after_part()
                 suffix = self.scanner.match(_SUFFIX)
                 if not suffix:
+                    self._depth = max(outer, depth)
                     return type_
                 type_ = types.optional(type_) if suffix[0] == "?" else self.list_of(type_, suffix[1])
         return self.scanner.fail(f"this type is nested more than {limits.NESTING} levels deep")

@@ -104,6 +104,8 @@ def test_npy_and_torch_save_files(tmp_path):
     for data in (npy.getvalue(), torch_saved(saved), torch_saved(b"}" + plain("x") + saved + b"s")):
         assert values("%x : Tensor", data)[0].array.tolist() == X.tolist()
     assert values("%x : Tensor, %n : int", torch_saved(group(group(saved), plain({"n": 4}))))[1] == 4
+    nested = group(group(group(saved, plain(1))), plain({"more": {"n": 4}}))
+    assert values("%pair_0 : Tensor, %pair_1 : int, %more_n : int", torch_saved(nested))[1:] == [1, 4]
     with pytest.raises(InspectorError, match="truncated"):
         values("%x : Tensor", npy.getvalue()[:-1])
     with pytest.raises(InspectorError, match="none of them"):
@@ -157,6 +159,15 @@ def test_types_are_known_without_values_and_an_unknown_device_stays_unknown():
     program = taking("%x : Tensor, %y : Float(*, 3), %n : int")
     spec = InputSpec(shapes=parse_shapes("scalar,?,?"), devices=parse_devices("cuda,?,?"))
     assert list(map(str, argument_types(program, None, spec))) == ["Tensor(device=cuda)", "Float(*, 3)", "int"]
+
+
+def test_a_file_beside_that_does_not_fit_blocks_only_a_run_that_has_nothing_else(tmp_path):
+    program, model = taking("%x : Float(*)"), tmp_path / "net.ir"
+    np.savez(tmp_path / "net.in.npz", X)
+    assert list(map(str, argument_types(program, model, InputSpec()))) == ["Float(*)"]
+    assert choose_inputs(program, model, InputSpec(shapes=[(4,)])).values[0].sizes == (4,)
+    with pytest.raises(InspectorError, match=r"net\.in\.npz: the input x has the shape 2x3"):
+        choose_inputs(program, model, InputSpec())
 
 
 def test_outputs_are_flattened_widened_and_written_under_the_exact_name(tmp_path):

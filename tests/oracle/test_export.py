@@ -5,7 +5,6 @@ import copy
 import numpy as np
 import pytest
 import torch
-from torch.utils._pytree import tree_leaves
 
 from inspector.formats.archive import Archive
 from inspector.formats.inputs import InputSpec, choose_inputs
@@ -28,7 +27,7 @@ def test_an_exported_program_gives_the_results_of_eager(name, core, tmp_path):
     module, sample = export(name, core, tmp_path / "model.pt2")
     program = load(tmp_path / "model.pt2")
     other = PROGRAMS[name][1](1)
-    torch.save(tree_leaves(other), tmp_path / "other.pt")
+    torch.save(other, tmp_path / "other.pt")
     for arguments, path in ((sample, None), (other, tmp_path / "other.pt")):
         eager = copy.deepcopy(module)
         for _ in range(2):
