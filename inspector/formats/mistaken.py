@@ -75,7 +75,7 @@ def _of_saved_value(archive: Archive) -> str:
             return "this TorchScript archive is incomplete: its code is missing"
         is_module = b"_modules" in archive.read("data.pkl")
         what = "a pickled nn.Module" if is_module else "a checkpoint of weights or other Python objects"
-        return f"this is {what} from torch.save, with no graph (it names {error.name}, which is not run). {_SAVE_THE_PROGRAM}"
+        return f"this is {what} from torch.save: it names {error.name}, and holds no graph. {_SAVE_THE_PROGRAM}"
     if isinstance(value, dict) and tensors_in(value):
         return f"this is a state dict or checkpoint from torch.save: weights, with no graph. {_SAVE_THE_PROGRAM}"
     return f"this is a torch.save file, {_ARRAYS}"

@@ -35,7 +35,7 @@ def test_a_program_of_each_release_gives_eager_s_results_and_survives_printing(r
     with np.load(io.BytesIO(fixtures(release)[f"{name}.npz"])) as wanted:
         assert got.keys() == wanted.keys()
         for key, array in wanted.items():
-            np.testing.assert_allclose(got[key], array, rtol=1e-2 if name == "modes" else 1e-5, atol=1e-6, strict=True)
+            np.testing.assert_allclose(got[key], array, rtol=1e-5, atol=1e-6, strict=True)
     text = print_graph(program.graph, locations=True)
     again = load_text(text)
     assert print_graph(again.graph, locations=True) == text
@@ -106,6 +106,16 @@ def test_a_program_with_an_unknown_operator_opens(target, kind, tmp_path):
     assert kind in kinds(program)
     with pytest.raises(CannotRunError, match=kind):
         run(program, program.samples)
+
+
+def test_an_operator_with_effects_is_called_without_its_tokens(tmp_path):
+    def with_effects(content):
+        node = graph_of(content)["nodes"][2]
+        arguments = [{"as_none": True}, {"as_operator": node["target"]}, node["inputs"][0]["arg"]]
+        node.update(target="torch.ops.higher_order.with_effects", inputs=[{"name": "", "arg": a} for a in arguments])
+        node["outputs"].insert(0, {"as_tensor": {"name": "token"}})
+
+    assert kinds(opened(tmp_path, exported("convnet", with_effects))).count("aten::relu_") == 1
 
 
 def test_a_program_without_weights_opens_and_says_so(tmp_path):

@@ -25,6 +25,12 @@ _CONVERSIONS = ("int", "float", "trunc", "pos")
 def add_operator(frame: Frame, node: Json) -> None:
     """An operator that is not in the table becomes a node without a schema, so that the program still opens."""
     target = node["target"]
+    if target == "torch.ops.higher_order.with_effects":
+        # Tokens keep effects in order, which the order of our nodes does already.
+        token, operator, *arguments = node["inputs"]
+        frame.bind(node["outputs"][0], frame.value(token["arg"]))
+        target = operator["arg"]["as_operator"]
+        node = {"target": target, "inputs": arguments, "outputs": node["outputs"][1:]}
     if not target.startswith("torch.ops.") and _add_arithmetic(frame, node):
         return
     namespace, name, overload = [*map(identifier, target.removeprefix("torch.ops.").split(".")), "", ""][:3]
@@ -54,7 +60,7 @@ def add_operator(frame: Frame, node: Json) -> None:
 
 def _arguments(frame: Frame, schema: Schema, saved: Sequence[Json]) -> list[Value] | None:
     """All of the schema's arguments; None if the saved ones are those of another release's schema."""
-    given = {argument["name"]: argument["arg"] for argument in saved}
+    given = {argument["name"] or schema.arguments[index].name: argument["arg"] for index, argument in enumerate(saved)}
     if given.keys() - schema.positions.keys() or not all(a.has_default or a.name in given for a in schema.arguments):
         return None
     return [
