@@ -57,7 +57,7 @@ def _elect(votes: tuple[_Vote, ...]) -> DType:
         by_standing[standing] = promote(by_standing.get(standing, dtype), dtype)
     winner, *stronger = (by_standing[standing] for standing in sorted(by_standing, reverse=True))
     for dtype in stronger:
-        if winner.category <= dtype.category:
+        if winner.category <= dtype.category or dtype.is_quantized:
             winner = dtype
         elif dtype.is_floating:
             winner = promote(dtype, DType.COMPLEX64)
@@ -72,6 +72,11 @@ def floating(dtype: DType) -> DType:
 def real_type(dtype: DType) -> DType:
     """The dtype of a magnitude or a real part."""
     return {DType.COMPLEX64: DType.FLOAT32, DType.COMPLEX128: DType.FLOAT64}[dtype] if dtype.is_complex else dtype
+
+
+def float_facts(dtype: DType) -> Any:
+    """`numpy.finfo`, for bfloat16 too."""
+    return ml_dtypes.finfo(dtype.numpy)  # type: ignore[no-untyped-call]
 
 
 def compute_type(dtype: DType) -> DType:
@@ -120,7 +125,7 @@ def _fits(number: complex, dtype: DType) -> bool:
     if number.imag:
         return False
     if dtype.is_floating:
-        return not math.isfinite(number.real) or abs(number.real) <= float(ml_dtypes.finfo(dtype.numpy).max)
+        return not math.isfinite(number.real) or abs(number.real) <= float(float_facts(dtype).max)
     bounds = np.iinfo(dtype.numpy)
     return bool((bounds.min or -bounds.max) <= number.real <= bounds.max)
 

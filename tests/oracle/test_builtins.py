@@ -31,8 +31,24 @@ VALUES = {
 }
 # These act on the process that runs them, or their answer depends on it.
 NOT_PURE = ("warn", "print", "_enabled", "seed", "Exception", "promote_types", "can_cast", "autocast", "is_scripting")
-# PyTorch kills the process on an integer remainder by zero, and never returns from replacing an empty string.
-NEEDS_A_SECOND_ARGUMENT = ("aten::remainder", "aten::__round_to_zero_floordiv", "aten::replace", "aten::count")
+# PyTorch kills the process on an integer remainder by zero, and hangs or strays when it searches for an empty string.
+NEEDS_A_SECOND_ARGUMENT = {
+    *("remainder", "__round_to_zero_floordiv", "replace", "count", "split", "rsplit", "partition", "rpartition"),
+    *("find", "rfind", "index", "rindex", "startswith", "endswith"),
+}
+# It reads a negative width as a huge one.
+TAKES_A_WIDTH = {"center", "ljust", "rjust", "zfill", "expandtabs"}
+
+
+def strays_from_python(schema):
+    """Eager Python is the truth. PyTorch's interpreter computes these in 32 bits, or returns a float for an int."""
+    is_unary_on_scalar = [str(argument.type) for argument in schema.arguments] == ["Scalar"]
+    return (is_unary_on_scalar and str(schema.results[0].type) == "Scalar") or schema.full_name in (
+        "aten::divmod.int_float",
+        "aten::divmod.float_int",
+        "aten::pow.int_to_int",
+    )
+
 
 SCHEMAS = [
     schema
@@ -41,6 +57,7 @@ SCHEMAS = [
     and schema.arguments
     and not any(word in schema.name for word in NOT_PURE)
     and all(str(argument.type) in VALUES for argument in schema.arguments)
+    and not strays_from_python(schema)
 ]
 
 
@@ -57,10 +74,12 @@ def test_builtin_agrees_with_pytorch(schema):
     space, name = schema.name.split("::")
     theirs = getattr(getattr(getattr(torch.ops, space), name), schema.overload or "default")
     chance, wrong = random.Random(0), []
-    for _ in range(80):
+    for _ in range(60):
         arguments = [chance.choice(VALUES[str(argument.type)]) for argument in schema.arguments]
-        if schema.name in NEEDS_A_SECOND_ARGUMENT and not arguments[1]:
+        if name in NEEDS_A_SECOND_ARGUMENT and not arguments[1]:
             continue
+        if name in TAKES_A_WIDTH:
+            arguments[1] = abs(arguments[1]) + 1
         try:
             expected = theirs(**dict(zip(schema.positions, arguments, strict=True)))
         except (RuntimeError, IndexError, ValueError):

@@ -248,7 +248,9 @@ def _complex_rule(a: TensorType, b: TensorType, /) -> TensorType:
 
 
 def _from_parts(real: Array, imaginary: Array) -> Array:
-    result = np.empty(np.broadcast_shapes(real.shape, imaginary.shape), np.promote_types(real.dtype, np.complex64))
+    result: Array = np.empty(
+        np.broadcast_shapes(real.shape, imaginary.shape), np.promote_types(real.dtype, np.complex64)
+    )
     result.real, result.imag = real, imaginary
     return result
 

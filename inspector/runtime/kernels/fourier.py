@@ -177,7 +177,8 @@ def inverse_short_time(
     places = hop * np.arange(frames.shape[-2])[:, None] + np.arange(n_fft)
     signal = np.zeros((*frames.shape[:-2], places.max() + 1), frames.dtype)
     envelope = np.zeros(signal.shape[-1], taper.dtype)
-    np.add.at(signal, (..., places), frames)
+    for row, row_frames in zip(np.atleast_2d(signal), frames.reshape(-1, *places.shape), strict=True):
+        np.add.at(row, places, row_frames)
     np.add.at(envelope, places, np.broadcast_to(taper * taper, places.shape))
     start = n_fft // 2 if center else 0
     length = len(envelope) - 2 * start if length is None else length

@@ -102,6 +102,7 @@ def is_set_to(a: Tensor, b: Tensor, /) -> bool:
     return a.storage is b.storage and (a.offset, a.sizes, a.strides) == (b.offset, b.sizes, b.strides)
 
 
+@builtin("aten::result_type")
 @_query("aten::result_type")
 def result_code(a: Operand, b: Operand, /) -> int:
     return result_type(a, b).code

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from inspector.ir.dtypes import DType
@@ -15,7 +14,7 @@ from inspector.runtime.kernels.elementwise import inexact
 from inspector.runtime.kernels.factories import of_sizes, zeros, zeros_like
 from inspector.runtime.kernels.queries import item
 from inspector.runtime.placement import Placement
-from inspector.runtime.promotion import Operand, array_of, cast, chosen_type, widened
+from inspector.runtime.promotion import Operand, array_of, cast, chosen_type, float_facts, widened
 from inspector.runtime.shapes import broadcast_sizes, common_sizes, converted, same_shape
 from inspector.runtime.unknown import known
 
@@ -29,7 +28,7 @@ def _filled(x: Tensor, values: Any) -> Tensor:
 
 
 def _digits(dtype: DType) -> int:
-    return int(ml_dtypes.finfo(inexact(dtype).numpy).nmant) + 1
+    return int(float_facts(inexact(dtype)).nmant) + 1
 
 
 def _uniform(random: "np.random.Generator", x: Tensor, low: float = 0.0, high: float = 1.0) -> Any:

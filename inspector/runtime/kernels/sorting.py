@@ -53,7 +53,8 @@ def _order(keys: Array, descending: bool) -> Array:
     """Equal elements keep their order, in both directions."""
     if not descending:
         return np.argsort(keys, kind="stable")
-    return keys.shape[-1] - 1 - np.argsort(keys[..., ::-1], kind="stable")[..., ::-1]
+    order: Array = keys.shape[-1] - 1 - np.argsort(keys[..., ::-1], kind="stable")[..., ::-1]
+    return order
 
 
 def _in_place_of(x: TensorType, /) -> tuple[TensorType, TensorType]:

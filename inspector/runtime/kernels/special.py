@@ -50,7 +50,8 @@ def _erf_float32(x: Array) -> Array:
     x = np.clip(x, -_FLOAT32_ERF_LIMIT, _FLOAT32_ERF_LIMIT)
     inner = polynomial(x * x, _tanh_coefficients())
     inner *= x
-    return np.tanh(inner, out=inner)
+    np.tanh(inner, out=inner)
+    return inner
 
 
 @cache
@@ -95,4 +96,5 @@ def sigmoid(x: Array) -> Array:
     result = np.negative(x, out=np.empty_like(x))
     np.exp(result, out=result)
     result += 1
-    return np.reciprocal(result, out=result)
+    np.reciprocal(result, out=result)
+    return result

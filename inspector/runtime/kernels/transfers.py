@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inspector.ir.device import CPU, MKLDNN, Device
+from inspector.ir.device import CPU, CUDA, MKLDNN, Device
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Tensor
 from inspector.ir.types import TensorType
@@ -67,7 +67,7 @@ def to_cpu(x: Tensor, /) -> Tensor:
 
 @kernel("aten::cuda", shape=same_shape, device=Placement.CUDA)
 def to_cuda(x: Tensor, /) -> Tensor:
-    return x if x.device.kind == "cuda" else clone(x)
+    return to(x, device=CUDA)
 
 
 @kernel("aten::to_mkldnn", shape=converted, device=Placement.MKLDNN)
@@ -85,12 +85,12 @@ def pin_memory(x: Tensor, /) -> Tensor:
     return clone(x)
 
 
-@kernel(*aten("detach_ requires_grad_ lift lift_fresh positive resolve_conj resolve_neg"), shape=same_shape)
+@kernel(*aten("requires_grad_ lift lift_fresh positive resolve_conj resolve_neg"), shape=same_shape)
 def unchanged(x: Tensor, /) -> Tensor:
     return x
 
 
-@kernel(*aten("conj conj_physical _conj _conj_physical"), shape=same_shape)
+@kernel(*aten("conj conj_physical _conj"), shape=same_shape)
 def conjugate(x: Tensor, /) -> Tensor:
     """PyTorch conjugates lazily, in a view. Here it is done at once, in a copy."""
     return Tensor.of(np.conj(x.array), x.device) if x.dtype.is_complex else x
@@ -134,7 +134,8 @@ kernel("aten::zero", shape=same_shape)(lambda x, /: fill(x, 0))
 
 
 def _declare_cast(dtype: DType) -> None:
-    kernel(f"aten::_cast_{dtype.ir_name}", shape=same_shape_as(dtype))(lambda x, /: to(x, dtype.code))
+    """Old traces have these. Their schemas promise a fresh tensor, so they always copy."""
+    kernel(f"aten::_cast_{dtype.ir_name}", shape=same_shape_as(dtype))(lambda x, /: clone(x, None, dtype.code))
 
 
 for _dtype in DType:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from statistics import NormalDist
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from inspector.ir.dtypes import DType
@@ -15,7 +14,7 @@ from inspector.runtime.declare import kernel
 from inspector.runtime.kernels import special
 from inspector.runtime.kernels.builtins.numbers import log_gamma
 from inspector.runtime.kernels.elementwise import Formula, any_dtype, aten, each, integral, numeric, pointwise
-from inspector.runtime.promotion import floating, real_type, result_type
+from inspector.runtime.promotion import float_facts, floating, real_type, result_type
 from inspector.runtime.shapes import same_shape, same_shape_floating
 
 
@@ -107,6 +106,6 @@ def logit(x: Tensor, /, eps: float | None) -> Tensor:
 
 @kernel("aten::nan_to_num", shape=same_shape)
 def nan_to_num(x: Tensor, /, nan: float | None, posinf: float | None, neginf: float | None) -> Tensor:
-    largest = float(ml_dtypes.finfo(floating(x.dtype).numpy).max)
+    largest = float(float_facts(floating(x.dtype)).max)
     high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
     return pointwise(lambda x: np.nan_to_num(x, nan=nan or 0.0, posinf=high, neginf=low), x)

@@ -11,7 +11,7 @@ from inspector.ir.tensor import PerChannel, PerTensor, Quantizer, Tensor
 from inspector.runtime.declare import F, Function, kernel
 from inspector.runtime.kernels.elementwise import aten
 from inspector.runtime.kernels.transfers import clone
-from inspector.runtime.layouts import CONTIGUOUS
+from inspector.runtime.layouts import CONTIGUOUS, check_allocation
 from inspector.runtime.placement import Placement
 
 
@@ -43,6 +43,8 @@ def become(x: Tensor, view: Tensor) -> Tensor:
 
 
 def view_of(x: Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int | None = None) -> Tensor:
+    # A view costs nothing, but one of absurd sizes would hang or exhaust whatever reads it.
+    check_allocation(sizes, x.dtype)
     view = x.strided(sizes, strides, offset)
     if isinstance(x.quantizer, PerChannel) and view.numel:
         view.quantizer = _quantizer_of(view, x, x.quantizer)
@@ -61,5 +63,5 @@ def _quantizer_of(view: Tensor, x: Tensor, quantizer: PerChannel) -> Quantizer:
         if (lines == lines[0]).all() and (view.sizes[dim] == 1 or np.ptp(lines[0])):
             return PerChannel(quantizer.scales[lines[0]], quantizer.zero_points[lines[0]], dim)
     if np.ptp(seen):
-        raise ValueError("a view cannot merge the channels of a tensor that is quantized per channel")
+        raise ValueError("a view cannot mix the channels of a tensor that is quantized per channel")
     return PerTensor(float(quantizer.scales[seen.flat[0]]), int(quantizer.zero_points[seen.flat[0]]))

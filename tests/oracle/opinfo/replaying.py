@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from inspector.analysis.effects import true_schema
 from inspector.errors import RunError
 from inspector.ir.schema_table import schema_named
 from inspector.ir.values import tensors_in
@@ -122,8 +123,20 @@ def _compared(operator, arguments, their_arguments, expected, has_values):
     for ours, theirs in zip(tensors_in(arguments), tensors_in(their_arguments), strict=True):
         if has_values and ours.sizes == theirs.sizes and (wrong := value_difference(ours, theirs)):
             yield "values", f"an argument ends as {wrong}"
+    if _hides_aliasing(operator.schema, arguments, result):
+        yield "aliasing", "the alias analysis takes a result for fresh that is not"
     if wrong := audit(operator, known, result, seed=len(repr(known))):
         yield "rule", wrong
+
+
+def _hides_aliasing(schema, arguments, result):
+    declared = true_schema(schema).results
+    storages = {id(x.storage) for x in tensors_in(arguments)}
+    parts = result if len(declared) > 1 else [result]
+    return any(
+        not formal.alias and any(id(x.storage) in storages for x in tensors_in(part))
+        for formal, part in zip(declared, parts, strict=False)
+    )
 
 
 def _accept_ties(x, dim, ours, theirs):

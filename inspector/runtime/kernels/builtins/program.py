@@ -28,7 +28,9 @@ def print_(*values: Any, context: Context) -> None:
 
 @builtin("aten::warn")
 def warn(message: str, /, stacklevel: int, context: Context) -> None:
-    context.messages.append(f"warning: {message}")
+    """As in PyTorch, a warning is given once."""
+    if f"warning: {message}" not in context.messages:
+        context.messages.append(f"warning: {message}")
 
 
 @builtin("aten::_assert_scalar")
