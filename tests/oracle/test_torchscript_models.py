@@ -2,6 +2,7 @@
 
 import copy
 import enum
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -270,8 +271,7 @@ def test_nodes_lead_to_the_lines_that_the_user_wrote(save, tmp_path):
     program = saved(save(Forked()), tmp_path)
     source = next(node for node in program.graph.walk() if node.kind == "aten::add").origin.source
     assert source.file == __file__
-    with open(__file__, encoding="utf-8") as file:
-        line = file.read().split("\n")[source.line - 1]
+    line = Path(__file__).read_text(encoding="utf-8").split("\n")[source.line - 1]
     assert line.strip() == "return self.right(x) + torch.jit.wait(future)"
     if save is torch.jit.script:
         assert program.sources[__file__].split("\n")[source.line - 1] == line

@@ -100,7 +100,7 @@ def _call_global(frame: Frame, name: str, arguments: list[Value], keywords: Keyw
             return frame.expand(function, arguments, keywords, {})
     kind = names.operator_named(name)
     if kind is None or not (overloads(kind) or frame.is_printed or name.startswith("torch.ops.")):
-        frame.fail(f"{name} is not defined here, or is no function that TorchScript has")
+        frame.fail(f"{name} is not defined here, or is no function that can be read from source")
     return operators.call_operator(frame, kind, arguments, keywords, hint)
 
 

@@ -17,7 +17,7 @@ DTYPES = {str(dtype): dtype.code for dtype in DType} | {
 }
 
 CAST_METHODS = {name: DTYPES[name] for name in ("short", "int", "long", "half", "float", "double", "bool", "bfloat16")}
-CAST_METHODS |= {"byte": DType.UINT8.code, "char": DType.INT8.code}
+CAST_METHODS |= {"byte": DType.UINT8.code, "char": DType.INT8.code, "cfloat": DType.COMPLEX64.code}
 
 _ENUMERATIONS = (
     ("contiguous_format", "preserve_format", "channels_last", "channels_last_3d"),
@@ -38,7 +38,16 @@ CONSTANTS: dict[str, Any] = {
     "nanj": complex(0, math.nan),
 }
 
+# These functions of torch.nn.functional take their operator's arguments. Several others only share its name.
+_FUNCTIONAL = (
+    *(f"{name}{rank}d" for name in ("conv", "conv_transpose", "avg_pool", "adaptive_avg_pool") for rank in (1, 2, 3)),
+    *("linear", "bilinear", "layer_norm", "group_norm", "rms_norm", "scaled_dot_product_attention", "pad", "one_hot"),
+    *("gelu", "glu", "prelu", "rrelu", "sigmoid", "tanh", "softplus", "softshrink", "hardshrink"),
+    *("relu_", "elu_", "selu_", "celu_", "leaky_relu_", "hardtanh_", "threshold_"),
+    *("pixel_shuffle", "pixel_unshuffle", "channel_shuffle", "cosine_similarity", "pairwise_distance", "pdist"),
+)
 _BUILTINS = {
+    **{f"torch.nn.functional.{name}": f"aten::{name}" for name in _FUNCTIONAL},
     **{name: f"aten::{name}" for name in ("len", "str", "round", "divmod", "pow", "hash", "ord", "chr", "sorted")},
     **{name: f"aten::{name}" for name in ("hex", "oct", "bin", "any", "all", "sum")},
     **{name: f"prim::{name}" for name in ("abs", "min", "max", "id")},
@@ -52,7 +61,7 @@ _BUILTINS = {
     "torch.nn.functional.logsigmoid": "aten::log_sigmoid",
 }
 _PREFIXES = {
-    **dict.fromkeys(("torch", "math", "cmath", "torch.nn.functional", "torch._C._nn", "torch._VF", "torch.Tensor"), ""),
+    **dict.fromkeys(("torch", "math", "cmath", "torch._C._nn", "torch._VF", "torch.Tensor"), ""),
     **{f"torch.{module}": f"{module}_" for module in ("linalg", "fft", "special")},
 }
 

@@ -183,6 +183,7 @@ def test_the_entry_is_forward_or_else_the_last():
         ("return y", 2, 10, "y is not defined"),
         ("return 'é' + x.nope()", 2, 16, "no method nope"),
         ("return torch.nope(x)", 2, 10, "torch.nope is not defined"),
+        ("return F.max_unpool2d(x, x, [2, 2])", 2, 10, "can be read from source"),
         ("return x.sum(dim='a')", 2, 10, "no overload of aten::sum"),
         ("return (x", 2, 10, "never closed"),
         ("try:\n    pass\n  finally:\n    pass", 2, 3, "no try statement"),
