@@ -74,17 +74,17 @@ def _operator_card(operator: Item, title: str, caption: str, indent: int) -> Car
 
 def _summary(box: Item) -> Card:
     """One of PyTorch's own modules shows its main operator's arguments; any other box, what it holds."""
-    title, caption = (box.detail, box.name) if box.kind is Kind.MODULE and box.detail else (box.name, "")
+    title, caption = (box.detail, box.name) if box.kind is Kind.MODULE and box.detail else (box.name, box.detail)
     main = main_operator(box)
     if main and box.is_library:
         return _operator_card(main, title, caption, CHEVRON)
     names = [_name(item) for item in box.walk() if item.kind is Kind.OPERATOR]
-    shown = [Field("", f"{names.count(_name(main))} × {_name(main)}")] if main else []
-    if not main and any(item.kind is Kind.CHECK for item in box.walk()):
+    shown = [Field("", f"{names.count(_name(main))} × {_name(main)}")] if main and not box.is_aside else []
+    if not main and not box.outputs and any(item.kind is Kind.CHECK for item in box.walk()):
         shown.append(Field("checks only", ""))
     elif names:
         shown.append(Field(counted(len(names), "node"), ""))
-    family = "control" if box.kind is Kind.CONTROL else "module"
+    family = "control" if box.kind in (Kind.CONTROL, Kind.BRANCH) else "module"
     return _card(title, caption, tuple(shown), family, CHEVRON if box.children else 0)
 
 

@@ -24,6 +24,7 @@ class Diagram:
         self._outliner = Outliner(program)
         self._items: dict[Site, Item] = {}
         self._boxes: dict[Item, Item] = {}
+        self._calls: dict[Block | None, list[Site]] | None = None
         self.root = self._outliner.outline()
         self.folding = folding or Folding.at_first(self.root)
         self.arrange()
@@ -32,7 +33,7 @@ class Diagram:
         """Catch up with steps that were applied or reverted."""
         self._outliner.forget(steps)
         self.root = self._outliner.outline()
-        self._items, self._boxes = {}, {}
+        self._items, self._boxes, self._calls = {}, {}, None
 
     def arrange(self) -> None:
         root = self.root if self.only is None else _pruned(self.root, self.only)
@@ -71,8 +72,11 @@ class Diagram:
         if self.is_in_entry(node):
             return self.hosts((node.id,))
         self._index()
-        block = list(node.ancestors())[-1].block
-        calls = [site for site in self._items if self._callee_block(site) is block]
+        if self._calls is None:
+            self._calls = {}
+            for site in self._items:
+                self._calls.setdefault(self._callee_block(site), []).append(site)
+        calls = self._calls.get(list(node.ancestors())[-1].block, [])
         return [item for call in calls for item in self.hosts((*call, node.id))]
 
     def _is_alive(self, node: int) -> bool:

@@ -16,7 +16,7 @@ class Folding:
     depth: int | None = None
     """Modules with longer paths start closed."""
     everything: bool = False
-    """Checks and PyTorch's own modules and functions start open too."""
+    """Asides and PyTorch's own modules and functions start open too."""
     chosen: dict[Hashable, bool] = field(default_factory=dict)
     """What the user opened or closed, by `handle`."""
     revealed: set[Hashable] = field(default_factory=set)
@@ -29,7 +29,7 @@ class Folding:
         pending = [(root, 0)]
         while pending:
             item, depth = pending.pop()
-            if item.children and not item.is_library and item.kind is not Kind.CHECK:
+            if item.children and not item.starts_closed:
                 depth = max(depth, len(item.scope)) if item.kind is Kind.MODULE else depth
                 added[depth] += len(item.children) - 1
                 pending += [(child, depth) for child in item.children if child.children]
@@ -47,7 +47,7 @@ class Folding:
         key = handle(item)
         if key in self.revealed or key in self.chosen:
             return key in self.revealed or self.chosen[key]
-        if item.is_library or item.kind is Kind.CHECK:
+        if item.starts_closed:
             return self.everything
         return item.kind is not Kind.MODULE or self.depth is None or len(item.scope) <= self.depth
 

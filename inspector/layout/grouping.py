@@ -79,10 +79,17 @@ class Grouper:
         if len(box.children) > 1 or only.kind in (Kind.CONTROL, Kind.CHECK):
             return box
         if only.scope != box.scope:
-            return only
+            name = ".".join((box.name, *only.scope[len(box.scope) :]))
+            return replace(only, name=name) if only.kind is Kind.MODULE else only
         if only.kind is Kind.CALL:
             return replace(
-                only, key=box.key, kind=Kind.MODULE, name=box.name, detail=box.detail, is_library=box.is_library
+                only,
+                key=box.key,
+                kind=Kind.MODULE,
+                name=box.name,
+                detail=box.detail,
+                is_library=box.is_library,
+                is_aside=only.is_aside and box.is_library,
             )
         return replace(only, name=box.name, detail=box.detail)
 

@@ -59,6 +59,8 @@ class Item:
     """Calls that consist of nothing but this item, and get no box of their own."""
     is_library: bool = False
     """Part of PyTorch, and so of less interest inside."""
+    is_aside: bool = False
+    """A check, some bookkeeping that makes no tensor, or a branch that raises or that a flag turns off."""
 
     closed: Drawing | None = field(default=None, init=False)
     opened: Drawing | None = field(default=None, init=False)
@@ -73,8 +75,12 @@ class Item:
         return self.kind in (Kind.INPUT, Kind.PILL) and self.node is not None and self.node.kind == "prim::Param"
 
     @property
+    def starts_closed(self) -> bool:
+        return self.is_library or self.is_aside
+
+    @property
     def is_foldable(self) -> bool:
-        return bool(self.children) and self.kind not in (Kind.SECTION, Kind.BRANCH)
+        return bool(self.children) and self.kind is not Kind.SECTION and (self.kind is not Kind.BRANCH or self.is_aside)
 
     def sites(self) -> dict[Site, Item]:
         """The children by the nodes that they stand for. Of several pills, the first stands for their node."""

@@ -90,7 +90,9 @@ def draw(item: Item, folding: Folding) -> Drawing:
         if item.closed is None:
             card = cards.card_of(item)
             weight = item.weight * (_FROM_OUTSIDE if item.kind is Kind.INPUT else 2)
-            body = Body(card.width / 2, card.width / 2, card.height, weight, _PINS.get(item.kind, Pin.FREE))
+            body = Body(
+                card.width / 2, card.width / 2, card.height, weight, _PINS.get(item.kind, Pin.FREE), side=_side(item)
+            )
             item.closed = Drawing(item, card, body)
         return item.closed
     children = [(not child.children and child.closed) or draw(child, folding) for child in item.children]
@@ -122,9 +124,12 @@ def _draw_box(item: Item, children: list[Drawing]) -> Drawing:
         left = max(left, round(cards.text_width(card.title) * 1.08) + 2 * cards.MARGIN + cards.CHEVRON)
         right = max(right, round(cards.text_width(card.caption)) + 2 * cards.MARGIN)
         height += card.height + (0 if len(solution.places) > last else cards.MARGIN)
-    side = _SIDES.get(item.name, 0) if item.kind is Kind.BRANCH else 0
-    body = Body(left, right, height, 2 * item.weight, Pin.FREE, entries, exits, side)
+    body = Body(left, right, height, 2 * item.weight, Pin.FREE, entries, exits, _side(item))
     return Drawing(item, card, body, Inside(children, np.array(rects, float).reshape(-1, 4), wires))
+
+
+def _side(item: Item) -> int:
+    return _SIDES[item.name] if item.kind is Kind.BRANCH else 0
 
 
 def _pose(item: Item, children: list[Drawing]) -> tuple[Problem, list[tuple[Site, Site | None]]]:
@@ -142,7 +147,7 @@ def _pose(item: Item, children: list[Drawing]) -> tuple[Problem, list[tuple[Site
                 ends.append((wire, None))
             if wire in writers:
                 order.append((writers[wire], index))
-        for wire in child.writes:
+        for wire in child.writes if child.kind is not Kind.BRANCH else ():
             writers[wire] = index
         strength = 2 if child.weight or child.kind is Kind.PILL or child.kind is Kind.BRANCH else 1
         for exit, wire in enumerate(child.outputs):

@@ -85,7 +85,7 @@ class Outliner:
         for node in block.nodes:
             found = known.get(node.id)
             if found is None:
-                found = known[node.id] = () if frame.literal(node) else (self._item(node, frame),)
+                found = known[node.id] = () if frame.literal(node) else (_set_aside(self._item(node, frame), node),)
             items += found
         return items
 
@@ -121,6 +121,8 @@ class Outliner:
 
     def _branches(self, item: Item, node: Node, frame: Frame) -> Item:
         item.kind = Kind.CHECK if _only_raises(node) else Kind.CONTROL
+        flag = frame.resolve(node.inputs[0])
+        setting = flag.value if isinstance(flag, Literal) and item.scope else None
         item.name = f"if {_operand(node.inputs[0], frame)}".strip()
         branches = []
         for block, name in zip(node.blocks, ("then", "else"), strict=True):
@@ -128,6 +130,10 @@ class Outliner:
             key = (*frame.calls, block.head.id)
             branch = Item(key, Kind.BRANCH, item.scope, (), outputs, block.head, frame, name=name)
             if self._fill(branch, block, frame).children or outputs:
+                is_untaken = setting is (name == "else") and len(branch.children) > 1
+                raises = any(child.node and child.node.kind == "prim::RaiseException" for child in branch.children)
+                branch.is_aside = is_untaken or (raises and bool(outputs))
+                branch.detail = "raises" if raises else ""
                 branches.append(branch)
         return item.enclose(branches, zip(*(branch.outputs for branch in branches), strict=True))
 
@@ -137,7 +143,8 @@ class Outliner:
         limit = frame.resolve(trips)
         is_while = isinstance(limit, Literal) and isinstance(limit.value, int) and limit.value >= 2**63 - 1
         item.kind, item.inputs = Kind.CONTROL, frame.wires((trips, condition))
-        item.name = f"while {_operand(condition, frame)}" if is_while else f"loop {_operand(trips, frame) or 'n'} times"
+        counting = f"for {counter.base_name or '_'} in range({_operand(trips, frame) or '…'})"
+        item.name = f"while {_operand(condition, frame)}".strip() if is_while else counting
         heads = [_parameter(counter, frame, Kind.PILL, item.scope)]
         heads[0].name, heads[0].detail = counter.base_name or "trip", "0, 1, …"
         heads, tails = heads if counter.uses else [], []
@@ -188,6 +195,14 @@ def operator_item(node: Node, frame: Frame) -> Item:
     if node.schema and node.schema.is_mutable:
         pairs = zip(node.inputs, node.schema.arguments, strict=False)
         item.writes = frame.wires(tuple(value for value, argument in pairs if argument.is_written))
+    return item
+
+
+def _set_aside(item: Item, node: Node) -> Item:
+    """In a model, working out a size or a flag is bookkeeping. In a bare function it may be the whole point."""
+    if item.children and item.node is node:
+        keeps_books = bool(item.scope and node.outputs) and not any(holds_tensor(value.type) for value in node.outputs)
+        item.is_aside = item.kind is Kind.CHECK or (keeps_books and not item.writes)
     return item
 
 

@@ -33,7 +33,7 @@ def thread(problem: Problem, rows: list[int]) -> Weave:
         if link.strength:
             incoming[link.target].append(link)
     for source, target in problem.order:
-        incoming[target].append(Link(source, -1, target, -1, 1))
+        incoming[target].append(Link(source, -1, target, -1, 2))
     heft = [0] * len(bodies)
     for index, links in enumerate(incoming):
         if len(links) > 1:

@@ -44,11 +44,11 @@ class Camera:
     def start(self, bounds: Rect) -> None:
         """All of a graph if it can be read so; else its top, at a size that can."""
         self.fit(bounds)
-        if self.zoom >= 0.75:
+        if self.zoom >= 0.65:
             self.zoom = min(self.zoom, 1)
             return
         across = (self.width - 2 * _MARGIN - _COVERED) / max(bounds[2] - bounds[0], 1)
-        self.zoom = min(max(across, 0.75), 1)
+        self.zoom = min(across, 1) if across >= 0.65 else 0.8
         self.x = ((bounds[0] + bounds[2]) / 2 if across >= self.zoom else 0) + _COVERED / 2 / self.zoom
         self.y = (self.height / 2 - _MARGIN) / self.zoom
 

@@ -81,7 +81,7 @@ class CardPainter:
         rounded(painter, area, radius, outline, brush(band))
         swatch = self.look.swatch_of(item) if self.look.overlay else None
         if swatch and (pattern := theme.pattern(swatch)) is not Qt.BrushStyle.NoBrush:
-            rounded(painter, area, radius, NO_PEN, brush(blend(band, hue, 0.35), pattern))
+            rounded(painter, area, radius, NO_PEN, brush(blend(band, hue, 0.25), pattern))
         if card.lines:
             body = area.adjusted(0.5, HEADER - 2, -0.5, -0.5)
             rounded(painter, body, radius - 0.5, NO_PEN, brush(theme.node))
@@ -89,11 +89,15 @@ class CardPainter:
         self._words(card, rect, item.is_foldable, item.kind in _PILLS, theme.text)
         if self.look.overlay and item.children:
             self._shares(item, area)
+
+    def badge(self, item: Item, rect: Rect) -> None:
+        """The overlay's colour in words, on a card's top right corner and clear of its wire."""
+        mark = self.look.mark_of(item)
         if mark and mark.badge and self.fine:
-            badge = shortened(mark.badge, 14)
-            color = hue if swatch == mark.swatch else ink.swatch_color(theme, mark.swatch)
-            start = max(rect[2] - ink.tag_width(badge) - 4, area.center().x() + 10)
-            ink.tag(painter, start, rect[1] - 2, badge, color, theme.node, mark.hollow)
+            text, color = shortened(mark.badge, 14), ink.swatch_color(self.theme, mark.swatch)
+            color = blend(color, self.theme.node_border, 0.5) if self.look.pending else color
+            start = max(rect[2] - ink.tag_width(text) + 6, (rect[0] + rect[2]) / 2 + 24)
+            ink.tag(self.painter, start, rect[1] - 2, text, color, self.theme.node, mark.hollow)
 
     def ghost(self, card: Card, rect: Rect) -> None:
         theme, color = self.theme, self.theme.removed

@@ -9,7 +9,6 @@ from inspector.ir.graph import CALLS, Node
 from inspector.ir.journal import Step
 from inspector.layout.cards import Card, card_of
 from inspector.layout.diagram import Diagram
-from inspector.layout.frames import Frame
 from inspector.layout.items import Item, Kind
 from inspector.layout.outline import operator_item
 from inspector.layout.scene import Rect, Scene, touching
@@ -69,18 +68,15 @@ class StepView:
         if self._copies and self._reshaped:
             # The users of an inlined call's result are rewired, but nothing about them is new.
             self.items = dict.fromkeys(self._reshaped, Change.ADDED)
-        for id_ in sorted(touched.removed):
-            self._note_removal(program.nodes[id_])
+        gone = [program.nodes[id_] for id_ in sorted(touched.removed)]
+        drawn = [node for node in gone if not diagram.frame.literal(node) and not (self._copies and node.kind in CALLS)]
+        # A literal has no card to miss. It gets a ghost only if the step would otherwise leave no trace.
+        for node in (drawn if drawn or self.items else gone)[:_MOST_GHOSTS]:
+            if neighbour := self._neighbour(node):
+                self._removed.append((operator_item(node, diagram.frame), neighbour))
+                self._reshaped += [neighbour] if drawn else []
         if not self.items and not self._removed and step.subject in program.nodes:
             self.items.update(dict.fromkeys(diagram.showing(program.nodes[step.subject]), Change.CHANGED))
-
-    def _note_removal(self, node: Node) -> None:
-        frame = self._diagram.frame if self._diagram.is_in_entry(node) else Frame()
-        if len(self._removed) >= _MOST_GHOSTS or frame.literal(node) or (self._copies and node.kind in CALLS):
-            return
-        if neighbour := self._neighbour(node):
-            self._removed.append((operator_item(node, frame), neighbour))
-            self._reshaped.append(neighbour)
 
     def _neighbour(self, gone: Node) -> Item | None:
         """The maker of one of its inputs, or else whatever came before it."""
@@ -96,7 +92,7 @@ class StepView:
         return next((item for maker in makers for item in self._diagram.showing(maker)), None)
 
     def subjects(self) -> list[Item]:
-        return [*self._reshaped, *self.items]
+        return [*self._reshaped, *self.items, *(neighbour for _, neighbour in self._removed)]
 
     def to_reveal(self) -> set[Hashable]:
         """The boxes to open. Inlining leaves the picture as it is, and so does a new argument in a library module."""
@@ -108,7 +104,7 @@ class StepView:
         shown = []
         for item in subjects[:_MOST_REVEALED]:
             boxes = self._diagram.boxes_around(item)
-            quiet = [box for box in boxes if box.kind is Kind.CHECK or box.is_library]
+            quiet = [box for box in boxes if box.starts_closed]
             shown.append(quiet[-1] if quiet and (self._copies or item not in self._reshaped) else item)
         return self._diagram.closed_around(shown)
 

@@ -20,6 +20,7 @@ SMALL: Face = SMALL_SIZE, False, False
 STRONG: Face = SMALL_SIZE, True, False
 SLANTED: Face = SMALL_SIZE, False, True
 TINY: Face = 10, True, False
+MINUTE: Face = 9, False, False
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QFontMetricsF, QPainter
@@ -16,23 +17,36 @@ _ROW, _PADDING, _KEY, _MOST_SWATCHES, _NOTE_WIDTH = 18, 9, 22, 9, 210
 _Key = Callable[[QPainter, float, float], None]
 
 
+class _Entry(NamedTuple):
+    key: _Key | None
+    text: str
+    face: ink.Face = ink.SMALL
+
+    @property
+    def width(self) -> float:
+        return ink.width_of(self.text, self.face) + (_KEY if self.key else 0)
+
+
 class Legend:
+    """A row for each of the overlay's colours, and one for all of the step's marks."""
+
     def __init__(self, look: Look) -> None:
-        self._look, theme, overlay = look, look.theme, look.overlay
-        self._rows: list[tuple[_Key | None, str, ink.Face]] = []
+        self._look, overlay = look, look.overlay
+        entries = []
         if overlay:
-            self._rows.append((None, shortened(overlay.title) + (" (updating…)" if look.pending else ""), ink.STRONG))
+            entries.append(
+                _Entry(None, shortened(overlay.title) + (" (updating…)" if look.pending else ""), ink.STRONG)
+            )
             for swatch in overlay.legend[:_MOST_SWATCHES]:
-                self._rows.append((partial(self._swatch, swatch), shortened(swatch.label, 40), ink.SMALL))
+                entries.append(_Entry(partial(self._swatch, swatch), shortened(swatch.label, 40)))
             if len(overlay.legend) > _MOST_SWATCHES:
-                self._rows.append((None, f"and {len(overlay.legend) - _MOST_SWATCHES:,} more", ink.SMALL))
-        for change in look.marks.kinds():
-            sign = partial(self._sign, change.value, look.color_of(change))
-            self._rows.append((sign, change.name.lower(), ink.SMALL))
+                entries.append(_Entry(None, f"and {len(overlay.legend) - _MOST_SWATCHES:,} more"))
         if look.has_observed_labels:
-            self._rows.append((partial(self._sample, theme.accent), "seen in a run", ink.SMALL))
+            entries.append(_Entry(partial(self._sample, look.theme.accent), "seen in a run"))
+        signs = [_Entry(partial(self._sign, c.value, look.color_of(c)), c.name.lower()) for c in look.marks.kinds()]
+        self._rows = [[entry] for entry in entries] + ([signs] if signs else [])
         self._note = shortened(overlay.note, 240) if overlay else ""
-        widths = [ink.width_of(text, face) + (_KEY if key else 0) for key, text, face in self._rows]
+        widths = [sum(entry.width + _PADDING for entry in row) - _PADDING for row in self._rows]
         width = max([*widths, min(ink.width_of(self._note, ink.SMALL) + 1, _NOTE_WIDTH)])
         room = QRectF(0, 0, width, 1000)
         note = QFontMetricsF(ink.font(ink.SMALL)).boundingRect(room, Qt.TextFlag.TextWordWrap, self._note)
@@ -45,15 +59,17 @@ class Legend:
         theme, area = self._look.theme, QRectF(corner + QPointF(0.5, 0.5), self.size)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         ink.rounded(painter, area, 6, ink.pen(theme.border), ink.brush(theme.base))
-        x, y = area.left() + _PADDING, area.top() + (_PADDING + _ROW) // 2
-        for key, text, face in self._rows:
-            if key:
-                key(painter, x, y)
-            ink.write(painter, x + (_KEY if key else 0), y, text, face, theme.text)
+        left, y = area.left() + _PADDING, area.top() + (_PADDING + _ROW) // 2
+        for row in self._rows:
+            x = left
+            for key, text, face in row:
+                if key:
+                    key(painter, x, y)
+                x = ink.write(painter, x + (_KEY if key else 0), y, text, face, theme.text) + _PADDING
             y += _ROW
         painter.setFont(ink.font(ink.SMALL))
         painter.setPen(ink.pen(theme.muted))
-        room = QRectF(x, y - _ROW / 2 + 2, area.width() - 2 * _PADDING + 1, area.height())
+        room = QRectF(left, y - _ROW / 2 + 2, area.width() - 2 * _PADDING + 1, area.height())
         painter.drawText(room, Qt.TextFlag.TextWordWrap, self._note)
 
     def _swatch(self, swatch: Swatch, painter: QPainter, x: float, y: float) -> None:

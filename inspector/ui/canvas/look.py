@@ -1,18 +1,23 @@
 """All that is painted over a scene's bare geometry."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from inspector.ir.graph import Site
 from inspector.ir.program import Program
 from inspector.layout.diagram import Diagram
 from inspector.layout.items import Item, Kind
+from inspector.layout.scene import Indices
 from inspector.layout.wording import holds_tensor, shortened, type_text
 from inspector.ui.canvas.changes import Change, Marks
 from inspector.ui.theme import Theme
 from inspector.workspace.overlay import EdgeLabel, Link, Mark, Overlay, Swatch, Tone
 
+_TIMES = re.compile(r"(?<=[\d?*])x(?=[\d?*])")
 _URGENT = (Tone.ERROR, Tone.WARNING)
 
 
@@ -28,6 +33,7 @@ class Look:
     has_observed_labels: bool = False
     marks: Marks = field(default_factory=Marks)
     links: list[tuple[int, int, Link]] = field(default_factory=list)
+    link_ends: Indices = field(default_factory=lambda: np.zeros((0, 2), np.intp))
     selected: int | None = None
     selected_wires: set[int] = field(default_factory=set)
     hovered: int | None = None
@@ -48,6 +54,7 @@ class Look:
         links = self.overlay.links if self.overlay else []
         ends = [(diagram.locate(link.source), diagram.locate(link.target), link) for link in links]
         self.links = [(source, target, link) for source, target, link in ends if source and target and source != target]
+        self.link_ends = np.array([link[:2] for link in self.links], np.intp).reshape(-1, 2)
 
     def mark_of(self, item: Item) -> Mark | None:
         """That of its first marked output, or for a graph's output that of its value."""
@@ -75,7 +82,7 @@ class Look:
 
     def label_of(self, wire: Site) -> EdgeLabel | None:
         if label := self.labels.get(wire):
-            return label
+            return label._replace(text=_TIMES.sub("×", label.text))
         value = self.program.values.get(wire[-1])
         text = shortened(type_text(value.type), 22) if value else ""
         return EdgeLabel(text, False) if text else None

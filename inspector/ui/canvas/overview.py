@@ -3,17 +3,18 @@
 from collections.abc import Iterable
 
 import numpy as np
-from PySide6.QtCore import QRect
+from PySide6.QtCore import QPointF, QRect
 from PySide6.QtGui import QPainter
 
 from inspector.layout.items import Kind
 from inspector.layout.nesting import Floats
 from inspector.layout.scene import Indices, Rect, Scene, touching
+from inspector.layout.wording import shortened
 from inspector.ui.canvas import ink
 from inspector.ui.canvas.card_painter import box_colors, hue_of
 from inspector.ui.canvas.look import Look
 
-_MOST_CARDS, _MOST_SEGMENTS = 900, 1200
+_MOST_CARDS, _MOST_SEGMENTS, _MOST_NAMES, _NAME_HEIGHT = 900, 1200, 48, 16
 
 
 class Overview:
@@ -47,6 +48,25 @@ class Overview:
         for hue, areas in batches.items():
             self._fill(ink.blend(look.theme.node, hue, 0.7), areas)
         self._standing_out()
+
+    def name_boxes(self) -> None:
+        """Names in the margin, in letters of the usual size. Outer modules come first, and inner ones if they fit."""
+        scene, theme, painter = self.scene, self.look.theme, self.painter
+        visible = touching(scene.rects, self.window)
+        boxes = self._largest(scene.rects, visible[scene.is_box[visible]], 2, _MOST_NAMES)
+        margin = (scene.bounds[2] - self.window[0]) * self._scale[0] + 14
+        taken: list[float] = []
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for index, area in zip(boxes.tolist(), self._areas(scene.rects[boxes]), strict=True):
+            item, y = scene.item(index), max(area.top(), 0) + _NAME_HEIGHT / 2
+            while any(abs(y - other) < _NAME_HEIGHT for other in taken) and y < area.top() + 3 * _NAME_HEIGHT:
+                y += 4
+            if item.kind is Kind.MODULE and y < area.bottom() and all(abs(y - at) >= _NAME_HEIGHT for at in taken):
+                taken.append(y)
+                painter.setPen(ink.pen(theme.border))
+                painter.drawLine(QPointF(area.right(), y + 0.5), QPointF(margin - 4, y + 0.5))
+                end = ink.write(painter, margin, y, shortened(".".join(item.scope), 44), ink.STRONG, theme.text)
+                ink.write(painter, end + 6, y, shortened(item.detail), ink.SMALL, theme.muted)
 
     def _standing_out(self) -> None:
         look, theme = self.look, self.look.theme

@@ -26,7 +26,9 @@ def paint_scene(
         target = QRect(
             0, 0, max(1, round((window[2] - window[0]) * zoom)), max(1, round((window[3] - window[1]) * zoom))
         )
-        Overview(painter, scene, look, window, target).paint()
+        overview = Overview(painter, scene, look, window, target)
+        overview.paint()
+        overview.name_boxes()
     else:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         # Half a pixel puts hairlines on pixels, and not between them.
@@ -64,6 +66,8 @@ class _Frame:
             elif rect[1] + scene.drawings[index].card.height > self.window[1]:
                 cards.box_header(scene.drawings[index], rect, boxes[index])
             self._marks(index, rect)
+            if self.look.overlay and index not in boxes:
+                cards.badge(scene.item(index), rect)
         self.painter.setOpacity(1)
         self._links()
         self._ghosts()
@@ -94,7 +98,7 @@ class _Frame:
         top, bottom, rects = self.window[1], self.window[3], self.scene.rects
         if not self.look.links:
             return
-        tops = rects[:, 1][np.array([link[:2] for link in self.look.links])]
+        tops = rects[:, 1][self.look.link_ends]
         for at in np.flatnonzero(((tops > top - 100) & (tops < bottom)).any(axis=1))[:_MOST_LINKS].tolist():
             source, target, link = self.look.links[at]
             self.wires.link(self.scene.rect(source), self.scene.rect(target), link.label if self.cards.fine else "")

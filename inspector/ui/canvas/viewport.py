@@ -110,8 +110,8 @@ class Viewport(QWidget):
         """Slide from the old scene to the present one, and bring `goal` into view."""
         assert self.scene
         camera = self.camera
+        self._motion = motion
         if motion:
-            self._motion = motion
             camera.x, camera.y = camera.x + motion.shift[0], camera.y + motion.shift[1]
         end = camera.aim(goal, self.scene.bounds) if goal else (camera.x, camera.y)
         start, reach = (camera.x, camera.y), camera.height / camera.zoom
@@ -123,7 +123,7 @@ class Viewport(QWidget):
         if self.animated and self.isVisible():
             self._animation.stop()
             self._animation.start()
-            self._advance(self._motion.progress if self._motion and not motion else 0.0)
+            self._advance(0.0)
         else:
             self.settle()
 
@@ -131,7 +131,7 @@ class Viewport(QWidget):
         if self._glide:
             self.camera.x, self.camera.y = (a + (b - a) * progress for a, b in zip(*self._glide, strict=True))
         if self._motion:
-            self._motion.progress = max(progress, self._motion.progress)
+            self._motion.progress = progress
         if progress >= 1:
             self._motion = self._glide = None
         self.update()

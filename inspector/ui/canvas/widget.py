@@ -202,8 +202,7 @@ class Canvas(Viewport):
         motion = self._arrange()
         held = self.scene.by_key.get(key)
         self._hold(motion, held)
-        area = self._area(held)
-        self._move(motion, area and (area[0], area[1], area[2], area[1] + 1))
+        self._move(motion, (*self.scene.anchor(held), *self.scene.anchor(held)) if held else None)
 
     def _arrange(self) -> Motion:
         diagram, old = self.diagram, self.scene

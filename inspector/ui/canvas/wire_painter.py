@@ -16,7 +16,8 @@ from inspector.ui.canvas import ink
 from inspector.ui.canvas.look import Look
 from inspector.ui.canvas.motion import Motion
 
-_ARROW = 6
+_ARROW, _MOST_NUMBERED = 6, 6
+_COMMUTATIVE = ("aten::add", "aten::mul", "aten::eq", "aten::ne")
 
 
 class WirePainter:
@@ -30,7 +31,7 @@ class WirePainter:
             self._wire(wire, self._pen(wire), whole=False)
         for chosen, color in ((look.highlighted_wires, look.theme.highlight), (look.selected_wires, look.theme.accent)):
             for wire in sorted(chosen if len(chosen) < 64 else chosen.intersection(wires)):
-                self._wire(wire, ink.pen(color, 1.8, self.scene.wires[wire].value[-1] == BACK), whole=True)
+                self._wire(wire, ink.pen(color, 2.2, self.scene.wires[wire].value[-1] == BACK), whole=True)
 
     def _pen(self, wire: int) -> QPen:
         look, value = self.look, self.scene.wires[wire].value
@@ -71,7 +72,8 @@ class WirePainter:
         """Under a card, beside the wire. Of several outputs there is room for the outer two."""
         leaving: dict[int, dict[float, int]] = {}
         for wire in wires:
-            source = self.scene.ends(wire)[0]
+            source, target = self.scene.ends(wire)
+            self._operand_number(wire, target)
             if not self.scene.is_box[source] and self.scene.item(source).kind is not Kind.PILL:
                 leaving.setdefault(source, {})[self.scene.wires[wire].route.points[0][0]] = wire
         for source, exits in leaving.items():
@@ -79,6 +81,20 @@ class WirePainter:
                 self._label(exits[max(exits)], to_left=False)
                 if len(exits) > 1:
                     self._label(exits[min(exits)], to_left=True)
+
+    def _operand_number(self, wire: int, target: int) -> None:
+        """Wires arrive in whatever order crosses least, so where the order matters each says which operand it is."""
+        item = self.scene.item(target)
+        if item.kind is Kind.OPERATOR and 1 < len(item.inputs) <= _MOST_NUMBERED and item.node and item.frame:
+            if (
+                item.node.kind.rstrip("_") in _COMMUTATIVE
+                or not self.window[1] < self.scene.rects[target, 1] < self.window[3]
+            ):
+                return
+            found = [item.frame.resolve(value) for value in item.node.inputs]
+            x, y = self._points(wire, whole=True)[-1]
+            number = str(found.index(self.scene.wires[wire].value))
+            ink.write(self.painter, x + 4.5, y - 6, number, ink.MINUTE, self.look.theme.muted)
 
     def _label(self, wire: int, to_left: bool) -> None:
         look, value = self.look, self.scene.wires[wire].value

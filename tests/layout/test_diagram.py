@@ -1,0 +1,100 @@
+import random
+
+import pytest
+
+from inspector.layout import grouping
+from inspector.layout.diagram import Diagram
+from inspector.layout.folding import Folding
+from inspector.layout.items import Kind
+from inspector.layout.walking import neighbourhood
+from tests.layout.drawings import assert_tidy, example, geometry, index_titled, long_graph, move, opened, titles
+from tests.pipelines import journal_of
+from tests.random_programs import random_source
+
+
+def assert_follows(journal, positions):
+    diagram = opened(journal.program)
+    for position in positions:
+        diagram.follow(move(journal, position))
+        diagram.arrange()
+        fresh = opened(journal.program).scene
+        assert geometry(diagram.scene) == geometry(fresh), position
+        assert [d.card for d in diagram.scene.drawings] == [d.card for d in fresh.drawings], position
+
+
+@pytest.mark.parametrize("passes", ["freeze", "mobile"])
+def test_following_a_model_gives_what_starting_afresh_does(passes):
+    journal, chance = journal_of(example().program, passes), random.Random(0)
+    starts = [chance.randrange(len(journal.steps)) for _ in range(8)]
+    assert_follows(journal, [position for start in starts for position in (start, start + 1, start)])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_following_a_random_program_gives_what_starting_afresh_does(seed):
+    journal = journal_of(random_source(seed), "optimize")
+    count = len(journal.steps)
+    assert_follows(journal, [*range(count, -1, -1), *range(0, count, 3)])
+
+
+def test_inlining_leaves_the_layers_in_line():
+    def layers():
+        scene = diagram.scene
+        found = [i for i, title in enumerate(titles(scene), 1) if title in ("conv2d", "BatchNorm2d")]
+        return sorted((scene.anchor(i)[::-1], scene.item(i).scope, scene.drawings[i].card.title) for i in found)
+
+    journal = example()
+    diagram = Diagram(journal.program)
+    before = layers()
+    diagram.follow(move(journal, journal.passes[0].end))
+    diagram.arrange()
+    assert layers() == before and len(before) > 3
+
+
+def test_a_step_in_a_long_graph_lays_out_only_its_own_section():
+    journal = journal_of(long_graph(1500), "dce")
+    journal.seek(10)
+    diagram = opened(journal.program)
+    before = set(diagram.scene.drawings)
+    diagram.follow(move(journal, 11))
+    diagram.arrange()
+    sections = [drawing for drawing in diagram.scene.drawings[1:] if drawing.item.kind is Kind.SECTION]
+    assert len(sections) > 10 and len(set(sections) - before) <= 2
+
+
+def test_sections_lose_no_edge(monkeypatch):
+    def edges():
+        return sorted((edge["from"], edge["to"]) for edge in geometry(opened(program).scene)["edges"])
+
+    program = long_graph(320)
+    cut = edges()
+    assert_tidy(opened(program).scene)
+    monkeypatch.setattr(grouping, "_LONGEST_UNCUT", 10_000)
+    assert cut == edges()
+
+
+def test_a_closed_module_stays_closed_when_it_is_inlined():
+    journal = example()
+    diagram = Diagram(journal.program)
+    box = next(d.item for d in diagram.scene.drawings if d.inside and d.item.kind is Kind.MODULE)
+    diagram.folding.choose(box, False)
+    diagram.follow(move(journal, len(journal.steps)))
+    diagram.arrange()
+    inside = [d.item.scope for d in diagram.scene.drawings if d.item.scope[: len(box.scope)] == box.scope]
+    assert inside == [box.scope]
+
+
+def test_a_node_in_a_closed_box_is_found_at_that_box():
+    program = example().program
+    everything = opened(program).scene
+    site = everything.item(index_titled(everything, "batch_norm")).site
+    diagram = Diagram(program, Folding(depth=0))
+    assert diagram.scene.item(diagram.locate(site)).kind is Kind.MODULE
+    assert not diagram.scene.is_box[diagram.locate(site)]
+
+
+def test_a_neighbourhood_keeps_only_the_cards_and_edges_near_its_centre():
+    diagram = Diagram(example().program)
+    diagram.only = neighbourhood(diagram.scene, [index_titled(diagram.scene, "BatchNorm2d")], 1)
+    diagram.arrange()
+    assert (~diagram.scene.is_box).sum() == 3 and len(list(diagram.scene.edges())) == 2
+    assert_tidy(diagram.scene)
