@@ -110,8 +110,8 @@ def _is_busy(window: Window) -> bool:
     return any(not task.quiet for task in window.session.worker.tasks)
 
 
-def _has_step(window: Window) -> bool:
-    return window.session.is_open and window.session.work.step is not None
+def _is_at_rewrite(window: Window) -> bool:
+    return bool(window.session.is_open and (step := window.session.work.step) and step.rule_source)
 
 
 def _has_steps(window: Window) -> bool:
@@ -144,7 +144,11 @@ ACTIONS = (
     ),
     Action("rerun", "Passes", "Run the passes again", lambda w: w.session.rerun(), divided=True),
     Action(
-        "skip", "Passes", "Leave out this rewrite, or put it back", lambda w: w.session.toggle_skip(), enabled=_has_step
+        "skip",
+        "Passes",
+        "Leave out this rewrite, or put it back",
+        lambda w: w.session.toggle_skip(),
+        enabled=_is_at_rewrite,
     ),
     *map(_fault, FAULTS),
     Action("search", "View", "Search", lambda w: w.toolbar.search.begin(), ("Ctrl+F", "/"), "search"),

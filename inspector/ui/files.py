@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from PySide6.QtCore import QFileSystemWatcher, QMimeData, QObject, QTimer
+from PySide6.QtCore import QFileSystemWatcher, QMimeData, QObject, Qt, QTimer
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog, QWidget
 
@@ -32,8 +32,12 @@ class Files(QObject):
     def open(self, request: Request) -> bool:
         path = request.files[0]
         stamp = _stamp(path)
-        if not self._session.open(request):
-            return False
+        QGuiApplication.setOverrideCursor(Qt.CursorShape.WaitCursor)
+        try:
+            if not self._session.open(request):
+                return False
+        finally:
+            QGuiApplication.restoreOverrideCursor()
         self._stop_watching()
         if stamp and not self._is_ours(path):
             self._preferences.add_recent(path)

@@ -89,10 +89,15 @@ class Session(QObject):
         self.close()
         self._work, self._folder = work, folder
         self.worker.attach(work, Path(folder.name))
-        self.notices = [Notice(text) for text in work.program.notices]
+        self.notices = []
         self._record()
-        if len(request.files) > 1:
-            self.tell(Notice("The window shows only the first file. `inspector check` compares several.", "warning"))
+        if work.program.notices:
+            self.tell(Notice(" ".join(work.program.notices)))
+        try:
+            work.argument_types()
+        except InspectorError as error:
+            offer = "Change them", partial(self.show_panel, "inputs")
+            self.tell(Notice(f"The inputs cannot be used: {error}", "warning", offer=offer))
         return True
 
     def reload(self) -> bool:
@@ -122,6 +127,9 @@ class Session(QObject):
         self.opened.emit()
         self._describe_inputs()
         self.worker.submit(Task(RECORDING, jobs.record, self._finish_recording))
+        if faults := self.work.request.faults:
+            offer = "Switch off", partial(self.rerun, faults=frozenset())
+            self.tell(Notice(f"Compiler bugs are switched on: {', '.join(sorted(faults))}.", "warning", offer=offer))
 
     def _take(self, events: list[Event]) -> None:
         self.work.take(events)
@@ -130,8 +138,8 @@ class Session(QObject):
         if not self._announce_steps.isActive():
             self._announce_steps.start()
 
-    def _finish_recording(self, _: None) -> None:
-        self.work.is_recorded = True
+    def _finish_recording(self, rests_on_inputs: bool) -> None:
+        self.work.is_recorded, self.work.rests_on_inputs = True, rests_on_inputs
         steps = self.work.journal.steps
         self._announce_steps.stop()
         self.timeline_changed.emit()
@@ -188,7 +196,10 @@ class Session(QObject):
         work.request = replace(work.request, inputs=spec)
         work.results.clear()
         self.inputs_changed.emit()
-        self._describe_inputs()
+        if work.rests_on_inputs or not work.is_recorded:
+            self.rerun(work.journal.position)
+        else:
+            self._describe_inputs()
 
     def _describe_inputs(self) -> None:
         self.compute("inputs", Task("Choosing the inputs", jobs.describe_inputs, quiet=True))
@@ -243,7 +254,10 @@ class Session(QObject):
 
     def _tell_failure(self, task: Task, failure: Failed) -> None:
         offer = None if self.work.is_recorded or self.is_running(RECORDING) else self._rerun_offer()
-        self.tell(Notice(f"{task.title} failed: {failure.message}", "error", failure.details, offer))
+        text = f"{task.title} failed: {failure.message}"
+        # A quiet task comes again at every step, and so would its failure.
+        if not task.quiet or all(notice.text != text for notice in self.notices):
+            self.tell(Notice(text, "error", failure.details, offer))
 
     def show_panel(self, name: str) -> None:
         self.panel_wanted.emit(name)

@@ -17,7 +17,7 @@ from inspector.workspace.selection import Event
 
 _SIDE, _TOP, _BAND = 14, 15, 20
 _NOTABLE_WEIGHT = 15
-_SIGNS = {"made": ("+", "added"), "changed": ("~", "changed"), "removed": ("×", "removed")}
+_SIGNS = {"made": ("+", "added"), "changed": ("Δ", "changed"), "removed": ("−", "removed")}
 
 
 class Timeline(Panel):
@@ -109,7 +109,7 @@ class Timeline(Panel):
             painter.fillRect(
                 QRectF(x - 1, _TOP + _BAND + 1, 2, 7 if failed else 3), QColor(theme.error if failed else theme.muted)
             )
-        painter.setFont(text_font(14, bold=True))
+        painter.setFont(text_font(12, bold=True))
         for x, what in {(round(self.x_of(step)), what) for step, what in self.events}:
             sign, color = _SIGNS[what]
             painter.setPen(QColor(getattr(theme, color)))

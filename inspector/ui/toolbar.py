@@ -18,6 +18,8 @@ from inspector.ui.style import icon
 from inspector.ui.widgets import named
 from inspector.workspace.messages import Failed
 
+_NO_PASSES = "the files alone"
+
 
 class Toolbar(QToolBar):
     def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
@@ -52,7 +54,7 @@ class Toolbar(QToolBar):
         session.results_changed.connect(self._show_choice)
 
     def _list_pipelines(self) -> None:
-        box, current = self.pipeline, ",".join(self._session.work.request.pipeline)
+        box, current = self.pipeline, ",".join(self._session.work.request.pipeline) or _NO_PASSES
         box.clear()
         for table in (PIPELINES, PASSES):
             if box.count():
@@ -60,12 +62,14 @@ class Toolbar(QToolBar):
             for name, entry in table.items():
                 box.addItem(name)
                 box.setItemData(box.count() - 1, tooltip(entry.summary), Qt.ItemDataRole.ToolTipRole)
+        if len(self._session.work.request.files) > 1:
+            box.insertItem(0, _NO_PASSES)
         if box.findText(current) < 0:
             box.insertItem(0, current)
         box.setCurrentText(current)
 
     def _choose_pipeline(self) -> None:
-        passes = tuple(self.pipeline.currentText().split(","))
+        passes = tuple(name for name in self.pipeline.currentText().split(",") if name != _NO_PASSES)
         if passes != self._session.work.request.pipeline:
             self._session.rerun(passes=passes, skip=frozenset())
 

@@ -69,10 +69,11 @@ class Window(QMainWindow):
 
     def _show_workbench(self) -> None:
         self.setWindowTitle(f"{self.session.work.path.name} — {TITLE}")
-        self.toolbar.show()
-        self.status.show()
-        self._pages.setCurrentWidget(self.workbench)
-        self.workbench.setFocus()
+        if self._pages.currentWidget() is not self.workbench:
+            self.toolbar.show()
+            self.status.show()
+            self._pages.setCurrentWidget(self.workbench)
+            self.workbench.setFocus()
 
     def is_settled(self) -> bool:
         """Whether no job is under way or about to be."""

@@ -30,11 +30,17 @@ class Investigation:
             self.program = load(self.copy, request.entry, request.training)
         except InspectorError as error:
             raise InspectorError(str(error).replace(str(self.copy), str(self.path))) from error
+        if len(request.files) > 1:
+            from inspector.debug.stages import without_calls
+
+            self.program = without_calls(self.program)
         self.first_free_id = self.program.next_id
         self.journal = Journal(self.program)
         self.selection = Selection(self.journal)
         self.is_recorded = False
         """Whether the passes have run to their end."""
+        self.rests_on_inputs = False
+        """Whether one of them looked at the inputs, as calibration does."""
         self.refusal: Refusal | None = None
         """A declined candidate that is on show in place of a step."""
         self.results: dict[str, Any] = {}
@@ -118,5 +124,5 @@ class Investigation:
         program.values = {id_: value for id_, value in program.values.items() if id_ < self.first_free_id}
         self.selection = Selection(self.journal)
         self.selection.choose(site if site and max(site) < self.first_free_id else None)
-        self.is_recorded = False
+        self.is_recorded = self.rests_on_inputs = False
         self.results.clear()

@@ -1,7 +1,10 @@
 """The long work. A job is a plain function of an investigation and a way to report; the worker can run any such."""
 
 import time
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from inspector.analysis.aliases import Aliases
 from inspector.analysis.shapes import Shapes
@@ -10,6 +13,7 @@ from inspector.debug.check import check
 from inspector.debug.compare import compare
 from inspector.debug.verdicts import Comparison
 from inspector.errors import counted
+from inspector.formats.loading import load
 from inspector.ir.copying import flatten
 from inspector.ir.graph import Site
 from inspector.ir.journal import PassRun
@@ -21,6 +25,8 @@ from inspector.workspace.investigation import Event, Investigation
 from inspector.workspace.messages import Progress, Recorded, Report
 from inspector.workspace.overlay import EdgeLabel
 
+T = TypeVar("T")
+
 # A batch is small enough for the window to take in between two frames.
 _BATCH_EVENTS, _BATCH_SECONDS = 200, 0.05
 
@@ -30,8 +36,8 @@ class Compared(NamedTuple):
     inputs: str
 
 
-def record(work: Investigation, report: Report) -> None:
-    """Run the request's passes from the start, and report their steps as they are made."""
+def record(work: Investigation, report: Report) -> bool:
+    """Make every step from the start, reporting them on the way, and say whether they rest on the inputs."""
     work.start_over()
     request, journal = work.request, work.journal
     batch: list[Event] = []
@@ -50,17 +56,35 @@ def record(work: Investigation, report: Report) -> None:
         if isinstance(event, PassRun) or len(batch) >= _BATCH_EVENTS or time.monotonic() > due:
             flush()
 
+    def noting(ask: Callable[[], T]) -> T:
+        work.rests_on_inputs = True
+        return ask()
+
     options = Options(
         skip=frozenset(request.skip),
         faults=frozenset(request.faults),
         settings=request.settings,
-        inputs=lambda: work.inputs().values,
-        argument_types=work.argument_types,
+        inputs=lambda: noting(work.inputs).values,
+        argument_types=lambda: noting(work.argument_types),
     )
     try:
+        for path in request.files[1:]:
+            _record_stage(work, path, listen)
         run_pipeline(journal, request.pipeline, options, listen)
     finally:
         flush()
+    return work.rests_on_inputs
+
+
+def _record_stage(work: Investigation, path: Path, listen: Callable[[Event], None]) -> None:
+    """A later file is a pass of one step, which edits the program into that file's."""
+    from inspector.debug.stages import adopt
+
+    journal = work.journal
+    journal.begin_pass(path.name)
+    listen(replace(journal.passes[-1]))
+    journal.record(adopt(work.program, load(path, work.request.entry, work.request.training), path.name))
+    listen(journal.steps[-1])
 
 
 def catch_up(work: Investigation, report: Report, events: list[Event]) -> None:

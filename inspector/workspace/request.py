@@ -14,10 +14,11 @@ class Request:
     """The command line makes the first, and the window replaces it as the user changes things."""
 
     files: tuple[Path, ...] = ()
+    """Several are the successive stages of one program."""
     entry: str | None = None
     training: bool = False
     passes: tuple[str, ...] = ()
-    """Passes and pipelines, in order; with none, the default."""
+    """Passes and pipelines, in order; with none, the default, unless the files are stages."""
     step: int | None = None
     """The position to go to once the passes have got that far."""
     skip: frozenset[int] = frozenset()
@@ -28,4 +29,4 @@ class Request:
 
     @property
     def pipeline(self) -> tuple[str, ...]:
-        return tuple(self.passes) or DEFAULT_PIPELINE
+        return tuple(self.passes) or (DEFAULT_PIPELINE if len(self.files) < 2 else ())

@@ -1,5 +1,6 @@
 """The one selected node: where it is at each position, and the steps that touch it."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -68,12 +69,19 @@ class Selection:
         self.index_new_steps()
         return sorted({*self._past(self.site), *self._future(self.site)})
 
-    def _touching(self, site: Site) -> set[int]:
-        return {number for part in site for number in self._steps_touching.get(part, ())}
+    def _around(self, site: Site, position: int) -> tuple[int, int]:
+        """The last step up to a position that touches the node or a call on its way, and the first after; or 0."""
+        before, after = [], []
+        for part in site:
+            numbers = self._steps_touching.get(part, [])
+            cut = bisect_right(numbers, position)
+            before += numbers[max(cut - 1, 0) : cut]
+            after += numbers[cut : cut + 1]
+        return max(before, default=0), min(after, default=0)
 
     def _past(self, site: Site) -> Iterator[Event]:
         position = self._journal.position
-        while number := max((n for n in self._touching(site) if n <= position), default=0):
+        while number := self._around(site, position)[0]:
             step, position = self._journal.step(number), number - 1
             yield from self._events(number, site[-1])
             if any(copy == site[0] for _, copy in step.copied):
@@ -81,7 +89,7 @@ class Selection:
 
     def _future(self, site: Site) -> Iterator[Event]:
         position = self._journal.position
-        while position := min((n for n in self._touching(site) if n > position), default=0):
+        while position := self._around(site, position)[1]:
             if len(site) > 1 and self._journal.step(position).copied:
                 site = follow_node(self._journal, site, position - 1, position)
             yield from self._events(position, site[-1])

@@ -6,6 +6,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from inspector.errors import InspectorError
+from inspector.formats.inputs import InputSpec
 from inspector.ui.app import run_window, show_unexpected
 from inspector.workspace.examples import example_named
 from inspector.workspace.request import Request
@@ -62,6 +63,24 @@ def test_pasted_text_and_dropped_files_open(user, graph_file):
     QApplication.sendEvent(user.window, QDragEnterEvent(QPointF(9, 9), *gesture))
     QApplication.sendEvent(user.window, QDropEvent(QPointF(9, 9), *gesture))
     assert kinds(user) == ["aten::tanh", "aten::relu"] and user.window.preferences.recent == [graph_file]
+
+
+def test_several_files_are_stages_to_step_through_and_compare(user, graph_file):
+    later = graph_file.with_name("later.ir")
+    later.write_text(GRAPH.replace("relu", "neg"))
+    user.window.files.open(Request((graph_file, later), inputs=InputSpec(shapes=((3,),))))
+    user.wait()
+    user.press("Right", "F5")
+    user.wait()
+    assert kinds(user) == ["aten::tanh", "aten::neg"] and "later.ir" in user.read("step")
+    assert "Different at step 1" in user.read("compare")
+
+
+def test_inputs_that_do_not_fit_are_told_of_and_the_graph_opens(user, graph_file):
+    user.open(graph_file, inputs=InputSpec(shapes=((1,), (2,))))
+    assert "has 2 entries" in user.banner and user.work.is_recorded
+    user.click(user.window.banner.offer)
+    assert "has 2 entries" in user.panels["inputs"].problem.text()
 
 
 def test_a_changed_file_is_reloaded_unless_it_is_broken(user, graph_file):

@@ -103,6 +103,21 @@ def test_inputs_are_changed_checked_and_used(classifier):
     assert "from conv-bn.in.npz" in panel.summary.text() and not panel.fields[0].shape.text()
 
 
+def test_passes_that_looked_at_the_inputs_run_again_when_those_change(user):
+    user.open(example_named("devices").path, passes=("propagate-device",))
+    before = sum("device=cpu" in line for line in _text_at_the_end(user))
+    user.press("Ctrl+6")
+    user.click(user.panels["inputs"].fields[0].device)
+    user.press("Down", "Down", "Return")
+    user.wait()
+    assert sum("device=cpu" in line for line in _text_at_the_end(user)) < before
+
+
+def _text_at_the_end(user):
+    user.press("Ctrl+4", "End")
+    return user.panels["ir"].view.lines
+
+
 def test_a_fault_makes_the_run_differ_and_its_step_is_found(user):
     user.open(example_named("views").path, passes=("optimize",))
     user.window.menus.actions["fault:missing-alias-annotations"].trigger()

@@ -86,7 +86,7 @@ class IRPanel(Panel):
         self._marks = {}
         if work.step:
             touched = work.step.touched()
-            self._marks = dict.fromkeys(touched.changed, ("~", theme.changed))
+            self._marks = dict.fromkeys(touched.changed, ("Δ", theme.changed))
             self._marks |= dict.fromkeys(touched.added, ("+", theme.added))
         selected = self._first_line(set((work.selection.site or ())[-1:]))
         if selected not in self.view.chosen:

@@ -35,7 +35,10 @@ class StepPanel(PagePanel):
 
     def _start(self) -> Iterator[Html]:
         work = self.session.work
-        journal, pipeline = work.journal, ", ".join(work.request.pipeline)
+        journal, pipeline = (
+            work.journal,
+            ", ".join([*(path.name for path in work.request.files[1:]), *work.request.pipeline]),
+        )
         yield paragraph("The program as loaded", look="title")
         if journal.steps:
             passes = counted(sum(run.end > run.start for run in journal.passes), "pass", "passes")
@@ -44,6 +47,8 @@ class StepPanel(PagePanel):
         elif work.is_recorded:
             yield paragraph(code(pipeline), " found nothing to rewrite. Choose another pipeline in the toolbar.")
             return
+        else:
+            yield paragraph(code(pipeline), " has made no step yet.")
         yield paragraph("Take a step, and this panel says what it did and why.", look="muted")
         yield table(_KEYS, "spaced")
         if journal.steps and work.is_notable(first := navigation.next_notable(journal)):
@@ -75,7 +80,7 @@ class StepPanel(PagePanel):
             join((span(f"{counted(len(ids), 'node')} {what}", what) for ids, what in counts if ids), ", "),
             look="caption",
         )
-        if step.status is not Status.FAILED:
+        if step.rule_source and step.status is not Status.FAILED:
             text = "Put this rewrite back" if step.status is Status.SKIPPED else "Leave this rewrite out"
             yield paragraph(self.link(text, self.session.toggle_skip), look="caption")
 
