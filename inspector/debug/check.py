@@ -122,7 +122,9 @@ def _check(judge: Judge, options: CheckOptions, inputs: str, end: int) -> Report
                 blame = _blame(judge, good, position)
             good = position
     last = judge.at(end)
-    points = [Point(c.position, c.verdict, c.max_error, c.snr) for _, c in sorted(judge.judged.items())]
+    points = [
+        Point(c.position, c.verdict, c.max_error, c.snr) for at, c in sorted(judge.judged.items()) if at or not end
+    ]
     unpaired = [text for comparison in judge.judged.values() for text in comparison.unpaired]
     unpaired += [
         f"recorded {aspect}, as these inputs differ from the recorded ones" for aspect in judge.unchecked_aspects

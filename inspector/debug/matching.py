@@ -60,6 +60,7 @@ _CLUES: tuple[Callable[[_Side, Node], Hashable], ...] = (
     _Side.weights,
     lambda side, node: side.ancestry[node],
     lambda side, node: node.origin.scope or None,
+    lambda side, node: node.origin.source and node.origin,
     lambda side, node: node.origin.source and (node.origin.source.line, side.operand_keys(node)),
     lambda side, node: tuple(value.base_name for value in node.outputs if value.base_name) or None,
 )

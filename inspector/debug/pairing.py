@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from inspector.debug.lineage import Ancestor, Lineage
+from inspector.debug.lineage import STAGE_RULE, Ancestor, Lineage, reaching_results
 from inspector.debug.measures import (
     Error,
     describe,
@@ -35,6 +35,9 @@ from inspector.runtime.structure import Results
 
 _VISITS = 32
 """How many trips of a loop, or calls, are compared for one value."""
+
+_GROSS_SNR, _CLOSE_SNR = 20.0, 80.0
+"""In decibels. An error as large as the first does not shrink to the second by itself."""
 
 _NOT_COMPUTED = frozenset({"prim::Constant", "prim::GetAttr"})
 
@@ -91,9 +94,12 @@ def pair_values(
     """Three runs: eager, optimized, and optimized with every paired value set to the eager one once it is measured."""
     found: dict[Site, PairedValue] = {}
     local: dict[Site, tuple[bool, Error]] = {}
+    far: set[Site] = set()
 
     def accumulate(site: Site, node: Node, eager_site: Site, visit: int, eager: Any, value: Any) -> Any:
         error = measure(eager, value)
+        if _beyond_rounding(eager, value, error):
+            far.add(site)
         if site not in found or error.max_error > found[site].accumulated.max_error:
             label = f"{node.kind} {journal.program.values[site[-1]]!r}"
             found[site] = PairedValue(site, eager_site, label, error, visit=visit)
@@ -101,9 +107,7 @@ def pair_values(
 
     def isolate(site: Site, node: Node, eager_site: Site, visit: int, eager: Any, value: Any) -> Any:
         error = measure(eager, value)
-        retyped = describe(eager) != describe(value) and not (isinstance(value, Tensor) and value.quantizer)
-        rounding = few_ulps(eager) * largest_finite(magnitudes(eager)) if error.max_error else 0
-        seen = retyped or error.max_error > rounding, error
+        seen = _beyond_rounding(eager, value, error), error
         local[site] = max(local.get(site, seen), seen)
         return _overwritten(value, eager) if error.max_error else value
 
@@ -113,8 +117,14 @@ def pair_values(
         stopped = runs.optimized(accumulate)
         progress("Running each node on the reference's operands", 2, 3)
         runs.optimized(isolate)
+        if any(step.rule == STAGE_RULE for step in journal.steps[:position]):
+            # Two values that differ, with no effect on what follows, were matched by mistake.
+            gross = {site[-1] for site in far if found[site].accumulated.snr < _GROSS_SNR}
+            agreeing = {site[-1] for site, value in found.items() if value.accumulated.snr > _CLOSE_SNR}
+            reaching = reaching_results(journal.program.graph, agreeing)
+            found = {site: value for site, value in found.items() if site[-1] not in gross or site[-1] in reaching}
     for site in found.keys() & local.keys():
-        found[site] = replace(found[site], diverges=local[site][0], local=local[site][1])
+        found[site] = replace(found[site], diverges=local[site][0] and site in far, local=local[site][1])
     return Pairing(position, found, [site for site in runs.tensors if site not in found], stopped)
 
 
@@ -202,6 +212,12 @@ def _runs(
         yield runs
     finally:
         journal.seek(home)
+
+
+def _beyond_rounding(eager: Any, value: Any, error: Error) -> bool:
+    if describe(eager) != describe(value) and not (isinstance(value, Tensor) and value.quantizer):
+        return True
+    return error.max_error > 0 and error.max_error > few_ulps(eager) * largest_finite(magnitudes(eager))
 
 
 def _overwritten(value: Any, eager: Any) -> Any:

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from inspector.debug.check import Blame, Report
+from inspector.debug.lineage import STAGE_RULE
 from inspector.debug.measures import Error, describe
 from inspector.debug.verdicts import Comparison, Verdict
 from inspector.errors import counted
@@ -107,7 +108,7 @@ def _blame_lines(journal: Journal, report: Report) -> list[str]:
     if not (blame := report.first_bad):
         return []
     step = journal.step(blame.step)
-    is_stage = step.rule == "stage"
+    is_stage = step.rule == STAGE_RULE
     where = f"stage {blame.stage}" if is_stage else f"step {blame.step:,}, in {blame.pass_name}"
     lines = ["", f"First bad: {where}: {step.title}", f"  {step.reason.strip().splitlines()[-1]}"]
     if step.rule_source:

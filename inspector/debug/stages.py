@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from inspector.analysis.effects import READS_ONLY_SHAPE
 from inspector.debug.contents import OPERANDS, content_key
+from inspector.debug.lineage import STAGE_RULE
 from inspector.debug.matching import match_nodes
 from inspector.debug.verdicts import Progress, quietly
 from inspector.errors import InspectorError, counted
@@ -56,7 +58,7 @@ def adopt(program: Program, stage: Program, name: str) -> Step:
     merger = _Merger(program, without_calls(stage))
     merger.merge()
     program.sources = stage.sources | program.sources
-    step = Step("stage", name, "", edits=tuple(merger.edits), replaced=tuple(merger.replaced.items()))
+    step = Step(STAGE_RULE, name, "", edits=tuple(merger.edits), replaced=tuple(merger.replaced.items()))
     counts = [sum(program.nodes[id_].kind not in OPERANDS for id_ in ids) for ids in step.touched()]
     step.reason = "Nodes in {}: {:,} new, {:,} changed, {:,} gone.".format(name, *counts)
     return step
@@ -156,22 +158,28 @@ class _Merger(Editor):
     def _trace_values(self) -> None:
         """What a node now uses in place of a value that is gone stands for that value."""
         claims: dict[Value, list[Value]] = {}
-        for new, old in (self.twins | self._tails).items():
+        readers = {new: old for new, old in self.twins.items() if new.kind not in READS_ONLY_SHAPE}
+        for new, old in (readers | self._tails).items():
             for was, now in zip(self._old_inputs.get(old, ()), new.inputs, strict=False):
                 if was.node.kind not in OPERANDS and now.node.kind not in OPERANDS:
                     claims.setdefault(self.values[now], []).append(was)
         for new, old in self.twins.items():
             if new not in self.kept and new.outputs and old.outputs:
                 claims.setdefault(self.values[new.outputs[0]], [old.outputs[0]])
-        for value, olds in claims.items():
-            gone = [old for old in olds if not old.node.alive]
-            if gone and value not in olds and self._has_other_operands(value.node):
-                # As a convolution does that took in a batch norm, it now computes what a later node did.
-                value = self.renew(value)
-            self.replaced.update((old.id, value.id) for old in gone)
+        # A convolution that takes in a batch norm, or gives one up, keeps its node but computes another value.
+        involved = [value for now, olds in claims.items() for was in olds if was is not now for value in (now, was)]
+        renewed = {
+            value: self.renew(value)
+            for value in dict.fromkeys(involved)
+            if value not in claims.get(value, ()) and self._has_other_weights(value.node)
+        }
+        for now, olds in claims.items():
+            gone = [was for was in olds if was in renewed or not was.node.alive]
+            self.replaced.update((was.id, renewed.get(now, now).id) for was in gone)
 
-    def _has_other_operands(self, node: Node) -> bool:
-        return node in self._old_inputs and node.inputs != self._old_inputs[node]
+    def _has_other_weights(self, node: Node) -> bool:
+        pairs = zip(self._old_inputs.get(node, ()), node.inputs, strict=False)
+        return node.alive and any(was is not now and now.node.kind in OPERANDS for was, now in pairs)
 
 
 def _outline(node: Node) -> tuple[Any, ...]:

@@ -72,3 +72,9 @@ def test_a_run_that_raises_keeps_what_it_computed():
     journal = stages("return (x * 2).view(2)", "return (x * 2).view(7)")
     pairing = pair_values(journal, 1, X)
     assert "aten::view" in pairing.stopped and site(journal, "aten::mul") in pairing.values
+
+
+def test_values_that_were_matched_by_mistake_do_not_diverge():
+    pairing = pair_values(stages("return (x + 1) + 5", "return (x + 4) + 2"), 1, X)
+    assert pairing.first_divergence is None
+    assert len(pairing.unpaired) == 1
