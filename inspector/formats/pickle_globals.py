@@ -74,7 +74,8 @@ def _quantized_tensor(saved: SavedStorage, offset: int, sizes: Any, strides: Any
     axis = range(tensor.rank)[scheme[3]]
     if not scales.shape == zero_points.shape == (tensor.sizes[axis],):
         raise ValueError("a quantized tensor needs one scale and one zero point for each channel")
-    tensor.quantizer = PerChannel(scales.astype(np.float64), zero_points.astype(np.int64), axis)
+    offsets = zero_points.astype(np.float32 if scheme[0] == "per_channel_affine_float_qparams" else np.int64)
+    tensor.quantizer = PerChannel(scales.astype(np.float64), offsets, axis)
     return tensor
 
 
@@ -139,4 +140,5 @@ CONSTANTS: dict[str, Any] = {
     **{f"torch.{dtype}": dtype for dtype in DType},
     "torch.storage.UntypedStorage": DType.UINT8,
     **{f"torch.{name}": name for name in ("per_tensor_affine", "per_channel_affine", "Tensor")},
+    "torch.per_channel_affine_float_qparams": "per_channel_affine_float_qparams",
 }
