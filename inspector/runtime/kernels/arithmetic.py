@@ -222,7 +222,7 @@ def add_quotient(x: Tensor, a: Tensor, b: Tensor, /, value: complex) -> Tensor:
 
 @kernel("aten::lerp", shape=lambda start, end, weight, /: TensorType(start.dtype, common_sizes(start, end, weight)))
 def interpolate(start: Tensor, end: Tensor, weight: Operand, /) -> Tensor:
-    def from_nearer_end(start: Array, end: Array, weight: Array) -> Array:
+    def from_nearer_end(start: Array, end: Array, weight: Array) -> Any:
         gap = end - start
         return np.where(np.abs(weight) < 0.5, start + weight * gap, end - gap * (1 - weight))
 

@@ -59,7 +59,7 @@ def _accumulated(dtype: DType) -> DType:
 
 def _mean(array: Array, axis: tuple[int, ...], keepdims: bool) -> Any:
     inexact(DType.from_numpy(array.dtype))
-    return np.add.reduce(array, axis=axis, keepdims=keepdims) / math.prod(array.shape[dim] for dim in axis)
+    return array.sum(axis, keepdims=keepdims) / math.prod(array.shape[dim] for dim in axis)
 
 
 def _mean_of_numbers(array: Array, **how: Any) -> Any:
@@ -128,7 +128,7 @@ def _declare_spread(name: str, finish: Formula) -> None:
             deviations = array - _mean(array, axis, keepdims=True)
             squares = np.square(np.abs(deviations) if x.dtype.is_complex else deviations)
             freedom = math.prod(array.shape[d] for d in axis) - (unbiased if correction is None else correction)
-            return finish(np.add.reduce(squares, axis=axis, keepdims=keepdims) / max(freedom, 0))
+            return finish(squares.sum(axis, keepdims=keepdims) / max(freedom, 0))
 
         return reduce(formula, x, dim, keepdim, inexact(x.dtype), real_type(x.dtype))
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -63,13 +64,13 @@ def _tanh_coefficients() -> list[float]:
     return [float(c) for c in np.polyfit(x * x, np.arctanh(exact) / x, 6, w=weights)]
 
 
-def _erf_float64(x: Array) -> Array:
+def _erf_float64(x: Array) -> Any:
     series = [(-1) ** n * 2 / (math.sqrt(math.pi) * math.factorial(n) * (2 * n + 1)) for n in range(13, -1, -1)]
     near = np.clip(x, -0.5, 0.5)
     return np.where(x == near, near * polynomial(near * near, series), np.copysign(1 - _erfc_float64(np.abs(x)), x))
 
 
-def _erfc_float64(x: Array) -> Array:
+def _erfc_float64(x: Array) -> Any:
     size = np.minimum(np.abs(x), 28.0)
     tail = polynomial((size - 3) / (size + 3), _tail_coefficients()) * np.exp(-size * size) / (1 + 2 * size)
     return np.where(x < 0, 2 - tail, tail)
