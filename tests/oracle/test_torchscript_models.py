@@ -176,7 +176,9 @@ class Autocast(nn.Module):
     def forward(self, x):
         with torch.autocast("cpu", dtype=torch.bfloat16):
             y = torch.mm(x, x.t())
-        return y.float()
+        with torch.no_grad(), torch.autograd.profiler.record_function("widen"):
+            wide = y.float()
+        return wide + 1
 
 
 def double_input(module, inputs: tuple[Tensor]) -> Tensor:
@@ -247,7 +249,7 @@ def test_traced(name, freeze, tmp_path):
     assert_same_as_eager(program, model, inputs)
 
 
-@pytest.mark.parametrize("name", ["convolutions", "stateful", "encoder", "detector"])
+@pytest.mark.parametrize("name", ["convolutions", "stateful", "encoder", "detector", "forked"])
 def test_scripted_and_frozen(name, tmp_path):
     model, inputs = built(*(MODELS | ONLY_SCRIPTED)[name])
     program = saved(torch.jit.freeze(torch.jit.script(copy.deepcopy(model))), tmp_path)
@@ -307,7 +309,14 @@ def test_dynamically_quantized(dtype, tmp_path):
     assert_same_as_eager(saved(torch.jit.script(model), tmp_path), model, inputs)
 
 
-def test_a_quantized_lstm_opens(tmp_path):
-    lstm = quantization.quantize_dynamic(nn.Sequential(nn.LSTM(4, 3)))[0]
-    program = saved(torch.jit.trace(lstm, torch.ones(2, 1, 4)), tmp_path)
-    assert "aten::quantized_lstm" in [node.kind for node in program.graph.walk()]
+@pytest.mark.parametrize("dtype", [torch.qint8, torch.float16])
+def test_a_quantized_lstm(dtype, tmp_path):
+    model, inputs = built(lambda: nn.Sequential(nn.LSTM(4, 3)), [(2, 1, 4)])
+    lstm = quantization.quantize_dynamic(model, dtype=dtype)[0]
+    assert_same_as_eager(saved(torch.jit.trace(lstm, inputs), tmp_path), lstm, inputs, tolerance=1e-3)
+
+
+def test_a_quantized_embedding(tmp_path):
+    model, _ = built(lambda: nn.Sequential(nn.Embedding(5, 4)), [])
+    model = quantization.quantize_dynamic(model, {nn.Embedding: quantization.float_qparams_weight_only_qconfig})
+    assert_same_as_eager(saved(torch.jit.script(model), tmp_path), model, [torch.tensor([3, 0])])

@@ -49,11 +49,14 @@ class Items:
 
 @dataclass
 class Mode:
-    """`torch.no_grad()` or `torch.autocast(...)`: the kind and attributes of the region that `with` opens."""
+    """A context manager of PyTorch's own, such as `torch.no_grad()`, with what it was given."""
 
     class_name: str
-    kind: str
-    attributes: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def short_name(self) -> str:
+        return self.class_name.rpartition(".")[2]
 
 
 Meaning = Value | Global | Method | Closure | Items | Mode | Function | Class

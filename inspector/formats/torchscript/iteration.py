@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Callable, Sequence
 
-from inspector.formats.torchscript import conditions, control, indexing, objects
+from inspector.formats.torchscript import conditions, control, indexing, modes, objects
 from inspector.formats.torchscript.builder import is_blank_list
-from inspector.formats.torchscript.frame import Frame, Items, Meaning, Outcome
+from inspector.formats.torchscript.frame import Frame, Items, Meaning, Mode, Outcome
 from inspector.ir import types
 from inspector.ir.graph import Value
 from inspector.ir.types import Type
@@ -148,6 +148,8 @@ def assign(frame: Frame, target: ast.expr, assigned: Meaning) -> None:
     if not isinstance(assigned, Value):
         frame.fail("only a value can be stored or unpacked")
     match target:
+        case ast.Attribute(value=ast.Name(id=held), attr=name) if isinstance(mode := frame.variables.get(held), Mode):
+            modes.set_attribute(frame, mode, name, assigned)
         case ast.Attribute(value=owner, attr=name):
             objects.set_attribute(frame, frame.value(owner), name, assigned)
         case ast.Subscript():

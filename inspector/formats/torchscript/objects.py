@@ -125,8 +125,9 @@ def special_method(frame: Frame, name: str, arguments: Sequence[Value]) -> Value
 def native_method(frame: Frame, name: str, arguments: Sequence[Value]) -> Value | None:
     """The operator that does what a method of packed weights does."""
     family = str(arguments[0].type).rpartition(".")[2].removesuffix("PackedParamsBase").lower()
+    family = "embedding_bag" if family == "embedding" else family
     if name in ("weight", "bias") and (unpacked := native_method(frame, "unpack", arguments)):
-        return frame.tuple_items(unpacked)[name == "bias"]
+        return unpacked if unpacked.type == types.TENSOR else frame.tuple_items(unpacked)[name == "bias"]
     kind = f"quantized::{family}_{name}"
     return frame.try_operator(kind, arguments) if overloads(kind) else None
 

@@ -29,6 +29,8 @@ def _packing_call(name: str, state: Any) -> tuple[Any, ...] | None:
             return "linear_prepack" if weight.quantizer else "linear_prepack_fp16", weight, bias
         case "quantized.Conv2dPackedParamsBase" | "quantized.Conv3dPackedParamsBase", _:
             return _convolution(*_convolution_state(state))
+        case "quantized.EmbeddingPackedParamsBase", (_, [weight], *_):
+            return "embedding_bag_prepack", weight
         case "rnn.CellParamsBase", ("quantized_dynamic", biases, _, numbers, weights):
             return "make_quantized_cell_params_dynamic", *weights, *biases, bool(numbers and numbers[0])
         case "rnn.CellParamsBase", ("quantized_fp16", _, _, _, weights):

@@ -4,7 +4,7 @@ import ast
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from inspector.formats.torchscript import conditions, control, indexing, iteration, objects, operators, syntax
+from inspector.formats.torchscript import conditions, control, indexing, iteration, modes, objects, operators, syntax
 from inspector.formats.torchscript.expressions import is_literal
 from inspector.formats.torchscript.frame import Closure, Frame, Given, Items, Meaning, Mode, Outcome
 from inspector.formats.torchscript.intrinsics import annotated
@@ -191,8 +191,8 @@ def _with(frame: Frame, items: Sequence[ast.withitem], body: list[ast.stmt]) -> 
     if not items:
         return run(frame, body)
     manager = frame.meaning(items[0].context_expr)
-    if isinstance(manager, Mode) and manager.attributes:
-        return control.region(frame, manager.kind, manager.attributes, lambda: _with(frame, items[1:], body))
+    if isinstance(manager, Mode):
+        return modes.within(frame, manager, lambda: _with(frame, items[1:], body))
     if not isinstance(manager, Value):
         frame.fail("this is no context manager that TorchScript has")
     entered = objects.call_method(frame, "__enter__", [manager], {})

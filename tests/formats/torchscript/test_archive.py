@@ -17,11 +17,12 @@ X = np.array([-4.0, 3.0], np.float32)
 def written(tmp_path):
     """Load an archive of one class, written by hand."""
 
-    def load_class(body, state=None, version=10, entry=None):
+    def load_class(body, state=None, version=10, entry=None, extra=()):
         code = "class M(Module):\n" + textwrap.indent(textwrap.dedent(body), "  ")
         data = b"\x80\x02c__torch__\nM\n)\x81" + pickle.dumps(state or {}, 2)[2:-1] + b"b."
         entries = {"code/__torch__.py": code, "data.pkl": data, "version": str(version)}
-        return load(write_archive(tmp_path / "model.pt", entries), entry)
+        entries["code/__torch__/torch/amp.py"] = "class autocast:\n  device : str"
+        return load(write_archive(tmp_path / "model.pt", entries | dict(extra)), entry)
 
     return load_class
 
@@ -106,6 +107,22 @@ def test_old_factories_are_upgraded(written):
     assert len(results(written(returning("torch.logspace(0, 1, None, 2.)"), version=8), X)) == 100
 
 
+@pytest.mark.parametrize(
+    "making", ['_1 = (_0).__init__("cpu", 5, True, None, )', '_0.device = "cpu"; _0.fast_dtype = 5; _0.other = x']
+)
+def test_autocast_is_a_region_whether_its_constructor_is_called_or_inlined(written, making):
+    program = written(f"""
+        def forward(self: __torch__.M, x: Tensor) -> Tensor:
+          _0 = __torch__.torch.amp.autocast.__new__(__torch__.torch.amp.autocast)
+          {making}
+          with _0:
+            y = torch.neg(x)
+          return y
+    """)
+    assert kinds(program) == ["prim::Autocast", "aten::neg"]
+    assert program.graph.results[0].node.attributes == {"device": "cpu", "dtype": 5, "enabled": 1}
+
+
 def test_an_unknown_operator_opens_but_does_not_run(written):
     program = written("""
         def forward(self: __torch__.M, x: Tensor) -> Tensor:
@@ -123,6 +140,12 @@ def test_a_method_that_cannot_be_compiled_matters_only_if_it_is_reached(written)
     assert operators(written(body)) == ["aten::neg"]
     with pytest.raises(InspectorError, match=r"code/__torch__.py, line 5, column 12: M has no attribute missing"):
         written(body, entry="odd")
+
+
+def test_traced_inputs_are_the_samples_if_they_fit(written):
+    body = "def forward(self: __torch__.M, n: int) -> int:\n  return n"
+    for saved, wanted in (([3], [3]), (["three"], None), ([3, 4], None)):
+        assert written(body, extra={"traced_inputs.pkl": pickle.dumps({"forward": saved}, 2)}).samples == wanted
 
 
 def test_the_first_overload_of_forward_is_the_default_entry(written):
