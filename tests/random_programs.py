@@ -20,7 +20,7 @@ ALIASING = [
     "{a}.contiguous()", "{a}.to(torch.float32)", "{a}.type_as({b})", "{a}.view_as({a})", "{a}.expand_as({b})",
     "torch.dropout({a}, 0.5, False)", "[{a}, {b}][n % 2]", "[{a}, {b}][1]", "({a}, {b})[0]", "{a} if flag else {b}",
     "{a}.chunk(1)[0]", "{a}.unsqueeze(0).unbind(0)[0]", "{a}.relu_()", "torch.einsum('ij->ji', [{a}])",
-    "torch.broadcast_tensors([{a}, {b}])[1]", "kept[n % len(kept)]", "kept[-1]", "pair[0]", "table['k']",
+    "torch.broadcast_tensors({a}, {b})[1]", "kept[n % len(kept)]", "kept[-1]", "pair[0]", "table['k']",
     "(kept + [{a}])[n % 2]", "list(table.values())[0]", "twice({a}, {b})",
 ]  # fmt: skip
 MOVES = ["{a}.cpu()", "{a}.cuda()", "{a}.to({b})", "{a}.to({b}.device)", "torch.zeros(4, 4, device={a}.device)"]

@@ -50,8 +50,8 @@ class Audit:
         self.devices, self.shapes, self.aliases = devices, devices.shapes, devices.aliases
         self.survey = Surveyor()
         self.observed: dict[Value, Observed] = {}
-        self.closest: dict[Value, tuple[Overlap, Value]] = {}
-        """For a result, the input that it overlaps most."""
+        self.closest: dict[Value, Footprint] = {}
+        """For a result that shares a storage with inputs of its node, the input that it overlaps most."""
         self.contradictions: dict[tuple[Node, str], Finding] = {}
         self.overlaps: dict[tuple[Node, Severity], Finding] = {}
         self._holders: dict[int, dict[frozenset[Location], Value]] = {}
@@ -118,12 +118,9 @@ class Audit:
             self._judge(node, a, b, first, second)
         for source, before in self._footprints(node.inputs, arguments, makes_lists) if node.schema and outputs else ():
             for value, after in outputs:
-                status = overlap_status(before, after)[0]
-                if (
-                    before.storage == after.storage
-                    and _RANK[status] >= _RANK[self.closest.get(value, (Overlap.NO,))[0]]
-                ):
-                    self.closest[value] = status, source
+                if before.storage == after.storage:
+                    known = self.closest.get(value, before)
+                    self.closest[value] = max(before, known, key=lambda it: _RANK[overlap_status(it, after)[0]])
                 if _declared_fresh(value):
                     self._judge(node, value, source, after, before)
 

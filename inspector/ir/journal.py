@@ -93,6 +93,8 @@ class Journal:
         self.steps: list[Step] = []
         self.passes: list[PassRun] = []
         self.position = 0
+        self.moves = 0
+        """Grows whenever the program changes, for caches to compare."""
 
     def step(self, number: int) -> Step:
         if number < 1:
@@ -106,6 +108,7 @@ class Journal:
     def seek(self, position: int) -> None:
         if not 0 <= position <= len(self.steps):
             raise IndexError(position)
+        self.moves += position != self.position
         while self.position < position:
             for edit in self.steps[self.position].edits:
                 edit.apply(self.program)
@@ -128,6 +131,7 @@ class Journal:
         assert self.position == len(self.steps)
         self.append(step)
         self.position += 1
+        self.moves += 1
 
     def clear(self) -> None:
         self.seek(0)

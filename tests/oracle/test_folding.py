@@ -53,11 +53,6 @@ class Conv2d(nn.Conv2d):
         return self._conv_forward(x, self.weight, self.bias).abs()
 
 
-def one_conv_two_norms():
-    conv = nn.Conv2d(4, 4, 1)
-    return nn.Sequential(Pair(conv), Pair(conv))
-
-
 def one_dimensional(kind):
     return kind(nn.Conv1d(4, 4, 1), nn.BatchNorm1d(4))
 
@@ -74,7 +69,6 @@ CASES = {
     "called twice": (CalledTwice, IMAGE, "elsewhere"),
     "weight read": (WeightRead, IMAGE, "elsewhere"),
     "statistics written": (StatisticsWritten, IMAGE, "may change"),
-    "one conv, two norms": (one_conv_two_norms, IMAGE, "different batch norms"),
     "no statistics": (lambda: Pair(norm=nn.BatchNorm2d(4, track_running_stats=False)), IMAGE, "each batch"),
     "lookalike": (lambda: Pair(Conv2d(4, 4, 1)), IMAGE, ""),
 }
@@ -128,3 +122,10 @@ def test_folded_weights_are_pytorchs_bit_for_bit(tmp_path):
     _, *theirs = list(frozen.graph.findNode("aten::conv2d").inputs())[:3]
     for change, value in zip(step.tensors, theirs, strict=True):
         np.testing.assert_array_equal(change.after.array, value.toIValue().detach().numpy())
+
+
+def test_one_conv_in_front_of_two_norms_is_declined(tmp_path):
+    program, _, _ = saved(lambda: nn.Sequential(Pair(), Pair()), IMAGE, "script", tmp_path / "model.pt")
+    program.root.slots["1"].slots["conv"] = program.root.slots["0"].slots["conv"]
+    assert "different batch norms" in refusals(journal_of(program, "fold-conv-bn"))
+    assert batch_norms(program) == 2

@@ -1,0 +1,72 @@
+"""The job that annotates the graph on show: its overlay, the labels on its edges, and its problems."""
+
+from typing import NamedTuple
+
+from inspector.analysis.audit import Severity
+from inspector.analysis.explanation import label
+from inspector.analysis.shape_facts import meet
+from inspector.ir.dtypes import DType
+from inspector.ir.graph import Site
+from inspector.ir.tensor import format_sizes
+from inspector.ir.types import TensorType
+from inspector.workspace.colouring import OVERLAYS
+from inspector.workspace.investigation import Investigation
+from inspector.workspace.looking import Look
+from inspector.workspace.messages import Report
+from inspector.workspace.overlay import EdgeLabel, Overlay
+
+
+class Problem(NamedTuple):
+    severity: Severity
+    title: str
+    message: str
+    site: Site | None
+
+
+class Insight(NamedTuple):
+    position: int
+    overlay: Overlay | None
+    labels: dict[Site, EdgeLabel]
+    problems: list[Problem]
+    was_run: bool
+
+
+def annotate(
+    work: Investigation, report: Report, position: int, anchor: Site | None = None, with_run: bool = False
+) -> Insight:
+    """With a run, what it observes fills the gaps in the shapes, and it audits the analyses."""
+    look = Look.at(work, position)
+    audit = look.audit if with_run else None
+    overlay = OVERLAYS[work.request.overlay].make(look, anchor) if work.request.overlay else None
+    return Insight(position, overlay, _edge_labels(look), _problems(look), bool(audit or look.survey.audit))
+
+
+def _edge_labels(look: Look) -> dict[Site, EdgeLabel]:
+    shapes, audit = look.survey.shapes, look.survey.audit
+    labels = {}
+    for site, value in look.values():
+        by_rule = shapes.of(value)
+        seen = audit.observed.get(value) if audit else None
+        fact = meet(by_rule, seen.type) if seen else by_rule
+        if isinstance(fact, TensorType) and (text := _shape_text(fact)):
+            labels[site] = EdgeLabel(text, observed=fact != by_rule)
+    return labels
+
+
+def _shape_text(fact: TensorType) -> str:
+    """Most tensors are float32, so only the other dtypes are spelled out."""
+    dtype = fact.dtype if fact.dtype is not DType.FLOAT32 or fact.sizes is None else None
+    return f"{'' if fact.sizes is None else format_sizes(fact.sizes)} {dtype or ''}".strip()
+
+
+def _problems(look: Look) -> list[Problem]:
+    survey = look.survey
+    problems = [
+        Problem(finding.severity, label(finding.node), finding.message, survey.sites.get(finding.node))
+        for finding in survey.findings()
+    ]
+    if look.run_failure:
+        site = getattr(look.run_failure, "site", None)
+        node = site and survey.flat.program.nodes[site[-1]]
+        problems.insert(0, Problem(Severity.ERROR, "the run", str(look.run_failure), node and survey.sites.get(node)))
+    return problems
