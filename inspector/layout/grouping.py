@@ -69,6 +69,7 @@ class Grouper:
         """Name a box after its module. If it holds just one thing, that thing stands for it."""
         module = slot_at(self._root, box.scope)
         class_name = demangle(module.class_name) if isinstance(module, Object) else ""
+        class_name = "" if class_name.endswith(".Module") else class_name
         box.name, box.detail = _short_name(box.scope), class_name.rpartition(".")[2]
         box.is_library = (
             class_name.removeprefix("__torch__.").startswith("torch.")

@@ -120,6 +120,7 @@ def _draw_box(item: Item, children: list[Drawing]) -> Drawing:
     if item.kind is Kind.SECTION:
         card = card._replace(height=0)
     else:
+        card = card if item.inputs else card._replace(height=card.height + cards.MARGIN / 2)
         # The spine passes between the title and the caption.
         left = max(left, round(cards.text_width(card.title) * 1.08) + 2 * cards.MARGIN + cards.CHEVRON)
         right = max(right, round(cards.text_width(card.caption)) + 2 * cards.MARGIN)

@@ -13,8 +13,8 @@ from inspector.layout.grouping import Grouper
 from inspector.layout.items import BACK, Item, Kind
 from inspector.layout.wording import holds_tensor, value_text
 
-_LARGEST_CALL = 300_000
-"""A call that would expand to more nodes, as a recursive one does, is drawn as a plain node."""
+_LARGEST_CALL, _DEEPEST_CALL = 300_000, 50
+"""A call that would expand to more nodes, as a recursive one does, or that lies in more boxes, is a plain node."""
 
 
 class Outliner:
@@ -24,6 +24,7 @@ class Outliner:
 
     def _reset(self) -> None:
         self._items: dict[int, tuple[Item, ...]] = {}
+        self._depth = 0
         self._sizes: dict[str, int] = {}
         self._grouper = Grouper(self.program.root)
         self.frame = Frame()
@@ -82,11 +83,13 @@ class Outliner:
     def _block(self, block: Block, frame: Frame) -> list[Item]:
         known = self._items if frame is self.frame else {}
         items: list[Item] = []
+        self._depth += 1
         for node in block.nodes:
             found = known.get(node.id)
             if found is None:
                 found = known[node.id] = () if frame.literal(node) else (_set_aside(self._item(node, frame), node),)
             items += found
+        self._depth -= 1
         return items
 
     def _item(self, node: Node, frame: Frame) -> Item:
@@ -100,7 +103,7 @@ class Outliner:
             item.detail = ", ".join(f"{name} {value_text(value)}" for name, value in node.attributes.items())
             return self._fill(item, node.blocks[0], frame)
         callee = self.program.callee(node) if node.kind in CALLS else None
-        if callee and len(frame.calls) < limits.NESTING and self._expanded_size(callee) <= _LARGEST_CALL:
+        if callee and self._depth < _DEEPEST_CALL and self._expanded_size(callee) <= _LARGEST_CALL:
             return self._call(item, node, frame, callee)
         return item
 

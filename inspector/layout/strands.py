@@ -65,6 +65,8 @@ def add_lanes(problem: Problem, rows: Rows, weave: Weave) -> None:
         strand.bottom = rows.last[strand.bodies[-1]]
     for (source, _), links in values.items():
         start, home = rows.last[source] + 1, weave.of_body[source]
+        if len(links) == 1 and rows.first[links[0].target] == start:
+            continue
         reach = max([rows.first[link.target] for link in links if link in weave.carriers], default=start)
         far = [link for link in links if rows.first[link.target] > reach]
         weave.carriers.update((link, home) for link in links if start < rows.first[link.target] <= reach)

@@ -60,6 +60,14 @@ def test_two_values_never_share_a_level_stretch():
             assert one == other or a[1] != b[1] or a[2] <= b[0] or b[2] <= a[0], seed
 
 
+def test_two_values_that_swap_places_stay_apart():
+    upper = Body(60, 60, 80, 2, Pin.TOP, (), (0, 40))
+    lower = Body(60, 60, 80, 2, Pin.FREE, (40, 0), ())
+    one, other = solve(Problem((upper, lower), (Link(0, 0, 1, 0, 2), Link(0, 1, 1, 1, 2)))).routes
+    for a, b in itertools.product(stretches(one), stretches(other)):
+        assert not (a[0] == a[2] == b[0] == b[2] and a[1] <= b[3] and b[1] <= a[3])
+
+
 def test_the_longest_path_is_a_straight_spine():
     solution = solve(problem_of(6, [(0, 1), (1, 2), (2, 3), (0, 4), (4, 5), (3, 5)]))
     assert [x for x, _ in solution.places[:4]] == [0] * 4 and solution.places[5][0] == 0

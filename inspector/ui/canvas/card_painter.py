@@ -3,7 +3,7 @@
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter
 
-from inspector.layout.cards import CHEVRON, FIELD_GAP, HEADER, LINE, MARGIN, Card
+from inspector.layout.cards import BOX_HEADER, CHEVRON, FIELD_GAP, HEADER, LINE, MARGIN, Card
 from inspector.layout.items import Item, Kind
 from inspector.layout.nesting import Drawing
 from inspector.layout.scene import Rect
@@ -54,7 +54,7 @@ class CardPainter:
     def box_header(self, drawing: Drawing, rect: Rect, depth: int) -> None:
         """It is painted over the wires, on a patch of the box's own fill."""
         painter, card, item = self.painter, drawing.card, drawing.item
-        x, middle = rect[0] + MARGIN - 2, rect[1] + card.height / 2 + 1
+        x, middle = rect[0] + MARGIN - 2, rect[1] + BOX_HEADER / 2 + 1
         fill = brush(box_colors(item, depth, self.look)[1])
         if item.is_foldable:
             self._chevron(x, middle, is_open=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
-from inspector.ir.graph import CALLS, Node
+from inspector.ir.graph import CALLS, Node, Value
 from inspector.ir.journal import Step
 from inspector.layout.cards import Card, card_of
 from inspector.layout.diagram import Diagram
@@ -70,26 +70,31 @@ class StepView:
             self.items = dict.fromkeys(self._reshaped, Change.ADDED)
         gone = [program.nodes[id_] for id_ in sorted(touched.removed)]
         drawn = [node for node in gone if not diagram.frame.literal(node) and not (self._copies and node.kind in CALLS)]
+        heirs = {old: program.values[new] for old, new in step.replaced}
         # A literal has no card to miss. It gets a ghost only if the step would otherwise leave no trace.
         for node in (drawn if drawn or self.items else gone)[:_MOST_GHOSTS]:
-            if neighbour := self._neighbour(node):
+            if neighbour := self._neighbour(node, heirs):
                 self._removed.append((operator_item(node, diagram.frame), neighbour))
                 self._reshaped += [neighbour] if drawn else []
         if not self.items and not self._removed and step.subject in program.nodes:
             self.items.update(dict.fromkeys(diagram.showing(program.nodes[step.subject]), Change.CHANGED))
 
-    def _neighbour(self, gone: Node) -> Item | None:
-        """The maker of one of its inputs, or else whatever came before it."""
-        makers = [
-            value.node for value in gone.inputs if value.node.alive and not self._diagram.frame.literal(value.node)
-        ]
+    def _neighbour(self, gone: Node, heirs: dict[int, Value]) -> Item | None:
+        """The maker of what took its place, or of one of its inputs, or else whatever came before it."""
+        values = [*(heirs[value.id] for value in gone.outputs if value.id in heirs), *gone.inputs]
+        makers = [value for value in values if value.node.alive and not self._diagram.frame.literal(value.node)]
+        if found := next((item for value in makers for item in self._makers(value)), None):
+            return found
         node = next(around for around in gone.ancestors() if around.block.head.alive or around.parent is None)
         for _ in range(_MOST_HOSTS):
             node = node.previous if node is not node.block.head else node
             if node.alive and not self._diagram.frame.literal(node):
-                makers.append(node)
-                break
-        return next((item for maker in makers for item in self._diagram.showing(maker)), None)
+                return next(iter(self._diagram.showing(node)), None)
+        return None
+
+    def _makers(self, value: Value) -> list[Item]:
+        is_here = self._diagram.is_in_entry(value.node)
+        return self._diagram.hosts((value.id,)) if is_here else self._diagram.showing(value.node)
 
     def subjects(self) -> list[Item]:
         return [*self._reshaped, *self.items, *(neighbour for _, neighbour in self._removed)]

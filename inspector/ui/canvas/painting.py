@@ -55,10 +55,7 @@ class _Frame:
         for index, depth in boxes.items():
             cards.box(scene.drawings[index], self._place(index), depth, self.window)
         self.painter.setOpacity(1)
-        wires = np.unique(scene.segment_wires[touching(scene.segments, self.window)]).tolist()
-        self.wires.wires(wires)
-        if cards.fine:
-            self.wires.labels(wires)
+        self.wires.paint(labelled=cards.fine)
         for index in visible:
             rect = self._place(index)
             if index not in boxes:

@@ -3,20 +3,21 @@
 import math
 from collections.abc import Sequence
 
-from PySide6.QtCore import QPointF
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF
 from PySide6.QtGui import QPainter, QPainterPath, QPen
 
 from inspector.layout.items import BACK, Kind
-from inspector.layout.nesting import BORDER
+from inspector.layout.nesting import BORDER, Floats
 from inspector.layout.problem import Point
 from inspector.layout.routing import CORNER
-from inspector.layout.scene import Rect, Scene
+from inspector.layout.scene import Rect, Scene, touching
 from inspector.layout.wording import shortened
 from inspector.ui.canvas import ink
 from inspector.ui.canvas.look import Look
 from inspector.ui.canvas.motion import Motion
 
-_ARROW, _MOST_NUMBERED = 6, 6
+_ARROW, _MOST_NUMBERED, _MOST_WIRES = 6, 6, 300
 _COMMUTATIVE = ("aten::add", "aten::mul", "aten::eq", "aten::ne")
 
 
@@ -24,7 +25,30 @@ class WirePainter:
     def __init__(self, painter: QPainter, scene: Scene, look: Look, window: Rect, motion: Motion | None) -> None:
         self.painter, self.scene, self.look, self.window, self.motion = painter, scene, look, window, motion
 
-    def wires(self, wires: Sequence[int]) -> None:
+    def paint(self, labelled: bool) -> None:
+        """Of a crowd of wires, those that only pass through the view are plain lines."""
+        scene = self.scene
+        segments = touching(scene.segments, self.window)
+        wires = np.unique(scene.segment_wires[segments])
+        if len(wires) > _MOST_WIRES:
+            _, top, _, bottom = self.window
+            lines = scene.segments[segments]
+            is_upright = (lines[:, 0] == lines[:, 2]) & ((lines[:, 1] > top) | (lines[:, 3] < bottom))
+            wires = np.unique(scene.segment_wires[segments[is_upright]])[:_MOST_WIRES]
+            self._lines(lines[~np.isin(scene.segment_wires[segments], wires)])
+        self._wires(wires.tolist())
+        if labelled:
+            self._labels(wires.tolist())
+
+    def _lines(self, lines: Floats) -> None:
+        lines = np.unique(lines.clip(self.window[:2] * 2, self.window[2:] * 2).round(), axis=0)
+        self.painter.save()
+        self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        self.painter.setPen(ink.pen(self.look.theme.edge, 0))
+        self.painter.drawLines([QLineF(*line) for line in lines.tolist()])
+        self.painter.restore()
+
+    def _wires(self, wires: Sequence[int]) -> None:
         """Those that stand out are painted last, and whole."""
         look = self.look
         for wire in wires:
@@ -49,8 +73,8 @@ class WirePainter:
             (source, target), ends = self.scene.ends(wire), self.scene.wires[wire]
             start = self.motion.lag(source, 1 if ends.source == BORDER else 3)
             end = self.motion.lag(target, 3 if ends.target == BORDER else 1)
-            lags = {2: [start, end], 4: [start, start, (end[0], start[1]), end]}.get(len(points))
-            lags = lags or [start, start, start, (start[0], end[1]), end, end]
+            # All goes with the source, but for the last bend and what follows it.
+            lags = [start, end] if len(points) == 2 else [*[start] * (len(points) - 2), (end[0], start[1]), end]
             points = [(x + dx, y + dy) for (x, y), (dx, dy) in zip(points, lags, strict=True)]
             self.painter.setOpacity(min(self.motion.opacity(source), self.motion.opacity(target)))
         return points
@@ -68,7 +92,7 @@ class WirePainter:
             self.painter.drawConvexPolygon([QPointF(x, y), QPointF(x - 3.2, y - back), QPointF(x + 3.2, y - back)])
         self.painter.strokePath(_rounded_path(points), pen)
 
-    def labels(self, wires: Sequence[int]) -> None:
+    def _labels(self, wires: Sequence[int]) -> None:
         """Under a card, beside the wire. Of several outputs there is room for the outer two."""
         leaving: dict[int, dict[float, int]] = {}
         for wire in wires:
