@@ -14,7 +14,7 @@ from inspector.runtime.running import RunSettings, run
 
 @dataclass(frozen=True, slots=True)
 class Managed:
-    """`value` and `node` are ids. The lifetime counts both ends, and `size` is in bytes, rounded up to the alignment."""
+    """`value` and `node` are ids. The lifetime counts both ends, and `size` is the slot's, in bytes."""
 
     value: int
     node: int

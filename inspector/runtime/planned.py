@@ -1,6 +1,6 @@
 """Running with a memory plan: managed results really lie in one buffer, so a bad plan gives bad numbers.
 
-The plan is in the program. A node's attributes `offsets` and `bytes` have one entry an output, and 0 bytes if unmanaged.
+The plan is in the program. A node's attributes `offsets` and `bytes` have one entry an output; 0 bytes is unmanaged.
 """
 
 from __future__ import annotations

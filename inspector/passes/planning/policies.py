@@ -67,7 +67,7 @@ def _lowest_gap(offsets: Array, sizes: Array, size: int) -> int:
 
 
 def most_recently_freed(needs: Sequence[Need]) -> list[Place]:
-    """PyTorch's. Sizes play no part in forming groups; each is as large as its largest member, and they lie end to end."""
+    """PyTorch's. Groups form without regard to size, are as large as their largest member, and lie end to end."""
     groups: list[int] = []
     sizes: list[int] = []
     free: list[int] = []

@@ -1,10 +1,11 @@
 """Calibration: the program runs on the user's inputs, and each observer notes the least and the most that it sees."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from inspector.analysis.explanation import label
 from inspector.errors import InspectorError
 from inspector.ir.device import CPU
 from inspector.ir.dtypes import DType
@@ -13,7 +14,7 @@ from inspector.ir.tensor import Tensor
 from inspector.ir.values import tensors_in
 from inspector.passes.driver import Driver
 from inspector.passes.quantization.observers import Observer, observer_of
-from inspector.passes.quantization.operators import CONVOLUTIONS, OBSERVE, sweep_with
+from inspector.passes.quantization.operators import CONVOLUTIONS, FORMS, OBSERVE, inherits, sweep_with
 from inspector.passes.rules import Applied, Declined, Outcome, Rewrite, rewrite
 from inspector.passes.sampling import run_sample, sample_inputs
 
@@ -29,7 +30,8 @@ class Extremes:
         self.obstacles: dict[Node, str] = {}
 
     def __call__(self, site: Site, node: Node, arguments: Sequence[Any], results: Sequence[Any]) -> None:
-        if node.kind in CONVOLUTIONS and arguments[0].rank != arguments[1].rank:
+        is_observed_convolution = node.kind in CONVOLUTIONS and node.inputs[1].node.kind == OBSERVE
+        if is_observed_convolution and arguments[0].rank != arguments[1].rank:
             self.obstacles[node.inputs[1].node] = "The input has no batch axis, which a quantized convolution needs."
         if node.kind != OBSERVE:
             return
@@ -43,6 +45,31 @@ class Extremes:
             self.ranges[node] = min(low, ends[0]), max(high, ends[1])
         else:
             self.obstacles[node] = "It saw NaN or infinity, which no integer stands for, so the tensor stays float."
+
+    def spread_obstacles(self) -> None:
+        """An operator needs all of its ranges. Rounding for one that stays float would only lose precision."""
+        floats = {site: reason for observer, reason in self.obstacles.items() for site in _served_by(observer)}
+        for observer in self.ranges if floats else ():
+            sites = list(_served_by(observer))
+            if sites and all(site in floats for site in sites):
+                cause = (
+                    f"It serves {label(sites[0])}, which stays float because of another observer: {floats[sites[0]]}"
+                )
+                self.obstacles.setdefault(observer, cause)
+
+
+def _served_by(observer: Node) -> Iterator[Node]:
+    """The operators that make or read the observed tensor."""
+    maker = observer.inputs[0].node
+    maker = maker.inputs[0].node if maker.kind == "aten::relu" else maker
+    if maker.kind in FORMS and len(observer.inputs[0].uses) == 1:
+        yield maker
+    pending = observer.output.users
+    while pending:
+        if (user := pending.pop()).kind in FORMS:
+            yield user
+        elif user.kind == "prim::ListConstruct" or inherits(user):
+            pending += user.output.users
 
 
 @rewrite(OBSERVE)
@@ -87,4 +114,5 @@ def calibrate(driver: Driver) -> None:
     extremes = None
     if any(observer_of(node) is Observer.ACTIVATION for node in driver.program.graph.walk()):
         run_sample(driver, _PURPOSE, _finite_inputs(driver), extremes := Extremes())
+        extremes.spread_obstacles()
     sweep_with(driver, record_range, extremes)

@@ -1,4 +1,4 @@
-"""Inserting observers. One passes its tensor on unchanged; its attribute `observer` says how that is to be quantized."""
+"""Inserting observers. One passes its tensor on unchanged; its attribute `observer` says how to quantize it."""
 
 from enum import StrEnum
 

@@ -1,4 +1,4 @@
-"""Prepacking: a layer's narrow weight, its bias and its settings become the one object that a quantized kernel takes."""
+"""Prepacking: a layer's narrow weight, bias and settings become the one object that a quantized kernel takes."""
 
 import numpy as np
 
