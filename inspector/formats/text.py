@@ -32,7 +32,7 @@ _PLAIN = {
 
 GRAPH_HEADER = re.compile(r"graph ?\((?=\s*%|\):(?!\s*%\w+ : \[))")  # FX prints `%x : [num_users=1]`.
 _SUBGRAPH = re.compile(r"with \w+::\w+ = $")
-_RETURN = re.compile(r"return ?\((?=[%)])")
+_RETURN_LINE = re.compile(r"\n(?=.*return)(.{0,300}?)return ?\([%)]")
 _ESCAPED_END = re.compile(r"\\n(?:\s|\\t)*return ?\(")
 _ESCAPE = re.compile(r"\\(.)")
 _ENTITY = re.compile(r"-&gt; \(|=&(?:quot|lt);|&nbsp;%")
@@ -75,15 +75,15 @@ def graph_text(text: str, start: int) -> str:
         rest = _ESCAPE.sub(lambda found: {"n": "\n", "r": "", "t": "\t"}.get(found[1], found[1]), rest)
     if _ENTITY.search(rest):
         rest = html.unescape(rest)
-    return before + _without_prefix(rest)
+    return before + _without_prefix(rest, is_commented="#" in text[line_start:start])
 
 
-def _without_prefix(graph: str) -> str:
+def _without_prefix(graph: str, is_commented: bool) -> str:
     """The `return` line shows the prefix alone. Its numbers, such as times, may differ from line to line."""
-    last = _RETURN.search(graph)
-    line_start = graph.rfind("\n", 0, last.start() if last else 0) + 1
-    prefix = graph[line_start : last.start()].strip() if last and line_start else ""
-    if not prefix or len(prefix) > 300 or re.search(r"%\S+ :|= \w+::", prefix):
+    prefixes = (found[1].strip() for found in _RETURN_LINE.finditer(graph))
+    # Unless the whole graph is commented out, a `#` starts a comment, such as `# CHECK: return (%y)`.
+    prefix = next((prefix for prefix in prefixes if is_commented or not prefix.startswith("#")), "")
+    if not prefix or re.search(r"%\S+ :|= \w+::", prefix):
         return graph
     pieces = ("[0-9]++" if number else re.escape(sign) for number, sign in _PREFIX_PIECE.findall(prefix))
     pattern = re.compile("^" + "".join(rf"[^\S\n]*+{piece}" for piece in pieces), re.MULTILINE)

@@ -30,6 +30,7 @@ PASTED = {
     "markdown": f"See:\n```python\ndef f(x):\n    return (x)\n```\n```\n{GRAPH}```\nIs that right?\n",
     "quoted": prefixed("> > "),
     "commented": prefixed("# "),
+    "file check": GRAPH.replace("  %3 :", "  # CHECK: return (%x)\n  %3 :"),
     "diff": prefixed("+"),
     "pytest": prefixed("E       "),
     "numbered": prefixed("{:4} | "),
