@@ -13,6 +13,7 @@ from inspector.runtime import layouts
 from inspector.runtime.context import Context
 from inspector.runtime.declare import F, kernel
 from inspector.runtime.kernels.nn.operands import along_channels, floats, operand
+from inspector.runtime.kernels.nn.rules import decided, size_at
 from inspector.runtime.kernels.special import blockwise, erf, sigmoid
 from inspector.runtime.promotion import cast, result_type, widened
 from inspector.runtime.shapes import axis, broadcast, replaced, resized, same_shape, sizes_of
@@ -37,7 +38,8 @@ def activation(*names: str, integers: bool = False) -> Callable[[F], F]:
 
 @activation("aten::relu", integers=True)
 def relu(x: Array, /) -> Array:
-    return np.maximum(x, 0)
+    # Against a number, numpy's `clip` is three times as quick as its `maximum`.
+    return x.clip(0, np.inf) if x.dtype.kind == "f" else np.maximum(x, 0)
 
 
 @activation("aten::hardtanh", "aten::relu6", integers=True)
@@ -167,8 +169,7 @@ def broadcast_prelu(x: Tensor, weight: Tensor, /) -> Tensor:
 
 @resized
 def _halved(x: TensorType, /, dim: int) -> tuple[int | None, ...]:
-    size = sizes_of(x)[axis(dim, len(sizes_of(x)))]
-    return replaced(sizes_of(x), dim, size and size // 2)
+    return replaced(sizes_of(x), dim, decided(lambda: size_at(x, dim) // 2))
 
 
 @kernel("aten::glu", shape=_halved)
@@ -186,4 +187,4 @@ def add_relu(x: Tensor, other: Tensor | float, /, alpha: float) -> Tensor:
     right = widened(other, dtype) if isinstance(other, Tensor) else left.dtype.type(other)
     total = np.asarray(left + (right if alpha == 1 else right * left.dtype.type(alpha)))
     inputs = (x, other) if isinstance(other, Tensor) else (x,)
-    return layouts.like(cast(np.maximum(total, 0, out=total), dtype), *inputs)
+    return layouts.like(cast(relu(total), dtype), *inputs)

@@ -25,12 +25,11 @@ _PADDING_MASK = 1
 
 
 def _scores(query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None, gqa: bool) -> Array:
-    if query.rank < 2 or key.rank < 2:
-        raise ValueError("query, key and value need at least a position and a feature axis")
+    keys = _for_each_head(key, query, gqa)
     scale = 1 / math.sqrt(max(query.sizes[-1], 1)) if scale is None else scale
-    scores = multiply(floats(query) * scale, _for_each_head(key, query, gqa).swapaxes(-1, -2))
+    scores = multiply(floats(query) * scale, keys.swapaxes(-1, -2))
     if is_causal:
-        np.copyto(scores, -np.inf, where=~np.tri(*scores.shape[-2:], dtype=bool))
+        np.copyto(scores, -np.inf, where=np.triu(np.ones(scores.shape[-2:], bool), 1))
     if mask is not None and mask.dtype is DType.BOOL:
         np.copyto(scores, -np.inf, where=~mask.array)
     elif mask is not None:
@@ -40,10 +39,12 @@ def _scores(query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, sc
 
 def _for_each_head(shared: Tensor, query: Tensor, gqa: bool) -> Array:
     """In grouped-query attention, several heads of the query share one of the key or value."""
+    if min(query.rank, shared.rank) < 2 + gqa:
+        raise ValueError(f"query, key and value need at least {2 + gqa} axes")
     values = floats(shared, query)
     if not gqa or shared.sizes[-3] == query.sizes[-3]:
         return values
-    if query.sizes[-3] % shared.sizes[-3]:
+    if not shared.sizes[-3] or query.sizes[-3] % shared.sizes[-3]:
         raise ValueError(f"{query.sizes[-3]} query heads cannot share {shared.sizes[-3]} key and value heads")
     return values.repeat(query.sizes[-3] // shared.sizes[-3], -3)
 

@@ -16,8 +16,10 @@ from inspector.runtime.promotion import compute_type
 from inspector.runtime.shapes import same_shape
 
 
-def parameter(tensor: Tensor, x: Tensor) -> Array:
+def parameter(tensor: Tensor | None, x: Tensor) -> Array | None:
     """A norm's weight or statistic. Those of a 16-bit or quantized input may be float32."""
+    if tensor is None:
+        return None
     widens = x.quantizer or compute_type(x.dtype) is not x.dtype
     return floats(tensor, None if widens and tensor.dtype is DType.FLOAT32 else x)
 
@@ -27,10 +29,11 @@ def per_channel(name: str, tensor: Tensor | None, x: Tensor) -> Array | None:
         raise ValueError(f"the input needs a batch and a channel axis, but has sizes {list(x.sizes)}")
     if tensor is not None and tensor.numel != x.sizes[1]:
         raise ValueError(f"{name} should contain {x.sizes[1]} elements, one a channel, not {tensor.numel}")
-    return None if tensor is None else along_channels(parameter(tensor, x), x.rank)
+    values = parameter(tensor, x)
+    return None if values is None else along_channels(values, x.rank)
 
 
-def affine(values: Array, mean: Array, inverse_deviation: Array, weight: Array | None, bias: Array | None) -> Array:
+def _affine(values: Array, mean: Array, inverse_deviation: Array, weight: Array | None, bias: Array | None) -> Array:
     """(values − mean) / σ · weight + bias, as one product and one sum over the large array."""
     scale = inverse_deviation if weight is None else inverse_deviation * weight
     result: Array = values * scale
@@ -38,7 +41,7 @@ def affine(values: Array, mean: Array, inverse_deviation: Array, weight: Array |
     return result
 
 
-def moments(values: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
+def _moments(values: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
     """The mean and the biased variance, with the axes kept. Both are 0 over no elements."""
     count = max(math.prod(values.shape[axis] for axis in axes), 1)
     mean = (values.sum(axes, np.float64, keepdims=True) / count).astype(values.dtype)
@@ -54,17 +57,17 @@ class _Norm:
     running_mean: Tensor | None
     running_var: Tensor | None
 
-    def run(
+    def apply(
         self, training: bool, momentum: float, eps: float, per_sample: bool = False
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The result, then the mean and 1/σ of the batch, which are empty outside training."""
+    ) -> tuple[Tensor, Array, Array]:
+        """The result, and the mean and 1/σ that made it."""
         x, values = self.x, floats(self.x)
         weight, bias = per_channel("weight", self.weight, x), per_channel("bias", self.bias, x)
         mean = per_channel("running_mean", self.running_mean, x)
         variance = per_channel("running_var", self.running_var, x)
         if training:
             axes = tuple(range(2, x.rank)) if per_sample else (0, *range(2, x.rank))
-            mean, variance = moments(values, axes)
+            mean, variance = _moments(values, axes)
             count = np.float64(math.prod(x.sizes[axis] for axis in axes))
             if x.numel:
                 _move_towards(self.running_mean, mean, momentum)
@@ -73,9 +76,12 @@ class _Norm:
             raise ValueError("running_mean and running_var must be given outside training")
         inverse = 1 / np.sqrt(variance + eps)
         layout = CONTIGUOUS if per_sample or x.is_contiguous() else suggested_format(x)
-        result = finished(affine(values, mean, inverse, weight, bias), x, layout)
-        like = self.weight or self.running_mean or x
-        saved = None if training else 0
+        return finished(_affine(values, mean, inverse, weight, bias), x, layout), mean, inverse
+
+    def run(self, training: bool, momentum: float, eps: float) -> tuple[Tensor, Tensor, Tensor]:
+        """As the native operators return them: the statistics are empty outside training."""
+        result, mean, inverse = self.apply(training, momentum, eps)
+        like, saved = self.weight or self.running_mean or self.x, None if training else 0
         return result, finished(mean.ravel()[:saved], like), finished(inverse.ravel()[:saved], like)
 
 
@@ -101,7 +107,7 @@ def batch_norm(
     momentum: float,
     eps: float,
 ) -> Tensor:
-    return _Norm(x, weight, bias, running_mean, running_var).run(training, momentum, eps)[0]
+    return _Norm(x, weight, bias, running_mean, running_var).apply(training, momentum, eps)[0]
 
 
 @kernel(
@@ -179,4 +185,4 @@ def instance_norm(
     momentum: float,
     eps: float,
 ) -> Tensor:
-    return _Norm(x, weight, bias, running_mean, running_var).run(use_input_stats, momentum, eps, per_sample=True)[0]
+    return _Norm(x, weight, bias, running_mean, running_var).apply(use_input_stats, momentum, eps, per_sample=True)[0]

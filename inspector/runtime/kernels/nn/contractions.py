@@ -14,6 +14,7 @@ from inspector.runtime.kernels.nn.operands import check_rank, check_size, finish
 from inspector.runtime.kernels.nn.rules import decided, size_at
 from inspector.runtime.promotion import cast, inferred_type, result_type, widened
 from inspector.runtime.shapes import axis, broadcast_sizes, same_dtype, sizes_of
+from inspector.runtime.unknown import UNKNOWN
 
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 
@@ -45,6 +46,8 @@ def _label_sizes(labels: str, inputs: Sequence[str], all_sizes: Sequence[Sequenc
 
 
 def _einsum_shape(equation: str, tensors: Sequence[TensorType], /) -> TensorType:
+    if equation is UNKNOWN:
+        return TensorType()
     dtypes = {tensor.dtype for tensor in tensors if isinstance(tensor, TensorType)}
     all_sizes = [sizes_of(tensor) for tensor in tensors]
     inputs, output = _spelled_out(equation, [len(sizes) for sizes in all_sizes])

@@ -7,7 +7,15 @@ from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.correlation import correlate, correlate_transposed
-from inspector.runtime.kernels.nn.operands import along_channels, batched, check_rank, finished, operand, unbatched
+from inspector.runtime.kernels.nn.operands import (
+    along_channels,
+    batched,
+    check_rank,
+    finished,
+    finished_as_2d,
+    operand,
+    unbatched,
+)
 from inspector.runtime.kernels.nn.rules import decided, setting, size_at, spatial_sizes
 from inspector.runtime.kernels.nn.windows import Ints, Window, make_windows, per_axis
 from inspector.runtime.layouts import CONTIGUOUS, suggested_format
@@ -134,7 +142,9 @@ def convolution(
         if bias.sizes != result.shape[1:2]:
             raise ValueError(f"the bias must have sizes [{result.shape[1]}], but has {list(bias.sizes)}")
         result += along_channels(operand(bias, x), x.rank)
-    return finished(result, x, layout)
+    if x.rank == 3:
+        return finished_as_2d(result, x.dtype, weight)
+    return finished(result, x, CONTIGUOUS if transposed and x.rank == 5 else layout)
 
 
 def _declare(dims: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from inspector.ir.tensor import Array
-from inspector.runtime.kernels.nn.operands import allocate
+from inspector.runtime.kernels.nn.operands import allocate, channels_innermost, channels_second
 from inspector.runtime.kernels.nn.windows import Window, output_sizes, overlap_add, patches
 
 _BLOCK_ELEMENTS = 1 << 18
@@ -19,8 +19,11 @@ _BLOCK_PLACES = 512
 def correlate(x: Array, weight: Array, windows: Sequence[Window], groups: int, channels_last: bool) -> Array:
     """`channels_last` says which layout is quicker to read and to return; the values are the same."""
     counts = output_sizes(x.shape, windows)
-    if groups > 1 and weight.shape[:2] == (groups, 1):
-        return _depthwise(x, weight, windows)
+    depthwise = groups > 1 and weight.shape[:2] == (groups, 1)
+    if depthwise and (channels_last or math.prod(counts) < _BLOCK_PLACES):
+        return _depthwise(x, weight, windows, counts)
+    if not channels_last and all(window == Window(1) for window in windows):
+        return _pointwise(x, weight, groups)
     if channels_last and groups == 1:
         return _by_rows(patches(x, windows), weight, counts)
     return _by_columns(patches(x, windows), weight, counts, groups)
@@ -37,8 +40,16 @@ def correlate_transposed(
     return overlap_add(columns, windows, sizes)
 
 
+def _pointwise(x: Array, weight: Array, groups: int) -> Array:
+    """For a 1×1 kernel, the input already is the im2col matrix."""
+    (batch, _, *counts), (filters, depth) = x.shape, weight.shape[:2]
+    result = allocate((batch, groups, filters // groups, math.prod(counts)), weight)
+    np.matmul(weight.reshape(*result.shape[1:3], depth), x.reshape(batch, groups, depth, result.shape[3]), out=result)
+    return result.reshape(batch, filters, *counts)
+
+
 def _by_columns(seen: Array, weight: Array, counts: tuple[int, ...], groups: int) -> Array:
-    """weight × im2col. For a 1×1 kernel the input already is that matrix, and `reshape` copies nothing."""
+    """weight × im2col, which copies whole rows of pixels."""
     batch, filters, depth = len(seen), len(weight), math.prod(weight.shape[1:])
     matrices = weight.reshape(groups, filters // groups, depth)
     result = allocate((batch, groups, filters // groups, math.prod(counts)), weight)
@@ -53,13 +64,13 @@ def _by_columns(seen: Array, weight: Array, counts: tuple[int, ...], groups: int
 def _by_rows(seen: Array, weight: Array, counts: tuple[int, ...]) -> Array:
     """im2row × weightᵀ, which copies whole runs of channels."""
     batch, filters, depth, dims = len(seen), len(weight), math.prod(weight.shape[1:]), len(counts)
-    matrix = np.moveaxis(weight, 1, -1).reshape(filters, depth).T
+    matrix = channels_innermost(weight).reshape(filters, depth).T
     seen = seen.transpose(0, *range(2 + dims, 2 + 2 * dims), *range(2, 2 + dims), 1)
     result = allocate((batch, math.prod(counts), filters), weight)
     for samples, rows, places in _blocks(batch, counts, depth):
         target = result[samples, places]
         np.matmul(seen[samples, rows].reshape(*target.shape[:2], depth), matrix, out=target)
-    return np.moveaxis(result.reshape(batch, *counts, filters), -1, 1)
+    return channels_second(result.reshape(batch, *counts, filters))
 
 
 def _blocks(batch: int, counts: tuple[int, ...], depth: int) -> Iterator[tuple[slice, slice, slice]]:
@@ -73,10 +84,14 @@ def _blocks(batch: int, counts: tuple[int, ...], depth: int) -> Iterator[tuple[s
             yield slice(sample, sample + samples), slice(row, row + rows), slice(row * width, (row + rows) * width)
 
 
-def _depthwise(x: Array, weight: Array, windows: Sequence[Window]) -> Array:
-    """One small filter a channel gives BLAS nothing to do, so multiply and add along runs of channels."""
-    x = np.moveaxis(np.ascontiguousarray(np.moveaxis(x, 1, -1)), -1, 1)
-    filters = np.ascontiguousarray(np.moveaxis(weight[:, 0], 0, -1))
+def _depthwise(x: Array, weight: Array, windows: Sequence[Window], counts: tuple[int, ...]) -> Array:
+    """One small filter a channel gives BLAS little to do, so multiply and add along runs of channels."""
+    (batch, channels), kernel_size = x.shape[:2], weight.shape[2:]
+    seen = channels_innermost(patches(channels_second(np.ascontiguousarray(channels_innermost(x))), windows))
+    filters = np.ascontiguousarray(channels_innermost(weight.swapaxes(0, 1))[0])
+    # With a stride of 1, the pixels of a whole row lie side by side and make one long run.
+    pixels = counts[-1] if windows[-1].stride == 1 else 1
+    seen = seen.reshape(batch, *kernel_size, *counts[:-1], counts[-1] // pixels, pixels * channels)
     window, place = "ijk"[: len(windows)], "xyz"[: len(windows)]
-    result: Array = np.einsum(f"nc{window}{place},{window}c->n{place}c", patches(x, windows), filters)
-    return np.moveaxis(result, -1, 1)
+    result = np.einsum(f"n{window}{place}c,{window}c->n{place}c", seen, np.tile(filters, pixels))
+    return channels_second(result.reshape(batch, *counts, channels))

@@ -8,7 +8,7 @@ from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TENSOR, TensorType
 from inspector.runtime.declare import kernel
-from inspector.runtime.kernels.nn.operands import check_rank, check_size, finished, floats, zeros
+from inspector.runtime.kernels.nn.operands import check_rank, check_size, finished, floats, rearranged, zeros
 from inspector.runtime.kernels.nn.rules import decided, size_at
 from inspector.runtime.shapes import same_shape
 
@@ -36,10 +36,10 @@ def _embedding_shape(table: TensorType, indices: TensorType, /) -> TensorType:
 @kernel("aten::embedding", shape=_embedding_shape)
 def embedding(table: Tensor, indices: Tensor, /, padding_idx: int, scale_grad_by_freq: bool, sparse: bool) -> Tensor:
     """The three options only matter to gradients."""
-    return finished(table.array[row_numbers(table, indices)], table)
+    return rearranged(table.array[row_numbers(table, indices)], table)
 
 
-@kernel("aten::embedding_renorm", shape=same_shape)
+@kernel("aten::embedding_renorm", "aten::_no_grad_embedding_renorm", shape=same_shape)
 def embedding_renorm(table: Tensor, indices: Tensor, /, max_norm: float, norm_type: float) -> Tensor:
     result, used = floats(table).copy(), np.unique(indices.array)
     norms = np.linalg.norm(result[used], norm_type, axis=1, keepdims=True)
@@ -76,7 +76,7 @@ def embedding_bag(
     """The bags, then what gradients need: each index's bag, the bags' sizes, and the rows that gave the maxima."""
     check_rank(indices, 1, name="the indices")
     numbers = row_numbers(table, indices)
-    rows = floats(Tensor.of(table.array[numbers]))
+    rows = floats(rearranged(table.array[numbers], table))
     if per_sample_weights is not None:
         if mode != SUM or per_sample_weights.sizes != indices.sizes:
             raise ValueError("per_sample_weights needs the mode 'sum' and one weight for each index")

@@ -10,7 +10,15 @@ import numpy as np
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
-from inspector.runtime.kernels.nn.operands import allocate, check_rank, finished, floats, zeros
+from inspector.runtime.kernels.nn.operands import (
+    allocate,
+    channels_innermost,
+    channels_second,
+    check_rank,
+    finished,
+    floats,
+    zeros,
+)
 from inspector.runtime.kernels.nn.resampling import Taps, cubic_taps, linear_taps
 from inspector.runtime.kernels.nn.rules import decided, size_at
 from inspector.runtime.shapes import given_sizes
@@ -44,7 +52,7 @@ def grid_sampler(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners
     check_rank(x, 4, 5)
     if grid.rank != x.rank or (grid.sizes[0], grid.sizes[-1]) != (x.sizes[0], x.rank - 2) or 0 in x.sizes[2:]:
         raise ValueError(f"a grid of sizes {list(grid.sizes)} cannot sample an input of sizes {list(x.sizes)}")
-    values, lengths = np.moveaxis(floats(x), 1, -1), x.sizes[2:]
+    values, lengths = channels_innermost(floats(x)), x.sizes[2:]
     # A grid lists x before y, the reverse of the order of the axes.
     coordinates = np.moveaxis(floats(grid, x), -1, 0)[::-1]
     per_axis = [_taps(each, n, mode, padding, align_corners) for each, n in zip(coordinates, lengths, strict=True)]
@@ -54,7 +62,7 @@ def grid_sampler(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners
         inside = reduce(np.logical_and, ((at >= 0) & (at < n) for (at, _), n in zip(corner, lengths, strict=True)))
         found = values[(samples, *(np.where(inside, at, 0).astype(np.intp) for at, _ in corner))]
         result += np.where(inside[..., None], found, 0) * math.prod(weight[..., None] for _, weight in corner)
-    return finished(np.moveaxis(result, -1, 1), x)
+    return finished(channels_second(result), x)
 
 
 def _grid_shape(theta: TensorType, size: Sequence[int], /) -> TensorType:

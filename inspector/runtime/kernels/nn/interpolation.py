@@ -98,6 +98,8 @@ def _check_one_of(size: object, factors: object) -> None:
 
 
 def _resized_type(x: TensorType, dims: int, size: Ints | None, factors: Any) -> TensorType:
+    _check_one_of(size, factors)
+
     def length(axis: int) -> int:
         if size is not None:
             return setting(size, axis)

@@ -100,6 +100,18 @@ def with_logits(x: Array, target: Array, /, weight: Array | None, pos_weight: Ar
     return _reduce(_weighted((1 - target) * x - _weighted(log_sigmoid(x), stress), weight), reduction)
 
 
+@_elementwise("aten::hinge_embedding_loss")
+def hinge_embedding(x: Array, target: Array, /, margin: float, reduction: int) -> Array:
+    return _reduce(np.where(target != 1, np.maximum(margin - x, 0), 0) + np.where(target != -1, x, 0), reduction)
+
+
+@_elementwise("aten::poisson_nll_loss")
+def poisson(x: Array, target: Array, /, log_input: bool, full: bool, eps: float, reduction: int) -> Array:
+    losses = np.exp(x) - target * x if log_input else x - target * np.log(x + eps)
+    stirling = target * np.log(target) - target + 0.5 * np.log(2 * np.pi * target)
+    return _reduce(losses + np.where(full & (target > 1), stirling, 0), reduction)
+
+
 class _Classified:
     """The pieces of a loss over classes, which lie along axis 1, or along the only axis."""
 

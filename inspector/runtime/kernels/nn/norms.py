@@ -10,8 +10,8 @@ from inspector.ir.types import TensorType
 from inspector.runtime import layouts
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.batch_norm import parameter, per_channel
-from inspector.runtime.kernels.nn.operands import finished, floats
-from inspector.runtime.promotion import cast, compute_type
+from inspector.runtime.kernels.nn.operands import finished, floats, operand
+from inspector.runtime.promotion import compute_type
 from inspector.runtime.shapes import axis, blurred, same_dtype, same_shape
 
 
@@ -57,7 +57,7 @@ def native_layer_norm(
 ) -> tuple[Tensor, Tensor, Tensor]:
     leading = _leading_sizes(x, normalized_shape, weight, bias)
     result, mean, inverse = standardize(floats(x).reshape(math.prod(leading), math.prod(normalized_shape)), eps)
-    result = _scaled(result.reshape(x.sizes), *(each and parameter(each, x) for each in (weight, bias)))
+    result = _scaled(result.reshape(x.sizes), parameter(weight, x), parameter(bias, x))
     sizes, like = (*leading, *[1] * len(normalized_shape)), weight or bias or x
     return finished(result, x), finished(mean.reshape(sizes), like), finished(inverse.reshape(sizes), like)
 
@@ -98,22 +98,22 @@ def native_group_norm(
 @kernel("aten::_fused_rms_norm", shape=lambda x, /: (same_shape(x), TensorType(None, blurred(x.sizes))))
 def fused_rms_norm(
     x: Tensor, normalized_shape: Sequence[int], weight: Tensor | None, eps: float | None, /
-) -> tuple[Array, Array]:
+) -> tuple[Tensor, Array]:
     values, over = floats(x), tuple(range(len(_leading_sizes(x, normalized_shape, weight)), x.rank))
     squares = np.square(values).sum(over, keepdims=True) / math.prod(normalized_shape)
     inverse = 1 / np.sqrt(squares + (np.finfo(values.dtype).eps if eps is None else eps))
-    return cast(_scaled(values * inverse, weight and floats(weight), None), x.dtype), inverse
+    return finished(_scaled(values * inverse, operand(weight), None), x, layouts.suggested_format(x)), inverse
 
 
 @kernel("aten::rms_norm", shape=same_shape)
-def rms_norm(x: Tensor, normalized_shape: Sequence[int], weight: Tensor | None, eps: float | None, /) -> Array:
+def rms_norm(x: Tensor, normalized_shape: Sequence[int], weight: Tensor | None, eps: float | None, /) -> Tensor:
     return fused_rms_norm(x, normalized_shape, weight, eps)[0]
 
 
 def _norm_except(v: Tensor, power: int, dim: int) -> Array:
     """-1 does not mean the last axis here, but none."""
     over = None if dim == -1 else tuple(other for other in range(v.rank) if other != axis(dim, v.rank))
-    return np.asarray((np.abs(floats(v)) ** power).sum(over, keepdims=dim != -1) ** (1 / power))
+    return np.asarray((np.abs(floats(v)) ** power).sum(over, keepdims=dim != -1) ** np.reciprocal(float(power)).item())
 
 
 @kernel("aten::norm_except_dim", shape=same_dtype)

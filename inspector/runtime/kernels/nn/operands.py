@@ -9,7 +9,7 @@ import numpy as np
 from inspector.errors import CannotRunError
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
-from inspector.runtime.layouts import CONTIGUOUS, check_allocation, in_format
+from inspector.runtime.layouts import CONTIGUOUS, check_allocation, in_format, suggested_format
 from inspector.runtime.promotion import cast, widened
 
 
@@ -61,6 +61,16 @@ def along_channels(values: Array, rank: int) -> Array:
     return values.reshape(-1, *[1] * (rank - 2))
 
 
+def channels_innermost(x: Array) -> Array:
+    """A view of (N, C, ...) as (N, ..., C)."""
+    return x.transpose(0, *range(2, x.ndim), 1)
+
+
+def channels_second(x: Array) -> Array:
+    """A view of (N, ..., C) as (N, C, ...)."""
+    return x.transpose(0, -1, *range(1, x.ndim - 1))
+
+
 def finished(result: Array, like: Tensor, memory_format: int = CONTIGUOUS) -> Tensor:
     """A fresh result as a tensor with the dtype of `like`."""
     return in_format(cast(result, like.dtype), memory_format)
@@ -78,3 +88,18 @@ def batched(x: Tensor) -> Tensor:
 
 def unbatched(x: Tensor) -> Tensor:
     return x.strided(x.sizes[1:], x.strides[1:])
+
+
+def with_height(x: Tensor) -> Tensor:
+    """PyTorch runs a 1d convolution or pool as a 2d one of height 1."""
+    check_rank(x, 3)
+    return x.strided((*x.sizes[:2], 1, x.sizes[2]), (*x.strides[:2], x.sizes[2] * x.strides[2], x.strides[2]))
+
+
+def without_height(x: Tensor) -> Tensor:
+    return x.strided(x.sizes[:2] + x.sizes[3:], x.strides[:2] + x.strides[3:])
+
+
+def finished_as_2d(result: Array, dtype: DType, leader: Tensor) -> Tensor:
+    """The result of such a 1d layer, which is channels-last if `leader` would be."""
+    return without_height(in_format(cast(result, dtype)[:, :, None], suggested_format(with_height(leader))))

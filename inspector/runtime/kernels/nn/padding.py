@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from inspector.ir.schema_table import overloads
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.operands import check_rank, rearranged
 from inspector.runtime.kernels.nn.rules import respaced, size_at
+from inspector.runtime.kernels.rearranging import constant_pad
 from inspector.runtime.layouts import CONTIGUOUS, check_allocation, suggested_format
-from inspector.runtime.operators import operator_for
 from inspector.runtime.shapes import replaced, same_rank
 from inspector.runtime.unknown import UNKNOWN
 
@@ -46,10 +45,10 @@ def _padded_shape(x: TensorType, pad: Sequence[int], /) -> TensorType:
 
 
 @kernel("aten::pad", shape=_padded_shape)
-def pad(x: Tensor, amounts: Sequence[int], /, mode: str, value: float | None = None) -> Tensor | Array:
+def pad(x: Tensor, amounts: Sequence[int], /, mode: str, value: float | None = None) -> Tensor:
     """The amounts come in pairs, the last axis first."""
     if mode == "constant":
-        return operator_for(overloads("aten::constant_pad_nd")[0])([x, amounts, value or 0], None)
+        return constant_pad(x, amounts, value or 0)
     if mode not in _SOURCES or value:
         raise ValueError(f"the padding mode {mode!r} {'takes no value' if mode in _SOURCES else 'is not known'}")
     if len(amounts) not in (2, 4, 6):
@@ -62,7 +61,8 @@ def pad(x: Tensor, amounts: Sequence[int], /, mode: str, value: float | None = N
             raise ValueError(f"the padding {list(amounts)} leaves nothing of sizes {list(x.sizes)}")
         check_allocation(replaced(values.shape, axis, length), x.dtype)
         values = values.take(_SOURCES[mode](x.sizes[axis], before, after), axis)
-    return rearranged(values, x, suggested_format(x) if mode != "circular" and x.rank == dims + 2 else CONTIGUOUS)
+    keeps_layout = mode == "reflect" or (mode == "replicate" and x.rank == dims + 2)
+    return rearranged(values, x, suggested_format(x) if keeps_layout else CONTIGUOUS)
 
 
 def _declare(mode: str, *names: str) -> None:

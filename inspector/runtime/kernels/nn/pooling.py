@@ -12,7 +12,7 @@ from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
-from inspector.runtime.kernels.nn.operands import check_rank, operand, zeros
+from inspector.runtime.kernels.nn.operands import check_rank, finished_as_2d, operand, zeros
 from inspector.runtime.kernels.nn.rules import respaced, setting, size_at
 from inspector.runtime.kernels.nn.windows import Ints, Window, last_axes, make_windows, output_sizes, padded, taps
 from inspector.runtime.layouts import CONTIGUOUS, in_format, suggested_format
@@ -48,9 +48,12 @@ def pool_layout(x: Tensor, dims: int) -> int:
     return suggested_format(x) if x.rank == dims + 2 else CONTIGUOUS
 
 
-def pooled(result: Array, x: Tensor, dims: int, dtype: DType | None = None) -> Tensor:
-    """A pool's result in the layout of its input, and by default in its dtype."""
-    return in_format(cast(result, dtype or x.dtype), pool_layout(x, dims))
+def pooled(result: Array, x: Tensor, dims: int, dtype: DType | None = None, keeps_layout: bool | None = None) -> Tensor:
+    """A pool's result, by default in the dtype of its input and, below three dimensions, in its layout."""
+    dtype, keeps_layout = dtype or x.dtype, dims < 3 if keeps_layout is None else keeps_layout
+    if keeps_layout and (dims, x.rank) == (1, 3):
+        return finished_as_2d(result, dtype, x)
+    return in_format(cast(result, dtype), pool_layout(x, dims) if keeps_layout else CONTIGUOUS)
 
 
 def reduce_windows(x: Array, windows: Sequence[Window], combine: np.ufunc, fill: float) -> Array:
@@ -79,8 +82,8 @@ def window_divisors(lengths: Sequence[int], windows: Sequence[Window], count_inc
     return reduce(np.multiply.outer, extents)
 
 
-def _argmax_windows(x: Array, windows: Sequence[Window]) -> Array:
-    """The flat spatial index of each window's first maximum, or of its last NaN."""
+def _argmax_windows(x: Array, windows: Sequence[Window]) -> tuple[Array, Array]:
+    """Each window's maximum, and the flat spatial index of its first occurrence, or of the last NaN."""
     lengths, counts = x.shape[-len(windows) :], output_sizes(x.shape, windows)
     places = padded(np.arange(math.prod(lengths)).reshape(lengths), windows, -1)
     values = padded(x, windows, lowest(x))
@@ -90,7 +93,7 @@ def _argmax_windows(x: Array, windows: Sequence[Window]) -> Array:
         value = values[tap]
         np.copyto(where, places[tap], where=(value > best) | (value != value) | (where < 0))
         np.maximum(best, value, out=best)
-    return where
+    return best, where
 
 
 def with_indices(values: TensorType) -> tuple[TensorType, TensorType]:
@@ -124,12 +127,12 @@ def _declare(dims: int) -> None:
         x: Tensor, /, kernel_size: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil_mode: bool
     ) -> Tensor:
         windows, values = pool_windows(x, dims, kernel_size, stride, padding, dilation, ceil_mode), operand(x)
-        return pooled(reduce_windows(values, windows, np.maximum, lowest(values)), x, dims)
+        return pooled(reduce_windows(values, windows, np.maximum, lowest(values)), x, dims, keeps_layout=dims > 1)
 
     @kernel(f"aten::max_pool{dims}d_with_indices", shape=indexed_shape)
     def max_pool_with_indices(x: Tensor, /, *settings: Any) -> tuple[Tensor, Tensor]:
-        where = _argmax_windows(operand(x), pool_windows(x, dims, *settings))
-        return max_pool(x, *settings), pooled(where, x, dims, DType.INT64)
+        best, where = _argmax_windows(operand(x), pool_windows(x, dims, *settings))
+        return pooled(best, x, dims, keeps_layout=True), pooled(where, x, dims, DType.INT64, keeps_layout=True)
 
     @kernel(f"aten::avg_pool{dims}d", shape=shape)
     def avg_pool(

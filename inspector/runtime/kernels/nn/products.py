@@ -102,6 +102,12 @@ def _add_scaled(addend: Tensor, product: Array, like: Tensor, beta: complex, alp
     return finished(product, like)
 
 
+@kernel("aten::addr", shape=lambda addend, /: TensorType(None, (None, None)))
+def addr(addend: Tensor, a: Tensor, b: Tensor, /, beta: complex, alpha: complex) -> Tensor:
+    _check_factors(a, b, 1, 1)
+    return _add_scaled(addend, multiply(operand(a)[:, None], operand(b, a)[None]), a, beta, alpha)
+
+
 def _addbmm_shape(addend: TensorType, a: TensorType, b: TensorType, /) -> TensorType:
     return TensorType(a.dtype or b.dtype, (decided(lambda: size_at(a, 1)), decided(lambda: size_at(b, 2))))
 

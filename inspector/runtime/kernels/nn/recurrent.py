@@ -98,7 +98,8 @@ for _name, _step in STEPS.items():
 
 
 def _batches(batch_sizes: Tensor, rows: int) -> list[int]:
-    check_rank(batch_sizes, 1, name="the batch sizes")
+    if batch_sizes.rank != 1 or batch_sizes.dtype is not DType.INT64:
+        raise ValueError(f"the batch sizes must be a vector of int64, not {batch_sizes}")
     batches: list[int] = batch_sizes.array.tolist()
     if not batches or sum(batches) != rows or batches != sorted(batches, reverse=True) or batches[-1] < 0:
         raise ValueError(f"the batch sizes must never rise and must add up to the {rows} rows of the data")

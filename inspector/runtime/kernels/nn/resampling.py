@@ -30,7 +30,7 @@ class Resize:
         return self.real(1 / self.factor) if self.factor else self.real(self.length) / self.real(self.target)
 
     def positions(self, offset: float) -> Array:
-        return (np.arange(self.target, dtype=self.real) + offset) * self.step
+        return np.asarray((np.arange(self.target, dtype=self.real) + offset) * self.step)
 
     def sources(self) -> Array:
         return self.positions(0) if self.align_corners else self.positions(0.5) - 0.5

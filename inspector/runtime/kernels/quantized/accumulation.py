@@ -11,6 +11,7 @@ from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, PerChannel, PerTensor, Tensor
 from inspector.ir.values import Object
 from inspector.runtime.context import Engine
+from inspector.runtime.kernels.nn.operands import channels_innermost, channels_second
 from inspector.runtime.kernels.quantized.conversion import along
 from inspector.runtime.kernels.quantized.rounding import centred, fma, inverse, per_tensor, saturated
 
@@ -34,7 +35,7 @@ class Weights:
     def _running_totals(self) -> Array:
         """For each output, Σ|w| over the input channels so far."""
         sizes = np.abs(self.centred).sum(tuple(range(2, self.centred.ndim)), np.float64)
-        return sizes.cumsum(1).astype(np.float32)
+        return np.cumsum(sizes, 1).astype(np.float32)
 
     def pieces(self, peak: float) -> list[slice] | None:
         """Runs of input channels whose sums are exact in float32 for inputs up to `peak`; None if there are none."""
@@ -64,7 +65,7 @@ def _derive(weight: Tensor, bias: Tensor | None, groups: int) -> Weights:
         scales = np.tile(params.scales, groups if params.axis else 1)
     else:
         values, scales = centred(weight), np.array([per_tensor(weight).scale])
-    channels_last = np.moveaxis(np.ascontiguousarray(np.moveaxis(values, 1, -1)), -1, 1)
+    channels_last = channels_second(np.ascontiguousarray(channels_innermost(values)))
     offsets = np.zeros(1, np.float32) if bias is None else bias.array
     return Weights(channels_last, scales.astype(np.float32), offsets, per_channel)
 
@@ -81,7 +82,7 @@ def accumulate(x: Array, weights: Weights, product: Product, divisible: bool = T
             sums += product(x[:, piece], weights.centred[:, piece])
     else:
         sums = product(x.astype(np.float64), weights.centred.astype(np.float64))
-    return np.moveaxis(sums, 1, -1)
+    return channels_innermost(sums)
 
 
 def rescale(

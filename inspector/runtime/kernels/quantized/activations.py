@@ -8,13 +8,17 @@ import numpy as np
 
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, PerTensor, Tensor
+from inspector.runtime.context import Context
 from inspector.runtime.declare import kernel, on_quantized
 from inspector.runtime.kernels import special
 from inspector.runtime.kernels.nn import activations
 from inspector.runtime.kernels.quantized.rounding import (
     bounds,
+    by_qnnpack,
     fused_dequantize,
     per_tensor,
+    plain_dequantize,
+    plain_quantize,
     quantize,
     quantized,
     requantize,
@@ -24,11 +28,15 @@ from inspector.runtime.shapes import same_shape
 from inspector.runtime.storing import store_in_place
 
 
-def _mapped(x: Tensor, function: Callable[[Array], Array], output: PerTensor | None = None) -> Tensor:
+def _mapped(
+    x: Tensor, function: Callable[[Array], Array], output: PerTensor | None = None, plain: bool = False
+) -> Tensor:
     """Eight bits have 256 values, so the function is worked out once for each and then looked up."""
     output = output or per_tensor(x)
 
     def apply(integers: Array) -> Array:
+        if plain:
+            return plain_quantize(function(plain_dequantize(integers, per_tensor(x))), output, x.dtype)
         return requantize(function(fused_dequantize(integers, per_tensor(x))), output, x.dtype)
 
     if x.dtype is DType.QINT32:
@@ -103,13 +111,17 @@ def rescaled_leaky_relu(x: Tensor, slope: float, inplace: bool, scale: float, ze
     return _mapped(x, partial(activations.leaky_relu, negative_slope=slope), PerTensor(scale, zero_point))
 
 
+@kernel("quantized::hardswish", shape=same_shape)
+def hardswish(x: Tensor, scale: float, zero_point: int, /, context: Context) -> Tensor:
+    return _mapped(x, activations.hardswish, PerTensor(scale, zero_point), plain=by_qnnpack(x, context))
+
+
 def _declare_rescaled(name: str, function: Callable[..., Array]) -> None:
     @kernel(f"quantized::{name}", shape=same_shape)
     def rescaled(x: Tensor, scale: float, zero_point: int, /, *settings: float) -> Tensor:
         return _mapped(x, lambda values: function(values, *settings), PerTensor(scale, zero_point))
 
 
-_declare_rescaled("hardswish", activations.hardswish)
 _declare_rescaled("sigmoid", special.sigmoid)
 _declare_rescaled("elu", activations.elu)
 _declare_rescaled("celu", activations.celu)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, PerTensor, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.context import Context
@@ -15,10 +14,13 @@ from inspector.runtime.kernels.nn.products import multiply
 from inspector.runtime.kernels.quantized.conversion import number
 from inspector.runtime.kernels.quantized.rounding import (
     bounds,
+    by_qnnpack,
     centred,
     fused_dequantize,
     inverse,
     per_tensor,
+    plain_dequantize,
+    plain_quantize,
     quantize,
     quantized,
     requantize,
@@ -35,29 +37,16 @@ _QNNPACK_BITS = 21
 
 
 def _add_fbgemm(a: Tensor, b: Tensor, output: PerTensor, relu: bool) -> Array:
-    total = fused_dequantize(a.array, per_tensor(a)) + fused_dequantize(b.array, per_tensor(b))
-    result = requantize(total, output, a.dtype, relu)
-    run = _shared_run(a, b)
-    if left_over := run % _VECTOR_RUN:
-        # With the axes in storage order, the left-over elements end each row of `run` elements.
-        order = np.argsort(a.strides)[::-1] if a.sizes == b.sizes else np.arange(result.ndim)
-        result = result.transpose(order).copy()
-        x, y = (
-            (
-                np.broadcast_to(each.array, total.shape).transpose(order).reshape(-1, run)[:, -left_over:],
-                per_tensor(each),
-            )
-            for each in (a, b)
-        )
-        steps = (dequantized(*x) + dequantized(*y)) * inverse(output.scale) + np.float32(output.zero_point)
-        tail = saturated(steps, a.dtype)
-        result.reshape(-1, run)[:, -left_over:] = np.maximum(tail, output.zero_point) if relu else tail
-        return result.transpose(np.argsort(order))
-    return result
-
-
-def dequantized(integers: Array, params: PerTensor) -> Array:
-    return (integers.astype(np.float32) - params.zero_point) * np.float32(params.scale)
+    run, sizes = _shared_run(a, b), broadcast_sizes(a.sizes, b.sizes)
+    # With the axes in storage order, the left-over elements end each row of `run` elements.
+    order = np.argsort(a.strides)[::-1] if a.sizes == b.sizes else np.arange(len(sizes))
+    x, y = (np.broadcast_to(each.array, sizes).transpose(order).reshape(-1, run) for each in (a, b))
+    left, right, whole = per_tensor(a), per_tensor(b), run - run % _VECTOR_RUN
+    by_vectors = fused_dequantize(x[:, :whole], left) + fused_dequantize(y[:, :whole], right)
+    left_over = plain_dequantize(x[:, whole:], left) + plain_dequantize(y[:, whole:], right)
+    result = np.hstack([requantize(by_vectors, output, a.dtype), plain_quantize(left_over, output, a.dtype)])
+    result = result.reshape([sizes[dim] for dim in order]).transpose(np.argsort(order))
+    return np.maximum(result, output.zero_point) if relu else result
 
 
 def _shared_run(a: Tensor, b: Tensor) -> int:
@@ -67,7 +56,7 @@ def _shared_run(a: Tensor, b: Tensor) -> int:
         if size != 1 and not stride == other == run:
             break
         run *= size
-    return run
+    return run or 1
 
 
 def _add_qnnpack(a: Tensor, b: Tensor, output: PerTensor, relu: bool) -> Array:
@@ -80,8 +69,7 @@ def _add_qnnpack(a: Tensor, b: Tensor, output: PerTensor, relu: bool) -> Array:
 
 
 def _add(a: Tensor, b: Tensor, output: PerTensor, relu: bool, context: Context) -> Array:
-    by_qnnpack = context.engine == "qnnpack" and a.dtype is DType.QUINT8 and a.sizes == b.sizes
-    return (_add_qnnpack if by_qnnpack else _add_fbgemm)(a, b, output, relu)
+    return (_add_qnnpack if by_qnnpack(a, context) and a.sizes == b.sizes else _add_fbgemm)(a, b, output, relu)
 
 
 def _product_step(a: Tensor, b: Tensor, output: PerTensor) -> Array:
@@ -162,6 +150,14 @@ def _cat_shape(tensors: Any, /) -> TensorType:
     return TensorType(first.dtype, blurred(first.sizes))
 
 
+def _converted(x: Tensor, output: PerTensor, by_vectors: bool) -> Array:
+    if per_tensor(x) == output:
+        return x.array
+    if by_vectors:
+        return requantize(fused_dequantize(x.array, per_tensor(x)), output, x.dtype)
+    return quantize(x.to_numpy(), output, x.dtype)
+
+
 def _cat(tensors: Sequence[Tensor], dim: int, scale: float | None, zero_point: int | None, relu: bool) -> Tensor:
     if not tensors or any(x.dtype is not tensors[0].dtype or x.rank != tensors[0].rank for x in tensors):
         raise ValueError("the tensors to join must have one dtype and one rank")
@@ -169,9 +165,8 @@ def _cat(tensors: Sequence[Tensor], dim: int, scale: float | None, zero_point: i
     output = PerTensor(
         params.scale if scale is None else scale, params.zero_point if zero_point is None else zero_point
     )
-    parts = [x.array if x.quantizer == output else quantize(x.to_numpy(), output, x.dtype) for x in tensors]
-    integers = np.concatenate(parts, dim)
     last = first.rank == 4 and all(has_format(x, CHANNELS_LAST) for x in tensors)
+    integers = np.concatenate([_converted(x, output, by_vectors=last and dim == 1) for x in tensors], dim)
     integers = np.maximum(integers, output.zero_point) if relu else integers
     return quantized(integers, first.dtype, output, CHANNELS_LAST if last else CONTIGUOUS)
 

@@ -26,6 +26,8 @@ from inspector.runtime.placement import Placement
 from inspector.runtime.promotion import cast
 from inspector.runtime.shapes import converted, same_shape, same_shape_as
 
+Number = Tensor | float
+
 FLOAT16_MAX = 65504.0
 _QUANTIZED_AS = {dtype.numpy: dtype for dtype in DType if dtype.is_quantized}
 _PER_TENSOR_AFFINE, _PER_CHANNEL_AFFINE = range(2)
@@ -37,7 +39,7 @@ def float32_values(x: Tensor) -> Array:
     return x.array
 
 
-def number(value: Tensor | float) -> Any:
+def number(value: Number) -> Any:
     """Some overloads pass a scale or a zero point as a tensor of one element."""
     return value.array.item() if isinstance(value, Tensor) else value
 

@@ -10,9 +10,14 @@ from inspector.ir.values import Object
 from inspector.runtime.context import Context
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.convolution import convolve, convolved_type
-from inspector.runtime.kernels.nn.operands import check_rank
+from inspector.runtime.kernels.nn.operands import (
+    channels_innermost,
+    channels_second,
+    check_rank,
+    with_height,
+    without_height,
+)
 from inspector.runtime.kernels.quantized.accumulation import accumulate, rescale, weights_of
-from inspector.runtime.kernels.quantized.packing import with_height, without_height
 from inspector.runtime.kernels.quantized.rounding import centred, per_tensor, quantized
 from inspector.runtime.layouts import CHANNELS_LAST, CHANNELS_LAST_3D
 
@@ -30,11 +35,11 @@ def _convolve(x: Tensor, packed: Object, output: PerTensor, relu: bool, context:
         return convolve(values, weight, *_settings(packed), channels_last=True)
 
     if packed.slots["transposed"]:
-        sums = np.moveaxis(product(centred(x).astype(np.float64), weights.centred.astype(np.float64)), 1, -1)
+        sums = channels_innermost(product(centred(x).astype(np.float64), weights.centred.astype(np.float64)))
     else:
         sums = accumulate(centred(x), weights, product, divisible=packed.slots["groups"] == 1)
     integers = rescale(sums, weights, per_tensor(x).scale, output, x.dtype, context.engine, relu)
-    return quantized(np.moveaxis(integers, -1, 1), x.dtype, output, layout)
+    return quantized(channels_second(integers), x.dtype, output, layout)
 
 
 def _declare(name: str, dims: int, relu: bool) -> None:

@@ -11,7 +11,7 @@ from inspector.ir.tensor import PerChannel, Storage, Tensor
 from inspector.ir.values import NATIVE_CLASS_PREFIX, Object
 from inspector.runtime.context import Context
 from inspector.runtime.declare import kernel
-from inspector.runtime.kernels.nn.operands import check_rank
+from inspector.runtime.kernels.nn.operands import check_rank, with_height, without_height
 from inspector.runtime.kernels.nn.windows import per_axis
 from inspector.runtime.kernels.quantized.conversion import saturate_to_fp16
 
@@ -73,16 +73,6 @@ def unpack(weights: Object, /) -> tuple[Tensor, Tensor | None]:
 def unpack_1d(weights: Object, /) -> tuple[Tensor, Tensor | None]:
     weight, bias = unpack(weights)
     return without_height(weight), bias
-
-
-def with_height(x: Tensor) -> Tensor:
-    """PyTorch packs and runs a 1d convolution as a 2d one of height 1."""
-    check_rank(x, 3)
-    return x.strided((*x.sizes[:2], 1, x.sizes[2]), (*x.strides[:2], x.sizes[2] * x.strides[2], x.strides[2]))
-
-
-def without_height(x: Tensor) -> Tensor:
-    return x.strided(x.sizes[:2] + x.sizes[3:], x.strides[:2] + x.strides[3:])
 
 
 def _declare_prepack(dims: int, *names: str) -> None:

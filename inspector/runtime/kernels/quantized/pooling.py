@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
 from inspector.runtime.context import Context
 from inspector.runtime.declare import kernel, on_quantized
@@ -21,6 +20,7 @@ from inspector.runtime.kernels.nn.pooling import (
 )
 from inspector.runtime.kernels.nn.windows import Ints
 from inspector.runtime.kernels.quantized.rounding import (
+    by_qnnpack,
     centred,
     fma,
     inverse,
@@ -29,7 +29,7 @@ from inspector.runtime.kernels.quantized.rounding import (
     quantized,
     saturated,
 )
-from inspector.runtime.layouts import CHANNELS_LAST, CONTIGUOUS
+from inspector.runtime.layouts import CONTIGUOUS
 from inspector.runtime.shapes import axes
 
 _VECTOR_CHANNELS = 16
@@ -47,12 +47,11 @@ def _average_qnnpack(sums: Array, divisor: int, x: Tensor) -> Array:
 
 
 def _declare(dims: int) -> None:
-    def by_qnnpack(x: Tensor, context: Context) -> bool:
-        return context.engine == "qnnpack" and x.dtype is DType.QUINT8 and dims < 3 and x.rank == dims + 2
+    def qnnpack_takes(x: Tensor, context: Context) -> bool:
+        return by_qnnpack(x, context) and dims < 3 and x.rank == dims + 2
 
-    def result(integers: Array, x: Tensor, qnnpack: bool = False) -> Tensor:
-        layout = CHANNELS_LAST if qnnpack and x.rank == 4 else pool_layout(x, dims)
-        return quantized(integers, x.dtype, per_tensor(x), layout)
+    def result(integers: Array, x: Tensor) -> Tensor:
+        return quantized(integers, x.dtype, per_tensor(x), pool_layout(x, dims))
 
     @kernel(f"quantized::max_pool{dims}d", f"aten::quantized_max_pool{dims}d", shape=pool_shape(dims))
     @on_quantized(f"aten::max_pool{dims}d")
@@ -73,9 +72,9 @@ def _declare(dims: int) -> None:
     ) -> Tensor:
         windows = pool_windows(x, dims, kernel_size, stride, padding, 1, ceil_mode)
         sums = reduce_windows(centred(x), windows, np.add, 0)
-        if by_qnnpack(x, context) and not ceil_mode:
+        if qnnpack_takes(x, context) and not ceil_mode:
             # qnnpack ignores `count_include_pad` and `divisor_override`.
-            return result(_average_qnnpack(sums, math.prod(window.size for window in windows), x), x, qnnpack=True)
+            return result(_average_qnnpack(sums, math.prod(window.size for window in windows), x), x)
         divisors = np.asarray(divisor_override or window_divisors(x.sizes[-dims:], windows, count_include_pad))
         integers = _average_fbgemm(sums, divisors, x)
         if pool_layout(x, dims) != CONTIGUOUS:
@@ -87,8 +86,8 @@ def _declare(dims: int) -> None:
     def adaptive_avg_pool(x: Tensor, /, output_size: Ints, context: Context) -> Tensor:
         sums, divisors = bin_sums(centred(x), adaptive_bins(x, dims, output_size))
         area = math.prod(x.sizes[-dims:])
-        if by_qnnpack(x, context) and area == divisors.sum() > divisors.size:
-            return result(_average_qnnpack(sums, area // divisors.size, x), x, qnnpack=True)
+        if qnnpack_takes(x, context) and area == divisors.sum() > divisors.size:
+            return result(_average_qnnpack(sums, area // divisors.size, x), x)
         return result(_average_fbgemm(sums, divisors, x), x)
 
 
@@ -97,7 +96,12 @@ for _dims in (1, 2, 3):
 
 
 @on_quantized("aten::mean")
-def mean(x: Tensor, /, dtype: int | None, dim: Sequence[int] | None = None, keepdim: bool = False) -> Tensor:
+def mean(
+    x: Tensor, /, dtype: int | None, context: Context, dim: Sequence[int] | None = None, keepdim: bool = False
+) -> Tensor:
     params, over = per_tensor(x), axes(dim, x.rank)
-    average = centred(x).sum(over, np.float64, keepdims=keepdim) / math.prod(x.sizes[axis] for axis in over)
-    return quantized(quantize(average.astype(np.float32) * np.float32(params.scale), params, x.dtype), x.dtype, params)
+    sums, count = centred(x).sum(over, np.float64, keepdims=keepdim), math.prod(x.sizes[axis] for axis in over)
+    if by_qnnpack(x, context) and x.rank == 4 and over == (2, 3):
+        return quantized(_average_qnnpack(sums.astype(np.float32), count, x), x.dtype, params)
+    average = (sums / count).astype(np.float32) * np.float32(params.scale)
+    return quantized(quantize(average, params, x.dtype), x.dtype, params)

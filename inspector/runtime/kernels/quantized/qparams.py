@@ -53,10 +53,19 @@ def min_max(
 
 def dynamic(x: Array, dtype: DType = DType.QUINT8, reduce_range: bool = False) -> PerTensor:
     """What a dynamic kernel chooses for its input."""
-    (least, most), low, high = integer_range(dtype, reduce_range), x.min(initial=0), x.max(initial=0)
+    return for_range(x.min(initial=0), x.max(initial=0), integer_range(dtype, reduce_range))
+
+
+def for_range(low: np.floating, high: np.floating, integers: tuple[int, int], symmetric: bool = False) -> PerTensor:
+    """fbgemm's arithmetic, mostly float64. `symmetric` centres the zero point if the range holds both signs."""
     if np.isnan(low):
         raise ValueError("a tensor that holds NaN has no range to quantize")
+    (least, most), low, high = integers, np.minimum(low, 0), np.maximum(high, 0)
     steps = most - least
+    if symmetric := symmetric and bool(low < 0 < high):
+        down, up = -(steps // 2 + 1), steps // 2
+        unit = float(max(low / down, high / up))
+        low, high = np.float32(unit * down), np.float32(unit * up)
     scale = (float(high) - float(low)) / steps
     with np.errstate(all="ignore"):
         if np.isinf(1 / np.float32(scale)):
@@ -70,6 +79,8 @@ def dynamic(x: Array, dtype: DType = DType.QUINT8, reduce_range: bool = False) -
             stretch = _SMALLEST_DYNAMIC_SCALE / np.float32(scale)
             low, high = low * stretch, high * stretch
         scale = float(_SMALLEST_DYNAMIC_SCALE)
+    if symmetric:
+        return PerTensor(scale, round((least + most) / 2))
     # Either end of the range gives the zero point; the one with the smaller terms has the smaller error.
     below, above = float(low) / scale, float(high) / scale
     zero_point = least - below if abs(least) - abs(below) < abs(most) - abs(above) else most - above

@@ -6,6 +6,7 @@ import numpy as np
 
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, PerTensor, Quantizer, Tensor
+from inspector.runtime.context import Context
 from inspector.runtime.layouts import CONTIGUOUS, in_format
 
 Real = Array | np.float32 | float
@@ -52,6 +53,21 @@ def fused_dequantize(integers: Array, params: PerTensor) -> Array:
     return fma(scale, integers, scale * np.float32(-params.zero_point))
 
 
+def plain_dequantize(integers: Array, params: PerTensor) -> Array:
+    """How scalar loops read their input."""
+    return (integers.astype(np.float32) - params.zero_point) * np.float32(params.scale)
+
+
+def plain_quantize(x: Array, params: PerTensor, dtype: DType) -> Array:
+    """How scalar loops quantize a float result: they add the zero point and then round."""
+    return saturated(x * inverse(params.scale) + np.float32(params.zero_point), dtype)
+
+
+def by_qnnpack(x: Tensor, context: Context) -> bool:
+    """qnnpack takes quint8 only. PyTorch runs any other dtype as it does under fbgemm."""
+    return context.engine == "qnnpack" and x.dtype is DType.QUINT8
+
+
 def per_tensor(x: Tensor) -> PerTensor:
     if not isinstance(x.quantizer, PerTensor):
         found = "one quantized per channel" if x.quantizer else f"a {x.dtype} one"
@@ -61,7 +77,7 @@ def per_tensor(x: Tensor) -> PerTensor:
 
 def centred(x: Tensor) -> Array:
     """q − z, as floats that hold it exactly."""
-    values = x.array.astype(np.float64 if x.dtype is DType.QINT32 else np.float32)
+    values: Array = x.array.astype(np.float64 if x.dtype is DType.QINT32 else np.float32)
     values -= per_tensor(x).zero_point
     return values
 

@@ -1,7 +1,6 @@
 """Moving elements between the channel axis and the spatial axes."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from inspector.ir.tensor import Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.operands import check_rank, check_size, finished, operand, rearranged
-from inspector.runtime.kernels.nn.rules import decided, respaced, size_at
+from inspector.runtime.kernels.nn.rules import respaced, setting, size_at, spatial_sizes
 from inspector.runtime.kernels.nn.windows import Ints, make_windows, output_sizes, overlap_add, patches, per_axis
 from inspector.runtime.layouts import suggested_format
 from inspector.runtime.shapes import same_shape
@@ -61,8 +60,8 @@ def im2col(x: Tensor, /, kernel_size: Ints, dilation: Ints, padding: Ints, strid
     return rearranged(seen.reshape(*x.sizes[:-3], math.prod(seen.shape[-5:-2]), math.prod(seen.shape[-2:])), x)
 
 
-def _col2im_shape(x: TensorType, /, output_size: Sequence[int]) -> TensorType:
-    sizes = (decided(lambda: output_size[0]), decided(lambda: output_size[-1]))
+def _col2im_shape(x: TensorType, /, output_size: Ints) -> TensorType:
+    sizes = spatial_sizes(2, lambda axis: setting(output_size, axis))
     return TensorType(x.dtype, x.sizes and (*x.sizes[:-2], None, *sizes))
 
 

@@ -1,6 +1,4 @@
-"""Quantization on ordinary tensors: `fake_quantize`, and the `quantized_decomposed` operators of torch.export."""
-
-from typing import Any
+"""The `quantized_decomposed` operators of torch.export, which keep integers in ordinary tensors."""
 
 import numpy as np
 
@@ -11,53 +9,11 @@ from inspector.runtime import layouts
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.operands import floats
 from inspector.runtime.kernels.quantized import qparams
-from inspector.runtime.kernels.quantized.conversion import along, number
-from inspector.runtime.kernels.quantized.rounding import bounds, inverse
+from inspector.runtime.kernels.quantized.conversion import Number, along, number
+from inspector.runtime.kernels.quantized.rounding import bounds
 from inspector.runtime.placement import Placement
 from inspector.runtime.promotion import cast, chosen_type
-from inspector.runtime.shapes import asked_type, converted, same_shape
-
-Number = Tensor | float
-
-
-def _fake(x: Tensor, scale: Any, zero_point: Any, low: int, high: int) -> tuple[Tensor, Tensor]:
-    """The values after a round trip through integers, and the mask of those that were not clamped."""
-    if low > high:
-        raise ValueError(f"quant_min {low} must not be above quant_max {high}")
-    steps = np.rint(floats(x) * inverse(scale)) + np.float32(zero_point)
-    kept = np.fmin(np.fmax(steps, low), high)
-    values = (kept - np.float32(zero_point)) * np.float32(scale)
-    return layouts.like(cast(values, x.dtype), x), layouts.like(steps == kept, x)
-
-
-def _with_mask(x: TensorType, /) -> tuple[TensorType, TensorType]:
-    return same_shape(x), TensorType(DType.BOOL, x.sizes)
-
-
-@kernel(
-    "aten::fake_quantize_per_tensor_affine_cachemask",
-    "aten::_fake_quantize_per_tensor_affine_cachemask_tensor_qparams",
-    shape=_with_mask,
-)
-def fake_per_tensor(
-    x: Tensor, /, scale: Number, zero_point: Number, quant_min: int, quant_max: int, fake_quant_enabled: Number = 1
-) -> tuple[Tensor | Array, Tensor | Array]:
-    if not number(fake_quant_enabled):
-        return x.array, np.ones(x.sizes, bool)
-    return _fake(x, number(scale), number(zero_point), quant_min, quant_max)
-
-
-@kernel("aten::fake_quantize_per_channel_affine_cachemask", shape=_with_mask)
-def fake_per_channel(
-    x: Tensor, scale: Tensor, zero_point: Tensor, axis: int, low: int, high: int, /
-) -> tuple[Tensor, Tensor]:
-    return _fake(x, along(scale.array, axis, x), along(zero_point.array, axis, x), low, high)
-
-
-kernel("aten::fake_quantize_per_tensor_affine", shape=same_shape)(lambda *given: fake_per_tensor(*given)[0])
-kernel("aten::fake_quantize_per_channel_affine", "quantized_decomposed::fake_quant_per_channel", shape=same_shape)(
-    lambda *given: fake_per_channel(*given)[0]
-)
+from inspector.runtime.shapes import asked_type, converted
 
 
 def _integers(x: Tensor, steps: Array, low: Number, high: Number, dtype: int) -> Tensor:
