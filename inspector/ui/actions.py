@@ -12,6 +12,7 @@ from inspector.passes.table import FAULTS
 from inspector.ui.canvas.focus import Focus
 from inspector.ui.canvas.widget import Canvas
 from inspector.ui.panels.table import PANELS
+from inspector.ui.session import RECORDING
 from inspector.ui.start_page import example_request
 from inspector.workspace import navigation
 from inspector.workspace.examples import EXAMPLES, Example
@@ -53,9 +54,12 @@ def _go(name: str, text: str, key: str, target: Callable[[Journal], int], divide
         window.session.seek(target(window.session.work.journal))
 
     def can_go(window: Window) -> bool:
-        journal = window.session.work.journal if window.session.is_open else None
-        is_backward = name.startswith(("previous", "start"))
-        return journal is not None and journal.position != (0 if is_backward else len(journal.steps))
+        if not window.session.is_open:
+            return False
+        journal = window.session.work.journal
+        if name.startswith(("previous", "start")):
+            return journal.position > 0
+        return journal.position < len(journal.steps) or (name == "end" and window.session.is_running(RECORDING))
 
     return Action(name, "Passes", text, go, (key,), "" if name == "previous-notable" else name, can_go, divided=divided)
 
@@ -131,7 +135,7 @@ ACTIONS = (
     _go("next-notable", "Next fold or failure", "N", navigation.next_notable),
     _go("previous-notable", "Previous fold or failure", "Shift+N", navigation.previous_notable),
     _go("start", "As loaded", "Home", navigation.start, divided=True),
-    _go("end", "After the last step", "End", navigation.end),
+    _go("end", "After the last step", "End", navigation.beyond_end),
     Action(
         "play",
         "Passes",

@@ -162,7 +162,8 @@ class Session(QObject):
     # Position and selection
 
     def seek(self, position: int) -> None:
-        self._wanted_step = None
+        """A position that the passes have not reached yet is gone to when they do."""
+        self._wanted_step = position if position > len(self.work.journal.steps) and self.is_running(RECORDING) else None
         position = max(0, min(position, len(self.work.journal.steps)))
         if position != self.work.journal.position or self.work.refusal:
             self.work.seek(position)
@@ -206,7 +207,7 @@ class Session(QObject):
 
     def run(self) -> None:
         """Compare at the step on show. Before the first there is nothing to compare, so then it is the end."""
-        self.compare(self.work.journal.position or None)
+        self.compare((self._wanted_step is None and self.work.journal.position) or None)
 
     def compare(self, position: int | None = None) -> None:
         """Run the program as loaded, and at a position; by default, after the last step."""

@@ -63,6 +63,8 @@ class Workbench(QMainWindow):
         self.setCorner(Qt.Corner.BottomRightCorner, RIGHT)
         self.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
         self.setDocumentMode(True)
+        # Only with this can a panel be dragged by its tab.
+        self.setDockOptions(self.dockOptions() | QMainWindow.DockOption.GroupedDragging)
         self.panels: dict[str, Panel] = {row.name: row.make(session) for row in PANELS}
         self.docks = {row.name: Dock(self, session, row, self.panels[row.name]) for row in PANELS}
         self._place_docks()

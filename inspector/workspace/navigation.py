@@ -1,4 +1,6 @@
-"""Where each way of stepping leads. Every function takes a journal and returns a position in it."""
+"""Where each way of stepping leads. Every function takes a journal and returns a position."""
+
+import sys
 
 from inspector.ir.journal import Journal, Status, Step
 
@@ -14,6 +16,11 @@ def start(journal: Journal) -> int:
 
 def end(journal: Journal) -> int:
     return len(journal.steps)
+
+
+def beyond_end(journal: Journal) -> int:
+    """For the end of a journal that may still grow."""
+    return sys.maxsize
 
 
 def next_step(journal: Journal) -> int:

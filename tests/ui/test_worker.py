@@ -5,8 +5,9 @@ from functools import partial
 
 from inspector.debug.verdicts import Verdict
 from inspector.ui.worker import Task
-from inspector.workspace import jobs
+from inspector.workspace import jobs, navigation
 from inspector.workspace.examples import example_named
+from inspector.workspace.request import Request
 from tests.ui import odd_jobs
 
 CLASSIFIER = example_named("conv-bn").path
@@ -32,6 +33,14 @@ def test_cancel_keeps_the_steps_so_far_and_a_new_worker_catches_up(user, monkeyp
     user.click(user.window.banner.offer)
     user.wait()
     assert user.work.is_recorded and len(user.work.journal.steps) > user.position == len(steps)
+
+
+def test_end_waits_for_the_last_step_while_the_passes_run(worker_in_process, user):
+    user.window.files.open(Request((CLASSIFIER,)))
+    user.session.seek(navigation.beyond_end(user.work.journal))
+    assert user.position == 0
+    user.wait()
+    assert user.position == len(user.work.journal.steps) > 0
 
 
 def test_a_crash_costs_the_window_nothing(classifier):

@@ -56,7 +56,7 @@ class InputsPanel(Panel):
         }
         self._table = QWidget()
         controls = row(*self.buttons.values(), label("Seed", "muted"), self.seed, None)
-        self._page = column(self.summary, self.problem, self._table, controls, None, spacing=8)
+        self._page = column(self.summary, self.problem, controls, self._table, None, spacing=6)
         self._page.setContentsMargins(10, 8, 10, 8)
         content = QWidget()
         content.setLayout(self._page)

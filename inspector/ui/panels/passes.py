@@ -160,6 +160,8 @@ class PassesPanel(Panel):
         if self._has_jumped and position == trail[0].positions[-1]:
             # After a jump to its end, a pass shows its steps only if there is something among them to stop at.
             trail = trail[: 1 + any(map(work.is_notable, trail[0].positions))]
+        elif self._has_jumped:
+            trail = trail[:2]
         wanted = {row.path for row in trail[:-1]}
         for path in self._opened_for_step - wanted:
             self.tree.collapse(self.model.index_along(path))
