@@ -36,7 +36,7 @@ def inferred_type(*operands: Any) -> DType | None:
     for x in operands:
         if not isinstance(x, TensorType):
             choices.append(_NUMBER_VOTES if x is UNKNOWN else [_vote(x)])
-        elif x.dtype is None or x.dtype.is_quantized:
+        elif x.dtype is None:
             return None
         else:
             standings = (_TENSOR, _RANK_0) if x.sizes is None else (_TENSOR if x.sizes else _RANK_0,)
