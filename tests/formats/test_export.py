@@ -118,6 +118,14 @@ def test_an_operator_with_effects_is_called_without_its_tokens(tmp_path):
     assert kinds(opened(tmp_path, exported("convnet", with_effects))).count("aten::relu_") == 1
 
 
+def test_a_tensor_operator_on_numbers_alone_returns_a_tensor(tmp_path):
+    def on_numbers(content):
+        graph_of(content)["nodes"][-1]["inputs"][0]["arg"] = {"as_float": 0.5}
+
+    program = opened(tmp_path, exported("convnet", on_numbers))
+    assert run(program, program.samples).last.results[0].array.tolist() == 1.5
+
+
 def test_a_program_without_weights_opens_and_says_so(tmp_path):
     def on_meta(content):
         content["config"]["features.0.weight"]["tensor_meta"]["device"]["type"] = "meta"

@@ -63,12 +63,17 @@ def _arguments(frame: Frame, schema: Schema, saved: Sequence[Json]) -> list[Valu
     given = {argument["name"] or schema.arguments[index].name: argument["arg"] for index, argument in enumerate(saved)}
     if given.keys() - schema.positions.keys() or not all(a.has_default or a.name in given for a in schema.arguments):
         return None
-    return [
+    inputs = [
         frame.value(given[formal.name], formal.type, formal.length)
         if formal.name in given
         else frame.constant(formal.default, types.members(formal.type)[0] if type(formal.default) is list else None)
         for formal in schema.arguments
     ]
+    numbers = [value for value, formal in zip(inputs, schema.arguments, strict=True) if formal.type == types.TENSOR]
+    if numbers and all(value.type in (types.INT, types.FLOAT, types.BOOL) for value in numbers):
+        # `mul.Tensor(2, 3)` returns a tensor, but would be printed like the product of two ints.
+        inputs[inputs.index(numbers[0])] = frame.editor.call("aten::tensor", numbers[0]).output
+    return inputs
 
 
 def _as_printed(schema: Schema, given: tuple[Type, ...], results: tuple[Type, ...]) -> Schema:
