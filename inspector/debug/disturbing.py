@@ -118,8 +118,20 @@ _DYNAMIC = ("_dynamic", "choose_qparams")
 _PRODUCTS = frozenset(f"aten::{name}" for name in ("linear", "addmm", "mm", "matmul"))
 _STATIC = _PRODUCTS | {
     f"aten::{name}"
-    for name in ("_convolution", "convolution", "add", "mul", "cat", "mean", "batch_norm", "layer_norm", "hardswish")
+    for name in (
+        "_convolution",
+        "convolution",
+        "add",
+        "mul",
+        "cat",
+        "group_norm",
+        "batch_norm",
+        "layer_norm",
+        "hardswish",
+    )
 }
+_FIXED_STEPS = {"aten::sigmoid": 1 / 256, "aten::hardsigmoid": 1 / 256, "aten::tanh": 1 / 128}
+_KEEPING_SCALE = ("mean", "avg_pool", "leaky_relu", "upsample")
 _HALF_MAX = 65504.0
 
 
@@ -149,7 +161,14 @@ class Quantizing(Disturbance):
     def operator(self, node: Node, arguments: Sequence[Any], results: Results) -> Results | None:
         assert node.schema is not None
         kind, is_static = functional_name(node.kind) or node.kind, self._scheme is Scheme.STATIC
-        if not (kind in _PRODUCTS or (is_static and (kind in _STATIC or "conv" in kind or "avg_pool" in kind))):
+        if is_static and (kind in _FIXED_STEPS or any(part in kind for part in _KEEPING_SCALE)):
+            # These do not get a scale that suits their result, which may be far smaller than their input.
+            for tensor in _computed(node, arguments, results):
+                if tensor.dtype.is_floating:
+                    step = _FIXED_STEPS.get(kind) or _step_of(arguments[0].to_numpy())
+                    tensor.writable()[...] = self._rounded(tensor, step)
+            return None
+        if not (kind in _PRODUCTS or (is_static and (kind in _STATIC or "conv" in kind))):
             return None
         if not node.schema.is_mutable:
             names = [argument.name for argument in node.schema.arguments]
@@ -165,16 +184,20 @@ class Quantizing(Disturbance):
             return value
         return Tensor.of(self._rounded(value), value.device)
 
-    def _rounded(self, tensor: Tensor) -> Array:
+    def _rounded(self, tensor: Tensor, given_step: float | None = None) -> Array:
         # The grid is stretched a little at random, so that each run makes other errors of the same size.
         array, stretch = tensor.array.astype(np.float64), self._random.uniform(1, 1.25)
         if self._scheme is Scheme.HALF:
             exponents = np.maximum(np.frexp(array)[1], -13)
             array, step = np.clip(array, -_HALF_MAX, _HALF_MAX), np.ldexp(stretch, exponents - 11)
         else:
-            finite = array[np.isfinite(array)]
-            step = stretch * (finite.max(initial=0) - finite.min(initial=0)) / 127 or 1.0
+            step = stretch * (given_step or _step_of(array))
         return np.asarray(np.rint(array / step) * step).astype(tensor.dtype.numpy)
+
+
+def _step_of(array: Array) -> float:
+    finite = array[np.isfinite(array)]
+    return (float(finite.max(initial=0)) - float(finite.min(initial=0))) / 127 or 1.0
 
 
 def _computed(node: Node, arguments: Sequence[Any], results: Results) -> list[Tensor]:
