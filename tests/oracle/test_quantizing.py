@@ -49,12 +49,17 @@ def sequence():
     return nn.Sequential(nn.Conv1d(3, 8, 3, stride=2), nn.ReLU(), nn.Conv1d(8, 4, 2, dilation=2))
 
 
+def upsampling():
+    layers = nn.LeakyReLU(0.1), nn.Upsample(scale_factor=2), nn.GroupNorm(2, 8), nn.ConvTranspose2d(8, 4, 2, stride=2)
+    return nn.Sequential(nn.Conv2d(3, 8, 3), *layers)
+
+
 def perceptron():
     return nn.Sequential(nn.Linear(8, 32), nn.ReLU(), nn.Linear(32, 4, bias=False))
 
 
 IMAGES = (4, 3, 8, 8)
-MODELS = {plain: IMAGES, Residual: IMAGES, Gated: IMAGES, sequence: (2, 3, 17), perceptron: (6, 8)}
+MODELS = {plain: IMAGES, Residual: IMAGES, Gated: IMAGES, upsampling: IMAGES, sequence: (2, 3, 17), perceptron: (6, 8)}
 
 
 @pytest.fixture(params=["fbgemm", "qnnpack"])

@@ -42,7 +42,7 @@ PROGRAMS = {
     "list": "kept = [x.sin()]\nkept.append(x.cos())\nb = x.exp().tanh().abs()\nreturn torch.cat(kept) + b.sum()",
     "dict": "kept = {'a': x.sin()}\nkept['b'] = x.exp().tanh().abs()\nreturn kept['a'] + kept['b'].cos().sin()",
     "branch": "a = x.sin()\nif x.sum() > 0:\n    b = a.cos()\nelse:\n    b = a\nreturn x.exp().tanh().abs() + b",
-    "read in a loop": "a = x.sin()\ny = x\nfor i in range(x.size(0)):\n    y = (y + a).cos().exp().tanh()\nreturn y + 1",
+    "read in a loop": "a = x.sin()\ny = x\nfor i in range(x.size(0)):\n    y = (y + a).cos().exp().sin()\nreturn y + 1",
     "carried": "a, b = x, x\nfor i in range(x.size(0)):\n    a, b = (a + b).sin(), a\nreturn a - b",
     "collected": "ys = [x]\nfor i in range(x.size(0)):\n    ys.append((x + i).sin())\nreturn torch.stack(ys).sum(0)",
     "nested": "y = x\nfor i in range(x.size(0)):\n    a = y.sin()\n    for j in range(i):\n"

@@ -89,6 +89,13 @@ def test_every_step_runs_and_the_weights_stay_as_they_were(pipeline, wanted):
         "torch.nn.functional.adaptive_avg_pool2d(y, 1)",
         "y.mean([2, 3])",
         "y.mean()",
+        "torch.nn.functional.avg_pool2d(y, 4, 4, 0, True, False)",
+        "torch.nn.functional.leaky_relu(y)",
+        "torch.nn.functional.interpolate(y, scale_factor=2.)",
+        "torch.nn.functional.interpolate(y, [5, 9], mode='bilinear')",
+        "y.clone().repeat(2, 1, 1, 1)",
+        "y.view_as(x)",
+        "torch.group_norm(y, 2, b, b)",
         "y.permute(0, 2, 3, 1).contiguous()",
         "y.transpose(1, 2).flatten(1).t()",
         "y[1, :2].unsqueeze(0).squeeze()",
@@ -98,11 +105,15 @@ def test_every_step_runs_and_the_weights_stay_as_they_were(pipeline, wanted):
         "torch.batch_norm(y * y, b, b, b, b.abs(), False, 0.1, 1e-5, False).relu()",
     ],
 )
-@pytest.mark.parametrize("scale", [1, 0.01])
-def test_these_stay_quantized(use, scale):
-    scaled = {name: Tensor.of(WEIGHTS[name].array * np.float32(scale)) for name in "kb"}
-    made = operators(quantized(f"y = {CONV}\nreturn {use}", **scaled))
+def test_these_stay_quantized(use):
+    made = operators(quantized(f"y = {CONV}\nreturn {use}"))
     assert (made.count("quantize_per_tensor"), made.index("dequantize")) == (1, len(made) - 1)
+
+
+@pytest.mark.parametrize("use", ["y.mean([2, 3])", "y.mean()", "y.tanh()", "y.sigmoid()"])
+def test_a_result_far_smaller_than_its_inherited_scale_is_only_lossy(use):
+    small = Tensor.of(WEIGHTS["k"].array * np.float32(1e-4))
+    assert kernels(quantized(f"y = torch.conv2d(x, k)\nreturn {use}", x=tensor(1, 4, 48, 48), k=small)) == ["conv2d"]
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ FORMS = {
     "aten::cat": Form(("dim",)),
     "aten::hardswish": Form(),
     "aten::batch_norm": Form(("weight", "bias", "running_mean", "running_var", "eps"), takes_relu=True),
+    "aten::group_norm": Form(("num_groups", "weight", "bias", "eps")),
     "aten::layer_norm": Form(("normalized_shape", "weight", "bias", "eps")),
 }
 
@@ -41,12 +42,13 @@ FIXED_RANGE = frozenset({"aten::sigmoid", "aten::hardsigmoid", "aten::tanh"})
 _INHERITING = FIXED_RANGE | {
     f"aten::{name}"
     for names in (
-        "relu relu6 hardtanh clamp mean flatten reshape permute transpose t squeeze unsqueeze contiguous slice select",
+        "relu relu6 leaky_relu hardtanh clamp mean upsample_bilinear2d",
+        "flatten reshape reshape_as permute transpose t squeeze unsqueeze contiguous clone repeat slice select",
+        *(f"upsample_nearest{n}d" for n in (1, 2, 3)),
         *(f"max_pool{n}d avg_pool{n}d adaptive_avg_pool{n}d _adaptive_avg_pool{n}d" for n in (1, 2, 3)),
     )
     for name in names.split()
 }
-_NEUTRAL = {"dtype": None, "divisor_override": None, "count_include_pad": True}
 
 
 def quantized_name(node: Node) -> str:
@@ -96,7 +98,12 @@ def inherits(node: Node) -> bool:
         # Only 0 is sure to be in the input's range, so other bounds could move results out of it.
         low, high = (0 if value.constant is None else value.constant for value in node.inputs[1:])
         return isinstance(low, int | float) and isinstance(high, int | float) and low <= 0 <= high
-    return all(node.constant(name) is neutral for name, neutral in _NEUTRAL.items() if node.has_argument(name))
+    if node.kind == "aten::leaky_relu":
+        return isinstance(slope := node.constant("negative_slope"), int | float) and 0 <= slope <= 1
+    ignores_padding = node.has_argument("count_include_pad") and node.constant("count_include_pad") is not True
+    if ignores_padding and node.constant("padding") not in ([0], [0, 0], [0, 0, 0]):
+        return False  # qnnpack counts it all the same.
+    return all(node.constant(name) is None for name in ("dtype", "divisor_override") if node.has_argument(name))
 
 
 def dequantized_from(value: Value, edit: Rewrite) -> Value | None:
