@@ -93,8 +93,9 @@ class Allowance:
         self.bounds = {place: Bound(np.zeros(shape(plain.values[place])), scheme is None) for place in places}
         has_few = any(0 < self.bounds[place].noise.size < 256 for place in places if place.kind == "output")
         seeds = range(6 if has_few else 2)
-        self._pending: list[Disturbance] = [Jitter(seed) for seed in seeds]
-        self._pending += [Quantizing(scheme, seed) for seed in seeds] if scheme else [Widening()]
+        self._pending: list[Disturbance] = [*map(Jitter, seeds), Widening()]
+        if scheme:
+            self._pending = [*(Quantizing(scheme, seed) for seed in range(len(seeds) + 1)), Jitter(0)]
 
     @property
     def is_complete(self) -> bool:

@@ -67,3 +67,9 @@ def test_shuffles(last):
         agree(name, x, 2)
     agree("im2col", x, [2, 3], [2, 1], [1, 0], [1, 2])
     agree("col2im", randn(2, 12, 8), [4, 6], [2, 3], [2, 1], [1, 0], [1, 2])
+
+
+@pytest.mark.parametrize("name", ["upsample_bilinear2d", "_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa"])
+@pytest.mark.parametrize("size", [[5, 9], [31, 40]])
+def test_resizing_eight_bit_images(name, size):
+    agree(name, (randn(1, 3, 17, 23).sigmoid() * 256).to(torch.uint8), size, False)

@@ -16,7 +16,7 @@ ACTIVATIONS = (
 @DTYPES
 @pytest.mark.parametrize("name", ACTIVATIONS.split())
 def test_activations(name, dtype):
-    agree(name, randn(2, 3, 4, 5, dtype=dtype, last=True) * 4, strides=name not in ("log_sigmoid", "rrelu"))
+    agree(name, randn(2, 3, 4, 5, dtype=dtype, last=True) * 4)
     agree(name, randn(dtype=dtype))
     agree(name, torch.tensor([torch.nan, 0, -90, 90], dtype=dtype))
 

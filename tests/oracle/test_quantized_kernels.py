@@ -183,8 +183,8 @@ def test_pooling(context, last, channels):
 @LAYOUTS
 @pytest.mark.parametrize("dtype", [torch.quint8, torch.qint8])
 def test_activations(context, last, dtype):
-    x = torch.quantize_per_tensor(randn(2, 8, 16, 16, last=last) * 4, 0.0713, 100 * (dtype is torch.quint8), dtype)
-    for name, *rest in (["relu"], ["quantized::relu6"], ["sigmoid"], ["hardsigmoid"], ["tanh"], ["gelu"]):
+    x = torch.quantize_per_tensor(randn(2, 8, 16, 16, last=last) * 4, 73 / 1024, 100 * (dtype is torch.quint8), dtype)
+    for name, *rest in (["relu"], ["sigmoid"], ["hardsigmoid"], ["tanh"], ["gelu"]):
         same(name, x, *rest, context=context)
     same("leaky_relu", x, 0.13, context=context)
     same("threshold", x, 0.5, -2, context=context)
@@ -192,7 +192,7 @@ def test_activations(context, last, dtype):
     same("quantized::leaky_relu", x, 0.13, False, 0.031, 40, context=context)
     for name in ("quantized::elu", "quantized::celu"):
         same(name, x, 0.031, 40, context=context, steps=int(last), strides=False)
-    for name, *rest in (["relu6"], ["hardtanh", -1.0, 2.3], ["clamp", None, 0.4]):
+    for name, *rest in (["relu6"], ["quantized::relu6"], ["hardtanh", -1.0, 2.3], ["clamp", -3, 0.4]):
         # Given channels-last, qnnpack's clamp returns the elements in the wrong places.
         expected = torch_operator(name)(x.contiguous(), *rest)
         assert_steps(call(name, ours(x), *rest, context=context), expected, strides=False)
@@ -246,3 +246,20 @@ def test_embeddings():
     indices, offsets = torch.tensor([3, 0, 6, 6, 1]), torch.tensor([0, 2])
     for name, rest in (("quantized::embedding_byte", [indices]), ("quantized::embedding_bag_byte", [indices, offsets])):
         assert_close(call(name, mine, *ours(rest)), torch_operator(name)(theirs, *rest))
+
+
+def test_moving_elements_keeps_the_parameters():
+    x = activations(2, 6, 5, 4, last=True)
+    for name, *rest in (
+        ["contiguous"],
+        ["clone"],
+        ["flatten.using_ints", 1],
+        ["reshape", [12, 20]],
+        ["permute", [0, 2, 3, 1]],
+    ):
+        same(name, x, *rest)
+    same("stack", [x, x], 1, strides=False)
+    same("repeat", x, [1, 2, 1, 1])
+    same("dropout", x, 0.5, False)
+    same("pixel_shuffle", activations(1, 8, 2, 3), 2)
+    same("constant_pad_nd", x, [1, 0, 2, -1], 0.3)

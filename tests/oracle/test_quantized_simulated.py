@@ -58,8 +58,8 @@ def test_observing_while_training(per_row, symmetric):
     on, name = torch.ones(1, dtype=torch.long), "fused_moving_avg_obs_fake_quant"
     ranges = [torch.empty(0) if per_row else torch.tensor(end) for end in (torch.inf, -torch.inf)]
     theirs = [on, on, *ranges, torch.ones(1), torch.zeros(1, dtype=torch.int32)]
-    mine, settings = ours(theirs), (0.1, -128, 127, 0, per_row, symmetric)
+    mine, settings = ours([each.clone() for each in theirs]), (0.1, -128, 127, 0, per_row, symmetric)
     for _ in range(3):
         x = randn(4, 30) + 0.5
         assert_close(call(name, ours(x), *mine, *settings), torch_operator(name)(x, *theirs, *settings))
-        assert_close(mine, theirs)
+        assert_close(mine, [each.clone() for each in theirs])

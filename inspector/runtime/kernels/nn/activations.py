@@ -12,7 +12,7 @@ from inspector.ir.types import TensorType
 from inspector.runtime import layouts
 from inspector.runtime.context import Context
 from inspector.runtime.declare import F, kernel
-from inspector.runtime.kernels.nn.operands import along_channels, floats, operand
+from inspector.runtime.kernels.nn.operands import along_channels, finished, floats, operand
 from inspector.runtime.kernels.nn.rules import decided, size_at
 from inspector.runtime.kernels.special import blockwise, erf, sigmoid
 from inspector.runtime.promotion import cast, result_type, widened
@@ -21,7 +21,7 @@ from inspector.runtime.shapes import axis, broadcast, replaced, resized, same_sh
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
-def activation(*names: str, integers: bool = False) -> Callable[[F], F]:
+def activation(*names: str, integers: bool = False, contiguous: bool = False) -> Callable[[F], F]:
     """Declare an elementwise function on arrays as the kernel of these operators."""
 
     def declare(function: F) -> F:
@@ -29,7 +29,8 @@ def activation(*names: str, integers: bool = False) -> Callable[[F], F]:
         @wraps(function)
         def apply(x: Tensor, /, **settings: Any) -> Tensor:
             values = operand(x) if integers and x.dtype.category == 1 else floats(x)
-            return layouts.like(cast(function(values, **settings), x.dtype), x)
+            result = cast(function(values, **settings), x.dtype)
+            return layouts.laid_out(result) if contiguous else layouts.like(result, x)
 
         return function
 
@@ -72,8 +73,10 @@ def leaky_relu(x: Array, /, negative_slope: float | Array) -> Array:
     return np.where(x > 0, x, x * negative_slope)
 
 
-@activation("aten::rrelu")
+@activation("aten::rrelu", contiguous=True)
 def rrelu(x: Array, /, lower: float, upper: float, training: bool, context: Context) -> Array:
+    if lower > upper:
+        raise ValueError(f"the lower bound {lower} must not be above the upper bound {upper}")
     return leaky_relu(x, context.random.uniform(lower, upper, x.shape) if training else (lower + upper) / 2)
 
 
@@ -122,7 +125,7 @@ def mish(x: Array, /) -> Array:
     return blockwise(lambda block: block * np.tanh(softplus(block)), x)
 
 
-@activation("aten::log_sigmoid")
+@activation("aten::log_sigmoid", contiguous=True)
 def log_sigmoid(x: Array, /) -> Array:
     return np.asarray(np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x))))
 
@@ -145,8 +148,8 @@ def softshrink(x: Array, /, lambd: float) -> Array:
 
 
 @kernel("aten::log_sigmoid_forward", shape=lambda x, /: (same_shape(x), same_shape(x)))
-def log_sigmoid_forward(x: Tensor, /) -> tuple[Array, Array]:
-    return cast(log_sigmoid(floats(x)), x.dtype), cast(np.exp(-np.abs(floats(x))), x.dtype)
+def log_sigmoid_forward(x: Tensor, /) -> tuple[Tensor, Tensor]:
+    return finished(log_sigmoid(floats(x)), x), finished(np.exp(-np.abs(floats(x))), x)
 
 
 def channel_slopes(weight: Array, x: Tensor) -> Array:

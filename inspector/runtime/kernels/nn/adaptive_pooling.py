@@ -19,7 +19,7 @@ from inspector.runtime.layouts import check_allocation
 
 
 def adaptive_bins(x: Tensor, dims: int, output_size: Ints) -> list[list[slice]]:
-    check_poolable(x, dims)
+    check_poolable(x, dims, needs_channels=False)
     counts = per_axis("the output size", output_size, dims)
     if min(counts) < 0:
         raise ValueError(f"the output size must not be negative, but is {list(counts)}")

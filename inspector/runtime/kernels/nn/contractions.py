@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
@@ -74,6 +75,8 @@ def einsum(equation: str, tensors: Sequence[Tensor], /, path: Sequence[int] | No
         steps = list(zip(inputs[0], tensors[0].strides, strict=True))
         return tensors[0].strided(sizes, [sum(step for named, step in steps if named == label) for label in output])
     dtype, order = result_type(*tensors), _storage_order(inputs, output)
+    if len(tensors) == 1 and dtype.category < 2:
+        dtype = DType.INT64  # One operand is reduced by `sum`, which widens integers.
     arrays = [widened(tensor, dtype) for tensor in tensors]
     check_size(sizes, arrays[0])
     result = cast(np.einsum(f"{','.join(inputs)}->{order}", *arrays, optimize=len(arrays) > 1), dtype)

@@ -6,7 +6,7 @@ from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.operands import allocate, check_rank, finished, floats
-from inspector.runtime.promotion import cast, floating, inferred_type, result_type, widened
+from inspector.runtime.promotion import cast, compute_type, floating, inferred_type, result_type, widened
 from inspector.runtime.shapes import axis, broadcast_sizes, common_sizes, reduced_sizes
 
 
@@ -53,8 +53,9 @@ def _paired_shape(a: TensorType, b: TensorType, /, dim: int = -1, keepdim: bool 
 
 @kernel("aten::pairwise_distance", shape=_paired_shape)
 def pairwise_distance(a: Tensor, b: Tensor, /, p: float, eps: float, keepdim: bool) -> Array:
-    dtype = floating(result_type(a, b))
-    return cast(lengths(widened(a, dtype) - widened(b, dtype) + eps, p, keepdim), dtype)
+    common = result_type(a, b)
+    difference = cast(widened(a, common) - widened(b, common), compute_type(floating(common)))
+    return cast(lengths(difference + eps, p, keepdim), floating(common))
 
 
 @kernel("aten::cosine_similarity", shape=_paired_shape)

@@ -13,7 +13,7 @@ from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn import resampling
 from inspector.runtime.kernels.nn.adaptive_pooling import adaptive_average
-from inspector.runtime.kernels.nn.operands import check_rank, finished, floats, rearranged
+from inspector.runtime.kernels.nn.operands import check_rank, floats, rearranged
 from inspector.runtime.kernels.nn.resampling import Resize, Taps
 from inspector.runtime.kernels.nn.rules import respaced, setting, size_at
 from inspector.runtime.kernels.nn.windows import Ints, per_axis
@@ -36,26 +36,35 @@ def _nearest(offset: float) -> Method:
     return method
 
 
-def _blend(values: Array, resizes: Sequence[Resize], choose: Callable[[Resize], Taps | None]) -> Array:
-    for axis, resize in reversed(list(enumerate(resizes, 2))):
-        if taps := choose(resize):
-            along = (-1, *[1] * (values.ndim - axis - 1))
-            terms = (values.take(resize.inside(indices), axis) * weights.reshape(along) for indices, weights in taps)
-            total = next(terms)
-            for term in terms:
-                total += term
-            values = total
-    return values
+def _blend(values: Array, axis: int, resize: Resize, taps: Taps) -> Array:
+    along = (-1, *[1] * (values.ndim - axis - 1))
+    terms = (values.take(resize.inside(indices), axis) * weights.reshape(along) for indices, weights in taps)
+    total: Array = next(terms)
+    for term in terms:
+        total += term
+    return total
+
+
+def _blend_pixels(values: Array, axis: int, resize: Resize, taps: Taps) -> Array:
+    """PyTorch resizes uint8 with 16-bit fixed-point weights, and rounds after each axis."""
+    largest = max(weights.max() for _, weights in taps)
+    unit = max(2**bits for bits in range(23) if largest * 2**bits + 0.5 < 2**15)
+    fixed = [(indices, np.trunc(weights * unit + np.copysign(0.5, weights))) for indices, weights in taps]
+    return np.asarray(np.floor(_blend(values, axis, resize, fixed) / unit + 0.5).clip(0, 255))
 
 
 def _blended(choose: Callable[[Resize], Taps | None]) -> Method:
     def method(x: Tensor, resizes: Sequence[Resize]) -> Tensor:
-        if x.dtype is not DType.UINT8 and not x.quantizer:
-            return finished(_blend(floats(x), resizes, choose), x, suggested_format(x))
-        # The weights add up to 1, so pixels and quantized integers can be blended as they are.
-        values, limits = _blend(x.array.astype(np.float32), resizes, choose), np.iinfo(x.dtype.numpy)
-        whole = np.rint(values) if x.quantizer else np.floor(values + 0.5)
-        return rearranged(whole.clip(limits.min, limits.max).astype(x.dtype.numpy), x, suggested_format(x))
+        # The weights add up to 1, so quantized integers can be blended as they are.
+        pixels = x.dtype is DType.UINT8
+        values = x.array.astype(np.float32) if pixels or x.quantizer else floats(x)
+        for axis, resize in reversed(list(enumerate(resizes, 2))):
+            if taps := choose(replace(resize, real=np.float64) if pixels else resize):
+                values = (_blend_pixels if pixels else _blend)(values, axis, resize, taps)
+        if x.quantizer:
+            limits = np.iinfo(x.dtype.numpy)
+            values = np.rint(values).clip(limits.min, limits.max)
+        return rearranged(values.astype(x.dtype.numpy, copy=False), x, suggested_format(x))
 
     return method
 

@@ -61,8 +61,7 @@ def pad(x: Tensor, amounts: Sequence[int], /, mode: str, value: float | None = N
             raise ValueError(f"the padding {list(amounts)} leaves nothing of sizes {list(x.sizes)}")
         check_allocation(replaced(values.shape, axis, length), x.dtype)
         values = values.take(_SOURCES[mode](x.sizes[axis], before, after), axis)
-    keeps_layout = mode == "reflect" or (mode == "replicate" and x.rank == dims + 2)
-    return rearranged(values, x, suggested_format(x) if keeps_layout else CONTIGUOUS)
+    return rearranged(values, x, CONTIGUOUS if mode == "circular" else suggested_format(x))
 
 
 def _declare(mode: str, *names: str) -> None:

@@ -31,9 +31,9 @@ def pool_windows(
     return list(map(_rounded_up, windows, x.sizes[-dims:])) if ceil_mode else windows
 
 
-def check_poolable(x: Tensor, dims: int) -> None:
+def check_poolable(x: Tensor, dims: int, needs_channels: bool = True) -> None:
     check_rank(x, dims + 1, dims + 2)
-    if 0 in x.sizes[-dims:]:
+    if 0 in x.sizes[-dims - needs_channels :]:
         raise ValueError(f"an input of sizes {list(x.sizes)} has nothing to pool")
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
+from inspector.runtime import layouts
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.operands import check_rank, check_size, finished, operand
 from inspector.runtime.kernels.nn.rules import decided, size_at
@@ -105,7 +106,8 @@ def _add_scaled(addend: Tensor, product: Array, like: Tensor, beta: complex, alp
 @kernel("aten::addr", shape=lambda addend, /: TensorType(None, (None, None)))
 def addr(addend: Tensor, a: Tensor, b: Tensor, /, beta: complex, alpha: complex) -> Tensor:
     _check_factors(a, b, 1, 1)
-    return _add_scaled(addend, multiply(operand(a)[:, None], operand(b, a)[None]), a, beta, alpha)
+    result = _add_scaled(addend, multiply(operand(a)[:, None], operand(b, a)[None]), a, beta, alpha)
+    return layouts.like(result.array, addend)
 
 
 def _addbmm_shape(addend: TensorType, a: TensorType, b: TensorType, /) -> TensorType:

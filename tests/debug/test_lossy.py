@@ -1,0 +1,84 @@
+"""Quantizing passes may lose as much as quantization does, and no more."""
+
+import pytest
+
+from inspector.debug.check import CheckOptions, check
+from inspector.debug.stages import journal_of_stages
+from inspector.debug.verdicts import Verdict
+from inspector.ir.editor import Editor
+from inspector.ir.journal import Journal
+from inspector.passes.options import Options
+from inspector.passes.pipeline import run_pipeline
+from tests.debug.programs import Builder, noise, record
+
+X = [noise(2, 3, 4, 16)]
+
+
+def layers(scale=0.25, decides=False):
+    build = Builder()
+    hidden = build("relu", build("linear", build.x, build.weights(16, 16, scale=0.25), build.weights(16)))
+    y = build("linear", hidden, build.weights(64, 16, scale=scale))
+    return build.returning(build("floor", build("mul", y, 4)) if decides else y)
+
+
+def quantized(pipeline, program=None, **options):
+    journal = Journal(program or layers())
+    run_pipeline(journal, [pipeline], Options(inputs=lambda: X, **options))
+    return journal
+
+
+def scale_result(journal, factor, pass_name):
+    journal.begin_pass(pass_name)
+    editor, block = Editor(journal.program), journal.program.graph.block
+    editor.cursor = block.tail
+    editor.set_results(block, editor.call("aten::mul", block.results[0], factor).outputs)
+    record(journal, editor)
+    return journal
+
+
+@pytest.mark.parametrize("pipeline", ["quantize-fp16", "quantize-dynamic", "quantize-static"])
+def test_every_step_of_a_sound_pipeline_is_at_worst_lossy(pipeline):
+    report = check(quantized(pipeline), X, options=CheckOptions(scan=True))
+    assert (report.verdict, report.first_bad) == (Verdict.LOSSY, None)
+    assert 20 < report.end.snr < 90
+
+
+def test_a_choice_that_quantization_changes_is_lossy():
+    report = check(quantized("quantize-static", layers(decides=True)), X)
+    assert report.verdict is Verdict.LOSSY and report.end.max_error >= 1
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "factor", "verdict"),
+    [
+        ("quantize-fp16", 1.01, Verdict.DIFFERENT),
+        ("quantize-dynamic", 1.01, Verdict.LOSSY),
+        ("quantize-dynamic", 1.3, Verdict.DIFFERENT),
+        ("quantize-static", 1.3, Verdict.DIFFERENT),
+    ],
+)
+def test_the_bound_follows_the_kind_of_quantization(pipeline, factor, verdict):
+    assert check(scale_result(quantized(pipeline), factor, "fuse-quantized"), X).verdict is verdict
+
+
+@pytest.mark.parametrize("final", [False, True])
+def test_later_steps_are_held_to_the_quantized_result(final):
+    journal = scale_result(quantized("quantize-static"), 1.001, "peephole")
+    report = check(journal, X, options=CheckOptions(final=final))
+    assert (report.verdict, report.first_bad.step) == (Verdict.DIFFERENT, len(journal.steps))
+
+
+def test_saturation_is_lossy_but_an_infinity_never_is():
+    assert check(quantized("quantize-fp16", layers(scale=4e4)), X).verdict is Verdict.LOSSY
+    faulty = quantized("quantize-fp16", layers(scale=4e4), faults=frozenset({"fp16-cast"}))
+    assert check(faulty, X).first_bad.pass_name == "insert-quant-dequant"
+
+
+def test_a_file_that_brings_quantized_operators_is_a_quantizing_stage():
+    journal = journal_of_stages([("float", layers()), ("int8", quantized("quantize-dynamic").program)])
+    assert check(journal, X).verdict is Verdict.LOSSY
+
+
+def test_hunting_stops_where_quantization_begins():
+    report = check(quantized("quantize-static"), X, options=CheckOptions(hunt=True))
+    assert report.verdict is Verdict.LOSSY and "quantization begins" in report.coverage.left_out[0]
