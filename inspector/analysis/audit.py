@@ -50,6 +50,8 @@ class Audit:
         self.devices, self.shapes, self.aliases = devices, devices.shapes, devices.aliases
         self.survey = Surveyor()
         self.observed: dict[Value, Observed] = {}
+        self.clashing: set[Value] = set()
+        """What a memory plan put in the same bytes at the same time."""
         self.closest: dict[Value, Footprint] = {}
         """For a result that shares a storage with inputs of its node, the input that it overlaps most."""
         self.contradictions: dict[tuple[Node, str], Finding] = {}
@@ -79,7 +81,7 @@ class Audit:
             node, (value, other) = program.nodes[violation.node], (program.values[id_] for id_ in violation.values)
             message = f"{violation.message[0].upper()}{violation.message[1:]}."
             self.overlaps.setdefault((node, Severity.ERROR), Finding(Severity.ERROR, node, message))
-            self.closest[value] = Overlap.PARTIAL, other
+            self.clashing |= {value, other}
 
     def _contradict(self, value: Value, analysis: str, message: str) -> None:
         self.contradictions.setdefault((value.node, analysis), Finding(Severity.ERROR, value.node, message))

@@ -86,7 +86,7 @@ def check_request(arguments: Namespace, progress: Progress) -> Checked:
     recipe = _recipe(request, arguments.tolerance, saved)
     opened = Opened(replace(request, skip=recipe.skip, faults=recipe.faults, settings=recipe.settings))
     require_runnable(opened.program)
-    inputs = opened.inputs  # They are chosen before a pass can write to the arguments' types.
+    inputs = opened.inputs()  # They are chosen before a pass can write to the arguments' types.
     if len(request.files) > 1:
         _open_stages(opened, progress)
     elif saved and saved.journal.steps and not {*PASSES, *PIPELINES}.issuperset(recipe.pipeline or ("",)):
@@ -94,7 +94,7 @@ def check_request(arguments: Namespace, progress: Progress) -> Checked:
         opened.journal, opened.program, recipe = saved.journal, saved.journal.program, replace(recipe, pipeline=())
         opened.journal.seek(len(opened.journal.steps))
     progress("Running the passes", 0, 1)
-    opened.run_passes(recipe.pipeline)
+    opened.run_to_step(recipe.pipeline)
     options = CheckOptions(
         arguments.final, getattr(arguments, "scan", False), arguments.hunt, recipe.tolerance, request.step
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 from inspector.formats.inputs import InputSpec, parse_devices, parse_dtypes, parse_shapes
 from inspector.passes.pipeline import check_names
 from inspector.runtime.running import RunSettings
+from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.examples import example_named
 from inspector.workspace.request import Request
 
@@ -58,6 +59,10 @@ def add_shared_flags(parser: ArgumentParser, files: int | str = 1) -> None:
     add("--seed", type=at_least(0), default=0, metavar="N", help="for random inputs and random operators")
     add("--calls", type=at_least(1), default=1, metavar="N", help="call N times; module state carries over")
     add("--engine", choices=("fbgemm", "qnnpack"), default="fbgemm", help="whose quantized arithmetic to reproduce")
+
+
+def add_overlay_flag(parser: ArgumentParser) -> None:
+    parser.add_argument("--overlay", choices=OVERLAYS, help="what colours the values")
 
 
 def request_from(arguments: Namespace) -> Request:

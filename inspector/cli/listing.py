@@ -9,12 +9,14 @@ from collections.abc import Callable
 from inspector.errors import InspectorError
 from inspector.passes.table import FAULTS, PASSES, PIPELINES
 from inspector.runtime.operators import runnable_schemas
+from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.examples import EXAMPLES
 
 _TOPICS: dict[str, Callable[[], dict[str, str]]] = {
     "pipelines": lambda: {name: pipeline.summary for name, pipeline in PIPELINES.items()},
     "passes": lambda: {name: pass_.summary for name, pass_ in PASSES.items()},
     "faults": lambda: {name: fault.summary for name, fault in FAULTS.items()},
+    "overlays": lambda: {name: overlay.summary for name, overlay in OVERLAYS.items()},
     "examples": lambda: {f"example:{example.name}": example.summary for example in EXAMPLES},
     "operators": lambda: dict.fromkeys((schema.name for schema in runnable_schemas()), ""),
 }

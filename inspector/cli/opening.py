@@ -2,60 +2,36 @@
 
 import sys
 from collections.abc import Sequence
-from functools import cached_property
 
 from inspector.errors import InspectorError, counted
-from inspector.formats.inputs import Inputs, argument_types, choose_inputs
-from inspector.formats.loading import load
-from inspector.ir.journal import Journal, Status
-from inspector.ir.types import Type
-from inspector.passes.options import Options
-from inspector.passes.pipeline import run_pipeline
+from inspector.ir.journal import Status
+from inspector.workspace.investigation import Investigation
 from inspector.workspace.request import Request
 
 
-def notify(message: str) -> None:
-    """Standard output is for the result alone, so notices go to standard error."""
-    print(message, file=sys.stderr)
-
-
-class Opened:
-    """The request's first file. Notices are held back, so that a command that fails prints its one message alone."""
+class Opened(Investigation):
+    """Notices are held back, so that a command that fails prints its one message alone."""
 
     def __init__(self, request: Request) -> None:
-        self.request, self.path = request, request.files[0]
-        self.program = load(self.path, request.entry, request.training)
-        self.journal = Journal(self.program)
+        super().__init__(request)
         self.notices = list(self.program.notices)
 
-    @cached_property
-    def inputs(self) -> Inputs:
-        return choose_inputs(self.program, self.path, self.request.inputs)
-
-    def argument_types(self) -> list[Type]:
-        return argument_types(self.program, self.path, self.request.inputs)
-
-    def run_passes(self, passes: Sequence[str], to_the_end: bool = False) -> None:
+    def run_to_step(self, passes: Sequence[str], to_the_end: bool = False) -> None:
         """Leave the program at the request's step. With `to_the_end`, the later steps are in the journal too."""
         request, journal = self.request, self.journal
         stop = None if to_the_end else request.step
-        options = Options(
-            request.skip, stop, request.faults, request.settings, lambda: self.inputs.values, self.argument_types
-        )
-        run_pipeline(journal, passes, options)
-        for flag, number in (
-            ("--step", request.step or 0),
-            ("--skip", max(request.skip, default=0) if stop is None else 0),
-        ):
+        self.run_passes(passes, stop=stop)
+        last_skip = max(request.skip, default=0) if stop is None else 0
+        for flag, number in (("--step", request.step or 0), ("--skip", last_skip)):
             if number > len(journal.steps):
-                raise InspectorError(
-                    f"{flag} {number} is past the end: the passes make {counted(len(journal.steps), 'rewrite')}"
-                )
+                made = counted(len(journal.steps), "rewrite")
+                raise InspectorError(f"{flag} {number} is past the end: the passes make {made}")
         journal.seek(len(journal.steps) if request.step is None else request.step)
         for number, step in enumerate(journal.steps, 1):
             if step.status is Status.FAILED:
                 self.notices.append(f"Step {number} failed: {step.reason.strip().splitlines()[-1]}")
 
     def tell_notices(self) -> None:
+        """Standard output is for the result alone."""
         for notice in self.notices:
-            notify(notice)
+            print(notice, file=sys.stderr)

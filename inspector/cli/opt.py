@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     request = request_from(arguments)
     opened = Opened(request)
-    opened.run_passes(request.passes)
+    opened.run_to_step(request.passes)
     opened.tell_notices()
     if arguments.explain:
         _explain(opened.journal)

@@ -4,23 +4,31 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from inspector.cli.display import qt_libraries
-from inspector.cli.flags import add_shared_flags, request_from
+from inspector.cli.flags import add_overlay_flag, add_shared_flags, request_from
 from inspector.cli.opening import Opened
+from inspector.workspace.insight import annotate
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_shared_flags(parser)
+    add_overlay_flag(parser)
+    parser.add_argument("--theme", choices=("light", "dark"), default="light", help="for .png and .svg")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help="a .png, .svg, .dot or .json")
 
 
 def run(arguments: Namespace) -> int:
     request = request_from(arguments)
     opened = Opened(request)
-    opened.run_passes(request.passes, to_the_end=True)
+    opened.run_to_step(request.passes, to_the_end=True)
+    overlay, labels = None, None
+    if arguments.output.suffix.lower() in (".png", ".svg"):
+        insight = annotate(opened, lambda progress: None, opened.journal.position)
+        overlay, labels = insight.overlay, insight.labels
     with qt_libraries():
         from inspector.ui.pictures import render
 
-        render(opened.program, arguments.output, len(opened.journal.steps))
+        step = opened.step if request.step else None
+        render(opened.program, arguments.output, len(opened.journal.steps), overlay, labels, step, arguments.theme)
     opened.tell_notices()
     print(f"Wrote {arguments.output}")
     return 0

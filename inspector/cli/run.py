@@ -21,14 +21,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     request = request_from(arguments)
     opened = Opened(request)
-    opened.run_passes(request.passes)
+    opened.run_to_step(request.passes)
     # What cannot run at all is said before inputs are asked for.
     require_runnable(opened.program)
-    result = running.run(opened.program, opened.inputs.values, request.settings)
+    inputs = opened.inputs()
+    result = running.run(opened.program, inputs.values, request.settings)
     if arguments.output:
         write_outputs(result, arguments.output)
     opened.tell_notices()
-    print(f"Inputs: {opened.inputs.description}")
+    print(f"Inputs: {inputs.description}")
     for message in result.messages:
         print(message)
     for name, array in output_arrays(result).items():

@@ -5,12 +5,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from inspector.cli.display import has_display, qt_libraries, why_qt_failed
-from inspector.cli.flags import add_shared_flags, request_from
+from inspector.cli.flags import add_overlay_flag, add_shared_flags, request_from
 from inspector.errors import InspectorError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_shared_flags(parser, "*")
+    add_overlay_flag(parser)
     parser.add_argument("--screenshot", type=Path, metavar="OUT.png", help="save the window once it is drawn, and exit")
 
 

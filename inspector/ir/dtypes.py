@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 
@@ -26,17 +26,26 @@ class DType(Enum):
     QINT8 = 12, "QInt8", np.int8
     QUINT8 = 13, "QUInt8", np.uint8
     QINT32 = 14, "QInt32", np.int32
-    BFLOAT16 = 15, "BFloat16", ml_dtypes.bfloat16
+    BFLOAT16 = 15, "BFloat16", None
 
-    def __init__(self, code: int, ir_name: str, stored_as: type) -> None:
-        self.code, self.ir_name = code, ir_name
-        self.numpy: np.dtype[Any] = np.dtype(stored_as)
-        self.itemsize = self.numpy.itemsize
+    def __init__(self, code: int, ir_name: str, stored_as: type | None) -> None:
+        self.code, self.ir_name, self._stored_as = code, ir_name, stored_as
+        like = np.dtype(stored_as or np.float16)
+        self.itemsize = like.itemsize
         self.is_quantized = ir_name.startswith("Q")
-        self.is_complex = self.numpy.kind == "c"
-        self.is_floating = self.numpy.kind == "f" or ir_name == "BFloat16"
+        self.is_complex = like.kind == "c"
+        self.is_floating = like.kind == "f"
         # Bool, integer, floating, complex: promotion never moves down this ladder.
         self.category = 3 if self.is_complex else 2 if self.is_floating else int(ir_name != "Bool")
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        if self._stored_as:
+            return np.dtype(self._stored_as)
+        import ml_dtypes  # It takes longer to import than numpy does, and few models need it.
+
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
 
     def __str__(self) -> str:
         return self.name.lower()
@@ -52,9 +61,11 @@ class DType(Enum):
 
     @staticmethod
     def from_numpy(dtype: np.dtype[Any]) -> DType:
-        if dtype not in _BY_NUMPY:
+        if dtype in _BY_NUMPY:
+            return _BY_NUMPY[dtype]
+        if dtype.name != "bfloat16":
             raise ValueError(f"dtype {dtype} is not supported")
-        return _BY_NUMPY[dtype]
+        return DType.BFLOAT16
 
     @staticmethod
     def of_number(number: complex) -> DType:
@@ -65,7 +76,7 @@ class DType(Enum):
 
 
 _BY_CODE = {dtype.code: dtype for dtype in DType}
-_BY_NUMPY = {dtype.numpy: dtype for dtype in DType if not dtype.is_quantized}
+_BY_NUMPY = {dtype.numpy: dtype for dtype in DType if not dtype.is_quantized and dtype is not DType.BFLOAT16}
 
 
 def promote(a: DType, b: DType) -> DType:

@@ -54,7 +54,7 @@ class Violation(NamedTuple):
 def slots_of(node: Node) -> dict[Value, Slot]:
     if node.schema is None or _OFFSETS not in node.attributes:
         return {}
-    offsets, sizes = columns = node.attributes[_OFFSETS], node.attributes.get(_BYTES)
+    offsets, sizes = columns = node.attributes[_OFFSETS], node.attributes.get(_BYTES, ())
     if not all(
         isinstance(column, list) and len(column) == len(node.outputs) and all(type(n) is int and n >= 0 for n in column)
         for column in columns

@@ -4,7 +4,6 @@ import math
 from itertools import product
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from inspector.errors import CannotRunError
@@ -76,6 +75,10 @@ def real_type(dtype: DType) -> DType:
 
 def float_facts(dtype: DType) -> Any:
     """`numpy.finfo`, for bfloat16 too."""
+    if dtype is not DType.BFLOAT16:
+        return np.finfo(dtype.numpy)
+    import ml_dtypes
+
     return ml_dtypes.finfo(dtype.numpy)  # type: ignore[no-untyped-call]
 
 

@@ -15,6 +15,7 @@ from inspector.ui.panels.table import PANELS
 from inspector.ui.session import RECORDING
 from inspector.ui.start_page import example_request
 from inspector.workspace import navigation
+from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.examples import EXAMPLES, Example
 
 if TYPE_CHECKING:
@@ -90,6 +91,16 @@ def _fault(name: str) -> Action:
     return Action(f"fault:{name}", "Passes/Known compiler bugs", name, toggle, checked=is_on)
 
 
+def _overlay(name: str | None, text: str, place: int) -> Action:
+    def is_chosen(window: Window) -> bool:
+        return window.session.is_open and window.session.work.request.overlay == name
+
+    keys = (f"Alt+{place}",)
+    return Action(
+        f"overlay:{name}", "View/Colour by", text, lambda w: w.session.set_overlay(name), keys, checked=is_chosen
+    )
+
+
 def _on_canvas(act: Callable[[Canvas], T]) -> Callable[[Window], T]:
     return lambda window: act(window.workbench.graph.canvas)
 
@@ -162,6 +173,8 @@ ACTIONS = (
     Action("forward", "View", "Forward again", lambda w: w.session.revisit(1), ("Alt+Right",)),
     Action("escape", "View", "Dismiss or deselect", lambda w: w.escape(), ("Esc",), enabled=_always),
     Action("fit", "View", "Fit the graph", _on_canvas(Canvas.fit), ("Ctrl+0",), "fit", divided=True),
+    _overlay(None, "Nothing", 0),
+    *(_overlay(name, row.title, place) for place, (name, row) in enumerate(OVERLAYS.items(), 1)),
     Action("zoom-in", "View/Graph", "Zoom in", _on_canvas(Canvas.zoom_in), ("Ctrl++", "Ctrl+=")),
     Action("zoom-out", "View/Graph", "Zoom out", _on_canvas(Canvas.zoom_out), ("Ctrl+-",)),
     Action("open-boxes", "View/Graph", "Open all boxes", _on_canvas(Canvas.open_all), divided=True),
@@ -179,15 +192,14 @@ ACTIONS = (
     *(
         Action(
             f"panel:{row.name}",
-            "View",
+            "View/Panels",
             row.title,
             partial(_show_panel, row.name),
             (f"Ctrl+{place}",) * (place < 10),
-            divided=place == 1,
         )
         for place, row in enumerate(PANELS, 1)
     ),
-    Action("reset-layout", "View", "Reset the layout", lambda w: w.workbench.reset_layout(), divided=True),
+    Action("reset-layout", "View/Panels", "Reset the layout", lambda w: w.workbench.reset_layout(), divided=True),
     _theme("system", "Follow the system"),
     _theme("light", "Light"),
     _theme("dark", "Dark"),

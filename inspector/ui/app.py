@@ -41,7 +41,7 @@ def run_window(request: Request, screenshot: Path | None = None) -> int:
             return application.exec()
         if not is_open:
             raise InspectorError(window.session.notices[-1].text.removeprefix("Cannot open "))
-        _save_picture(window, screenshot, wait=request.step is not None)
+        _save_picture(window, screenshot, wait=request.step is not None or request.overlay is not None)
         return 0
 
 

@@ -32,6 +32,7 @@ class Menus(QObject):
         for signal in (
             session.opened,
             session.moved,
+            session.overlay_changed,
             session.timeline_changed,
             session.worker.changed,
             window.player.changed,

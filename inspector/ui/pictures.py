@@ -1,9 +1,9 @@
 """Pictures of a program, written with no display, from the geometry and the painter that the window uses."""
 
-import os
 from pathlib import Path
 
 from inspector.errors import InspectorError
+from inspector.formats.outputs import replacing
 from inspector.ir.graph import Site
 from inspector.ir.journal import Step
 from inspector.ir.program import Program
@@ -40,17 +40,5 @@ def render(
 
         sheet = Sheet(Diagram(program), theme, overlay, edge_labels or {}, step)
         data = sheet.png() if suffix == ".png" else sheet.svg()
-    _write(path, data)
-
-
-def _write(path: Path, data: bytes) -> None:
-    """All or nothing: a file that was there is kept until the new one is complete."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        try:
-            partial.write_bytes(data)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InspectorError(f"cannot write {path}: {error.strerror}") from error
+    with replacing(path) as file:
+        file.write(data)

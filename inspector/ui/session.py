@@ -14,11 +14,12 @@ from inspector.errors import InspectorError, counted
 from inspector.formats.inputs import InputSpec, argument_types
 from inspector.ir.graph import Site
 from inspector.ir.journal import Refusal, Status
+from inspector.passes.driver import Event
 from inspector.passes.pipeline import check_names
 from inspector.ui.theme import LIGHT, Theme
 from inspector.ui.worker import Task, Worker
 from inspector.workspace import jobs
-from inspector.workspace.investigation import Event, Investigation
+from inspector.workspace.investigation import Investigation
 from inspector.workspace.messages import Failed
 from inspector.workspace.request import Request
 from inspector.workspace.sites import site_of
@@ -41,6 +42,9 @@ class Session(QObject):
     timeline_changed = Signal()
     moved = Signal()
     selected = Signal()
+    highlighted = Signal(object)
+    """Some nodes, by site, are to be ringed."""
+    overlay_changed = Signal()
     inputs_changed = Signal()
     results_changed = Signal(str)
     """With the name in `work.results`."""
@@ -188,6 +192,10 @@ class Session(QObject):
             self.work.selection.choose(visit.site, remember=False)
             self.selected.emit()
 
+    def set_overlay(self, name: str | None) -> None:
+        self.work.request = replace(self.work.request, overlay=name)
+        self.overlay_changed.emit()
+
     # Inputs and results
 
     def set_inputs(self, spec: InputSpec) -> None:
@@ -195,7 +203,7 @@ class Session(QObject):
         work = self.work
         argument_types(work.program, work.path, spec)
         work.request = replace(work.request, inputs=spec)
-        work.results.clear()
+        work.results = {}
         self.inputs_changed.emit()
         if work.rests_on_inputs or not work.is_recorded:
             self.rerun(work.journal.position)
@@ -236,11 +244,11 @@ class Session(QObject):
         self.results_changed.emit(name)
 
     def compute(self, name: str, task: Task) -> None:
-        """Put a task's result, or its `Failed`, in `work.results`, unless the request has changed by then."""
-        request = self.work.request
+        """Put a task's result, or its `Failed`, in `work.results`, unless the results have been dropped by then."""
+        results = self.work.results
 
         def keep(result: object) -> None:
-            if self.work.request is request:
+            if self.work.results is results:
                 self._keep(name, result)
             if isinstance(result, Failed) and result.details:
                 self._tell_failure(task, result)

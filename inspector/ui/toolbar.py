@@ -15,7 +15,8 @@ from inspector.ui.markup import tooltip
 from inspector.ui.search_box import SearchBox
 from inspector.ui.session import Session
 from inspector.ui.style import icon
-from inspector.ui.widgets import named
+from inspector.ui.widgets import label, named
+from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.messages import Failed
 
 _NO_PASSES = "the files alone"
@@ -31,6 +32,8 @@ class Toolbar(QToolBar):
         self.pipeline.setToolTip("The passes to run")
         self.pipeline.setFixedWidth(180)
         self.pipeline.activated.connect(self._choose_pipeline)
+        self.overlay = named(QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents), "Colour by")
+        self.overlay.activated.connect(lambda: session.set_overlay(self.overlay.currentData()))
         self.inputs = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.inputs.clicked.connect(partial(session.panel_wanted.emit, "inputs"))
         self.search: SearchBox = SearchBox(session)
@@ -45,12 +48,14 @@ class Toolbar(QToolBar):
         self.run = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.run.setDefaultAction(actions["run"])
         self.run.setProperty("role", "primary")
-        for widget in (self.run, self.inputs, gap, self.search):
+        for widget in (self.run, label("  Colour by ", "muted"), self.overlay, self.inputs, gap, self.search):
             self.addWidget(widget)
         self.addAction(actions["fit"])
         session.opened.connect(self._list_pipelines)
         for signal in (session.opened, session.inputs_changed, session.themed):
             signal.connect(self._show_inputs)
+        for signal in (session.opened, session.overlay_changed):
+            signal.connect(self._list_overlays)
         session.results_changed.connect(self._show_choice)
 
     def _list_pipelines(self) -> None:
@@ -73,11 +78,20 @@ class Toolbar(QToolBar):
         if passes != self._session.work.request.pipeline:
             self._session.rerun(passes=passes, skip=frozenset())
 
+    def _list_overlays(self) -> None:
+        box = self.overlay
+        box.clear()
+        box.addItem("Nothing")
+        for name, row in OVERLAYS.items():
+            box.addItem(row.title, name)
+            box.setItemData(box.count() - 1, tooltip(row.summary), Qt.ItemDataRole.ToolTipRole)
+        box.setCurrentIndex(max(box.findData(self._session.work.request.overlay), 0))
+
     def _show_inputs(self) -> None:
         self.inputs.setIcon(icon("inputs", self._session.theme.muted))
         if self._session.is_open:
             summary = ", ".join(map(_summary, self._session.work.known_types())) or "none"
-            text = self.fontMetrics().elidedText(f"Inputs: {summary}", Qt.TextElideMode.ElideRight, 300)
+            text = self.fontMetrics().elidedText(f"Inputs: {summary}", Qt.TextElideMode.ElideRight, 220)
             self.inputs.setText(text.replace("&", "&&"))
 
     def _show_choice(self) -> None:

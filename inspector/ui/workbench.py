@@ -79,7 +79,7 @@ class Workbench(QMainWindow):
                 self.tabifyDockWidget(first_tab, dock)
             elif row.area == BOTTOM:
                 first_tab = dock
-            dock.show()
+            dock.setVisible(row.at_start)
         if first_tab:
             first_tab.raise_()
 

@@ -55,7 +55,11 @@ def _about(look: Look, value: Value) -> Iterator[tuple[str, str, Explanation]]:
         yield "shape", fact_text(fact) or "not known", Explanation([], [])
     if (where := survey.devices.of(value)) is not NOWHERE:
         certainty = "" if where.device else where.certainty.value
-        yield "device", ", ".join(filter(None, (where.devices and str(where), certainty))), survey.devices.why(value)
+        yield (
+            "device",
+            ", ".join(filter(None, (str(where) if where.devices else "", certainty))),
+            survey.devices.why(value),
+        )
     if isinstance(fact, TensorType):
         group = survey.alias_sets.set_of.get(value)
         answer = f"set {group.name}, {counted(len(group.values), 'value')}" if group else "none"

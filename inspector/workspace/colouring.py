@@ -25,6 +25,7 @@ _OVERLAPS = {
     Overlap.FULL: Swatch("full", Tone.CATEGORY, 0),
     Overlap.TOO_HARD: Swatch("too hard for PyTorch", Tone.WARNING),
 }
+_CLASH = Swatch("planned into the same bytes", Tone.ERROR)
 
 
 def _finished(overlay: Overlay, look: Look, marks: dict[Value, Mark]) -> Overlay:
@@ -96,6 +97,9 @@ def by_overlap(look: Look, anchor: Site | None) -> Overlay:
             is_shared = shares_memory(footprint, other) is not False
             badge += ": shared" if is_shared else ": apart"
         marks[value] = Mark(_OVERLAPS[status], badge, hollow=not is_shared)
+    if audit.clashing:
+        overlay.legend.append(_CLASH)
+        marks |= dict.fromkeys(audit.clashing, Mark(_CLASH, "clash"))
     overlay.title += f" with {named!r}" if named else " with each node's inputs"
     overlay.note = (
         "The run raised before its end."

@@ -67,6 +67,6 @@ def _problems(look: Look) -> list[Problem]:
     ]
     if look.run_failure:
         site = getattr(look.run_failure, "site", None)
-        node = site and survey.flat.program.nodes[site[-1]]
-        problems.insert(0, Problem(Severity.ERROR, "the run", str(look.run_failure), node and survey.sites.get(node)))
+        culprit = survey.sites.get(survey.flat.program.nodes[site[-1]]) if site else None
+        problems.insert(0, Problem(Severity.ERROR, "the run", str(look.run_failure), culprit))
     return problems

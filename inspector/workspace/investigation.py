@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from inspector.errors import InspectorError
 from inspector.formats.archive import map_file
@@ -13,11 +13,14 @@ from inspector.formats.inputs import Inputs, argument_types, choose_inputs
 from inspector.formats.loading import load, reading
 from inspector.ir.journal import Journal, PassRun, Refusal, Step
 from inspector.ir.types import Type
+from inspector.passes.driver import Event, Listener
+from inspector.passes.options import Options
+from inspector.passes.pipeline import run_pipeline
 from inspector.workspace.navigation import is_notable
 from inspector.workspace.request import Request
 from inspector.workspace.selection import Selection
 
-Event = PassRun | Step | Refusal
+T = TypeVar("T")
 
 _LARGEST_COPY = 256 << 20
 
@@ -89,6 +92,29 @@ class Investigation:
         except InspectorError:
             return [argument.type for argument in self.program.arguments]
 
+    def add_stages(self, listen: Listener) -> None:
+        """Each later file is a pass of one step, which edits the program into that file's."""
+        request, journal = self.request, self.journal
+        for path in request.files[1:]:
+            from inspector.debug.stages import adopt
+
+            journal.begin_pass(path.name)
+            listen(replace(journal.passes[-1]))
+            journal.record(adopt(self.program, load(path, request.entry, request.training), path.name))
+            listen(journal.steps[-1])
+
+    def run_passes(self, passes: Sequence[str], listen: Listener | None = None, stop: int | None = None) -> None:
+        """Add the steps of these passes, with the request's skips, faults and inputs."""
+
+        def noting(ask: Callable[[], T]) -> T:
+            self.rests_on_inputs = True
+            return ask()
+
+        request = self.request
+        inputs, types = lambda: noting(self.inputs).values, lambda: noting(self.argument_types)
+        options = Options(request.skip, stop, request.faults, request.settings, inputs, types)
+        run_pipeline(self.journal, passes, options, listen)
+
     def seek(self, position: int) -> None:
         start = self.journal.position
         self.journal.seek(position)
@@ -125,4 +151,4 @@ class Investigation:
         self.selection = Selection(self.journal)
         self.selection.choose(site if site and max(site) < self.first_free_id else None)
         self.is_recorded = self.rests_on_inputs = False
-        self.results.clear()
+        self.results = {}

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inspector.workspace.investigation import Event, Investigation
+from inspector.passes.driver import Event
+from inspector.workspace.investigation import Investigation
 from inspector.workspace.request import Request
 
 

@@ -85,7 +85,9 @@ def test_a_huge_graph_is_scaled_down(tmp_path):
     assert len({image.pixel(x, y) for x in range(image.width()) for y in range(5000, 5030)}) > 1
 
 
-@pytest.mark.parametrize(("name", "message"), [("graph.bmp", r"\.png, \.svg"), ("absent/graph.png", "cannot write")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("graph.bmp", r"\.png, \.svg"), ("absent/graph.png", "cannot be written")]
+)
 def test_a_bad_path_gets_a_message_and_leaves_no_file(tmp_path, name, message):
     with pytest.raises(InspectorError, match=message):
         render(program_of(MARKUP), tmp_path / name, 0)

@@ -10,6 +10,7 @@ from inspector.formats.inputs import InputSpec
 from inspector.ir.printer import print_graph
 from inspector.workspace import jobs
 from inspector.workspace.examples import EXAMPLES, example_named
+from inspector.workspace.insight import annotate
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.messages import Done, Order, Recorded
 from inspector.workspace.request import Request
@@ -74,7 +75,7 @@ def test_recording_again_gives_the_same_ids(work):
 
 def test_edges_are_labelled_through_calls_and_follow_the_inputs(work):
     def shapes():
-        return {label.text for label in jobs.label_edges(work, ignore, 0).values()}
+        return {label.text for label in annotate(work, ignore, 0).labels.values()}
 
     assert {"4x8x24x24", "4x16x12x12", "4x4"} <= shapes()
     work.request = replace(work.request, inputs=InputSpec(shapes=((2, 1, 10, 10),)))
@@ -96,7 +97,7 @@ def test_only_an_unexpected_failure_comes_with_a_traceback(work):
         return sent[-1]
 
     assert isinstance(outcome(jobs.describe_inputs), Done)
-    assert "Traceback" in outcome(partial(jobs.label_edges, position=-1)).details
+    assert "Traceback" in outcome(partial(annotate, position=-1)).details
     mistake = outcome(jobs.compare_at, inputs=InputSpec(shapes=((1, 5, 8, 8),)))
     assert "raises on these inputs" in mistake.message and mistake.site and not mistake.details
 

@@ -39,8 +39,9 @@ class StrideReaders:
                 pending += [(source, reader) for source in _shaped_by(value, aliases)]
 
     def why_fixed(self, value: Value) -> str | None:
-        reader = self._readers.get(value)
-        return reader and f"{label(reader)} may depend on the strides of {value!r}, which quantizing would change."
+        if (reader := self._readers.get(value)) is None:
+            return None
+        return f"{label(reader)} may depend on the strides of {value!r}, which quantizing would change."
 
 
 def _written_later(node: Node, aliases: Aliases) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from PySide6.QtCore import QSize, Qt, QTimer, QUrl, SignalInstance
-from PySide6.QtGui import QResizeEvent, QShowEvent, QTextDocument, QTextOption
+from PySide6.QtGui import QImage, QResizeEvent, QShowEvent, QTextDocument, QTextOption
 from PySide6.QtWidgets import QTextBrowser, QWidget
 
 from inspector.ir.graph import Site
@@ -104,6 +104,9 @@ class PagePanel(Panel):
     def heat_map(self, values: Array, magnitude: float, width: int, height: int, positive: str = "") -> Html:
         ratio = self.devicePixelRatioF()
         image = heat_map(values, magnitude, self.session.theme, round(width * ratio), round(height * ratio), positive)
+        return self.picture(image, width, height)
+
+    def picture(self, image: QImage, width: int, height: int) -> Html:
         self._pictures += 1
         name = f"picture:{self._pictures}"
         self.browser.document().addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), image)

@@ -12,6 +12,7 @@ from inspector.ir.tensor import Tensor, format_sizes
 from inspector.ui.markup import Html, box, code, heading, join, paragraph, span, table
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.session import Session
+from inspector.workspace.answers import Answers
 from inspector.workspace.sites import module_path, node_at
 
 _MOST_ROWS, _MOST_USERS, _LONGEST_LITERAL = 40, 6, 120
@@ -20,7 +21,16 @@ _ENDS = {"prim::Param": "Parameters", "prim::Return": "Results"}
 
 class SelectionPanel(PagePanel):
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.selected, session.moved, session.timeline_changed)
+        super().__init__(session, session.selected, session.moved, session.timeline_changed, session.results_changed)
+        self._asked: str | None = None
+        """The question whose reasons are on show. It stays open for the next node."""
+        self._chain: list[Site] = []
+
+    def refresh(self) -> None:
+        before, self._chain = self._chain, []
+        super().refresh()
+        if self._chain != before:
+            self.session.highlighted.emit(self._chain)
 
     def page(self) -> Iterator[Html]:
         work = self.session.work
@@ -33,6 +43,7 @@ class SelectionPanel(PagePanel):
         yield paragraph(_ENDS.get(node.kind, node.kind), look="title")
         if node_at(work.program, site):
             yield from self._origin(node, site)
+            yield from self._answers(site)
             yield from self._values(node, site[:-1])
         else:
             yield paragraph("This node is not in the program at this step.", look="warning")
@@ -49,6 +60,25 @@ class SelectionPanel(PagePanel):
             place = f"{PurePath(source.file).name}:{source.line}"
             rows.append(("source", self.link(place, partial(self.session.show_panel, "source"))))
         yield table(rows)
+
+    def _answers(self, site: Site) -> Iterator[Html]:
+        work = self.session.work
+        found = work.results.get("answers")
+        if not isinstance(found, Answers) or (found.position, found.site) != (work.journal.position, site):
+            return
+        several = len({answer.subject for answer in found.answers} - {""}) > 1
+        for answer in found.answers:
+            name = f"{answer.subject} {answer.question}".strip() if several else answer.question
+            is_asked = name == self._asked
+            why = self.link("hide" if is_asked else "why?", partial(self._ask, None if is_asked else name))
+            yield table([(name, join([answer.answer, why if answer.why else ""], " &nbsp;"))])
+            if is_asked:
+                self._chain = answer.chain
+                yield from (paragraph(line, look="reason") for line in answer.why)
+
+    def _ask(self, question: str | None) -> None:
+        self._asked = question
+        self.invalidate()
 
     def _values(self, node: Node, calls: Site) -> Iterator[Html]:
         if node.inputs:

@@ -11,9 +11,11 @@ from inspector.ui.panels.inputs import InputsPanel
 from inspector.ui.panels.ir_text import IRPanel
 from inspector.ui.panels.notices import NoticesPanel
 from inspector.ui.panels.passes import PassesPanel
+from inspector.ui.panels.problems import ProblemsPanel
 from inspector.ui.panels.selection import SelectionPanel
 from inspector.ui.panels.source import SourcePanel
 from inspector.ui.panels.step import StepPanel
+from inspector.ui.panels.storage import StoragePanel
 from inspector.ui.session import Session
 
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
@@ -26,6 +28,8 @@ class PanelRow(NamedTuple):
     title: str
     make: Callable[[Session], Panel]
     area: Qt.DockWidgetArea
+    at_start: bool = True
+    """Otherwise it stays closed until it is asked for."""
 
 
 PANELS = (
@@ -36,5 +40,7 @@ PANELS = (
     PanelRow("source", "Source", SourcePanel, BOTTOM),
     PanelRow("inputs", "Inputs", InputsPanel, BOTTOM),
     PanelRow("compare", "Compare", ComparePanel, BOTTOM),
-    PanelRow("notices", "Notices", NoticesPanel, BOTTOM),
+    PanelRow("problems", "Problems", ProblemsPanel, BOTTOM),
+    PanelRow("storage", "Storage", StoragePanel, BOTTOM, at_start=False),
+    PanelRow("notices", "Notices", NoticesPanel, BOTTOM, at_start=False),
 )

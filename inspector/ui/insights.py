@@ -1,0 +1,75 @@
+"""Keeping the analyses of the step on show up to date. They arrive from the worker a moment after the step."""
+
+from functools import partial
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from inspector.ui.session import Session
+from inspector.ui.worker import Task
+from inspector.workspace.answers import explain
+from inspector.workspace.colouring import OVERLAYS
+from inspector.workspace.insight import annotate
+from inspector.workspace.sites import node_at
+
+_PAUSE_MS = 80
+"""Holding an arrow key down should not queue work for steps that are only passed."""
+_FEW_NODES = 20_000
+"""The first analyses come before the passes, unless that would hold those up."""
+
+
+class Insights(QObject):
+    """Fills `work.results` under "insight" and, for the selection, "answers"."""
+
+    outdated = Signal()
+
+    def __init__(self, session: Session, parent: QObject) -> None:
+        super().__init__(parent)
+        self._session = session
+        self.is_stale = False
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._pause.timeout.connect(self._ask)
+        session.opened.connect(self._begin)
+        session.selected.connect(self._follow_selection)
+        session.results_changed.connect(self._follow_run)
+        for signal in (session.moved, session.inputs_changed, session.overlay_changed):
+            signal.connect(self._invalidate)
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._pause.isActive()
+
+    def _begin(self) -> None:
+        self._invalidate()
+        if len(self._session.work.program.nodes) < _FEW_NODES:
+            self._ask()
+
+    def _invalidate(self) -> None:
+        self.is_stale = True
+        self._pause.start()
+        self.outdated.emit()
+
+    def _follow_selection(self) -> None:
+        overlay = self._session.work.request.overlay
+        if overlay and OVERLAYS[overlay].follows_selection:
+            self._invalidate()
+        self._pause.start()
+
+    def _follow_run(self, name: str) -> None:
+        if name == "comparison":
+            self._invalidate()
+
+    def _ask(self) -> None:
+        self._pause.stop()
+        if not self._session.is_open:
+            return
+        work = self._session.work
+        position = work.journal.position
+        site = work.selection.site if node_at(work.program, work.selection.site) else None
+        if self.is_stale:
+            self.is_stale = False
+            # Once the user has pressed Run, each step that they stop at is run too.
+            job = partial(annotate, position=position, anchor=site, with_run="comparison" in work.results)
+            self._session.compute("insight", Task("Analysing", job, quiet=True))
+        if site:
+            question = partial(explain, position=position, site=site)
+            self._session.compute("answers", Task("Explaining", question, quiet=True))
