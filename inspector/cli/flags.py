@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from inspector.formats.inputs import InputSpec, parse_devices, parse_dtypes, parse_shapes
-from inspector.passes.pipeline import check_names
 from inspector.runtime.running import RunSettings
 from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.examples import example_named
+from inspector.workspace.extensions import check_request
 from inspector.workspace.request import Request
 
 _EXAMPLE = "example:"
@@ -67,8 +67,7 @@ def add_overlay_flag(parser: ArgumentParser) -> None:
 
 def request_from(arguments: Namespace) -> Request:
     passes = tuple(name.strip() for listed in arguments.passes for name in listed.split(",") if name.strip())
-    check_names(passes, arguments.fault)
-    return Request(
+    request = Request(
         files=tuple(arguments.files),
         entry=arguments.entry,
         training=arguments.training,
@@ -80,3 +79,5 @@ def request_from(arguments: Namespace) -> Request:
         settings=RunSettings(arguments.calls, arguments.engine, arguments.seed),
         overlay=getattr(arguments, "overlay", None),
     )
+    check_request(request)
+    return request

@@ -9,6 +9,7 @@ from inspector.debug.reduce import reduce
 from inspector.errors import counted
 from inspector.formats.recording.file import write_recording
 from inspector.ir.printer import print_graph
+from inspector.workspace.extensions import catalogue
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +21,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     with terminal_progress() as progress:
         checked = check_request(arguments, progress)
-        reduction = reduce(checked.journal, checked.report, checked.recipe, progress)
+        known = catalogue(checked.opened.request.plugins)
+        reduction = reduce(checked.journal, checked.report, checked.recipe, progress, known)
     write_recording(reduction.recording, arguments.output)
     checked.opened.tell_notices()
     blame = reduction.blame

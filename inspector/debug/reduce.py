@@ -21,6 +21,7 @@ from inspector.ir.types import type_of
 from inspector.ir.verifier import verify
 from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
+from inspector.passes.table import BUILT_IN, Catalogue
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class Reduction:
     operators: int
 
 
-def reduce(journal: Journal, report: Report, recipe: Recipe, progress: Progress = quietly) -> Reduction:
+def reduce(
+    journal: Journal, report: Report, recipe: Recipe, progress: Progress = quietly, catalogue: Catalogue = BUILT_IN
+) -> Reduction:
     """Shrink the program of a journal that `recipe` made and that `report` found bad. The journal is not changed."""
     if report.first_bad is None:
         raise InspectorError(f"there is nothing to reduce, as the check says {report.verdict}")
@@ -42,7 +45,7 @@ def reduce(journal: Journal, report: Report, recipe: Recipe, progress: Progress 
     before = operator_count(without_calls(starts[-1][0]))
     for program, own_recipe in starts:
         program.samples = list(report.arguments)
-        shrinker = _Shrinker(program, own_recipe, _failure(journal, report.first_bad), progress)
+        shrinker = _Shrinker(program, own_recipe, _failure(journal, report.first_bad), progress, catalogue)
         if shrinker.accept(program):
             shrinker.shrink()
             small, blame = shrinker.failing()
@@ -66,8 +69,11 @@ def _failure(journal: Journal, blame: Blame) -> tuple[str, str, Status, Verdict]
 
 
 class _Shrinker:
-    def __init__(self, program: Program, recipe: Recipe, failure: tuple[object, ...], progress: Progress) -> None:
+    def __init__(
+        self, program: Program, recipe: Recipe, failure: tuple[object, ...], progress: Progress, catalogue: Catalogue
+    ) -> None:
         self._program, self._recipe, self._failure, self._progress = program, recipe, failure, progress
+        self._catalogue = catalogue
         self._size = operator_count(program)
         self._suspects: set[int] = set()
 
@@ -105,7 +111,7 @@ class _Shrinker:
             recipe.skip, None, recipe.faults, recipe.settings, lambda: arguments, lambda: [*map(type_of, arguments)]
         )
         try:
-            run_pipeline(journal, recipe.pipeline, options)
+            run_pipeline(journal, recipe.pipeline, options, catalogue=self._catalogue)
             return check(journal, arguments, recipe.settings, CheckOptions(tolerance=recipe.tolerance)).first_bad
         except InspectorError:
             return None

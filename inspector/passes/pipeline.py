@@ -10,27 +10,32 @@ from inspector.ir.verifier import verify
 from inspector.passes.driver import Driver, Listener, Stop
 from inspector.passes.options import Options
 from inspector.passes.planning.plan_memory import discard_plan
-from inspector.passes.table import FAULTS, PASSES, PIPELINES, Repeat, Stage
+from inspector.passes.table import BUILT_IN, FAULTS, Catalogue, Pass, Repeat, Stage
 
 _MOST_ROUNDS = 50
 """Sound passes settle in a few rounds; this only stops two that undo each other."""
 
 
 def run_pipeline(
-    journal: Journal, names: Sequence[str], options: Options | None = None, listener: Listener | None = None
+    journal: Journal,
+    names: Sequence[str],
+    options: Options | None = None,
+    listener: Listener | None = None,
+    catalogue: Catalogue = BUILT_IN,
 ) -> None:
     """Run passes and pipelines in order, adding their steps to a journal that stands at its end."""
     options = options or Options()
-    check_names(names, options.faults)
+    check_names(names, options.faults, catalogue)
     if options.stop is not None and options.stop <= journal.position:
         return
     swaps = {FAULTS[name].sound: FAULTS[name].mistake for name in options.faults}
     with suppress(Stop):
-        _run(Driver(journal, options, listener, swaps), names, repeating=False)
+        _run(Driver(journal, options, listener, swaps), catalogue, names, repeating=False)
 
 
-def check_names(names: Iterable[str], faults: Iterable[str] = ()) -> None:
-    for what, given, known in (("pass or pipeline", names, [*PIPELINES, *PASSES]), ("fault", faults, list(FAULTS))):
+def check_names(names: Iterable[str], faults: Iterable[str] = (), catalogue: Catalogue = BUILT_IN) -> None:
+    stages = [*catalogue.pipelines, *catalogue.passes]
+    for what, given, known in (("pass or pipeline", names, stages), ("fault", faults, list(FAULTS))):
         for name in given:
             if name not in known:
                 close = difflib.get_close_matches(name, known, 1)
@@ -38,32 +43,32 @@ def check_names(names: Iterable[str], faults: Iterable[str] = ()) -> None:
                 raise InspectorError(f"there is no {what} called {name!r}; {hint}")
 
 
-def _run(driver: Driver, stages: Sequence[Stage], repeating: bool) -> None:
+def _run(driver: Driver, catalogue: Catalogue, stages: Sequence[Stage], repeating: bool) -> None:
     for stage in stages:
         if isinstance(stage, Repeat):
-            _repeat(driver, stage, repeating)
-        elif stage in PIPELINES:
-            _run(driver, PIPELINES[stage].stages, repeating)
+            _repeat(driver, catalogue, stage, repeating)
+        elif stage in catalogue.pipelines:
+            _run(driver, catalogue, catalogue.pipelines[stage].stages, repeating)
         else:
-            _run_pass(driver, stage, repeating)
+            _run_pass(driver, stage, catalogue.passes[stage], repeating)
 
 
-def _repeat(driver: Driver, group: Repeat, repeating: bool) -> None:
+def _repeat(driver: Driver, catalogue: Catalogue, group: Repeat, repeating: bool) -> None:
     """Go round until every stage has run once since the last change."""
     unchanged = 0
     for turn in range(_MOST_ROUNDS * len(group.stages)):
         before = driver.journal.position
-        _run(driver, [group.stages[turn % len(group.stages)]], repeating or turn >= len(group.stages))
+        _run(driver, catalogue, [group.stages[turn % len(group.stages)]], repeating or turn >= len(group.stages))
         unchanged = unchanged + 1 if driver.journal.position == before else 0
         if unchanged == len(group.stages):
             return
 
 
-def _run_pass(driver: Driver, name: str, repeating: bool) -> None:
+def _run_pass(driver: Driver, name: str, pass_: Pass, repeating: bool) -> None:
     before = driver.journal.position
     driver.begin_pass(name, only_if_active=repeating)
     driver.attempt(discard_plan, driver.program.graph.block.head)
-    PASSES[name].run(driver)
-    if driver.journal.position > before and (flaw := verify(driver.program, PASSES[name].edits_classes)):
+    pass_.run(driver)
+    if driver.journal.position > before and (flaw := verify(driver.program, pass_.edits_classes)):
         driver.record(Step("verifier", "verifier", f"{name} left the program malformed: {flaw}", status=Status.FAILED))
         raise Stop

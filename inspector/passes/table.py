@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from inspector.passes import (
     constant_pooling,
@@ -34,7 +34,7 @@ from inspector.passes.quantization import (
     spelling,
 )
 
-__all__ = ["FAULTS", "PASSES", "PIPELINES", "Pass", "Pipeline", "Repeat", "Stage"]
+__all__ = ["BUILT_IN", "FAULTS", "PASSES", "PIPELINES", "Catalogue", "Pass", "Pipeline", "Repeat", "Stage"]
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,20 @@ Stage = str | Repeat
 class Pipeline:
     summary: str
     stages: tuple[Stage, ...]
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """The passes and pipelines that can be named."""
+
+    passes: Mapping[str, Pass] = field(default_factory=dict)
+    pipelines: Mapping[str, Pipeline] = field(default_factory=dict)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.pipelines or name in self.passes
+
+    def __or__(self, other: Catalogue) -> Catalogue:
+        return Catalogue({**self.passes, **other.passes}, {**self.pipelines, **other.pipelines})
 
 
 PASSES = {
@@ -156,3 +170,5 @@ PIPELINES = {
     "static-runtime": Pipeline("Freezes, then plans memory; runs use the planned buffer.", ("freeze", "plan-memory")),
     "static-runtime-pytorch": Pipeline("static-runtime with PyTorch's policy.", ("freeze", "plan-memory-pytorch")),
 }
+
+BUILT_IN = Catalogue(PASSES, PIPELINES)

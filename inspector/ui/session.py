@@ -15,10 +15,10 @@ from inspector.formats.inputs import InputSpec, argument_types
 from inspector.ir.graph import Site
 from inspector.ir.journal import Refusal, Status
 from inspector.passes.driver import Event
-from inspector.passes.pipeline import check_names
 from inspector.ui.theme import LIGHT, Theme
 from inspector.ui.worker import Task, Worker
 from inspector.workspace import jobs
+from inspector.workspace.extensions import check_request
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.messages import Failed
 from inspector.workspace.request import Request
@@ -84,7 +84,7 @@ class Session(QObject):
         """If the file cannot be read, say why and leave everything as it is."""
         folder = TemporaryDirectory(prefix="pass-inspector-", ignore_cleanup_errors=True)
         try:
-            check_names(request.pipeline, request.faults)
+            check_request(request)
             work = Investigation.open(request, Path(folder.name))
         except InspectorError as error:
             folder.cleanup()

@@ -16,6 +16,7 @@ from inspector.ir.types import Type
 from inspector.passes.driver import Event, Listener
 from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
+from inspector.workspace.extensions import catalogue
 from inspector.workspace.navigation import is_notable
 from inspector.workspace.request import Request
 from inspector.workspace.selection import Selection
@@ -113,7 +114,7 @@ class Investigation:
         request = self.request
         inputs, types = lambda: noting(self.inputs).values, lambda: noting(self.argument_types)
         options = Options(request.skip, stop, request.faults, request.settings, inputs, types)
-        run_pipeline(self.journal, passes, options, listen)
+        run_pipeline(self.journal, passes, options, listen, catalogue(request.plugins))
 
     def seek(self, position: int) -> None:
         start = self.journal.position

@@ -26,6 +26,8 @@ class Request:
     inputs: InputSpec = field(default_factory=InputSpec)
     settings: RunSettings = field(default_factory=RunSettings)
     overlay: str | None = None
+    plugins: tuple[Path, ...] = ()
+    """The user's own code. Only the user names one: it is never stored in a file or read from one."""
 
     @property
     def pipeline(self) -> tuple[str, ...]:
