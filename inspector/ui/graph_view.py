@@ -33,8 +33,12 @@ class GraphView(QWidget):
         return self._insights.is_waiting
 
     def _show_program(self) -> None:
-        self._position = 0
-        self.canvas.show_program(self._session.work.program)
+        """When only the steps start again, the view, the open boxes and the pins stay as they are."""
+        self._position = self._session.work.journal.position
+        if self._session.diagram is not self.canvas.diagram:
+            self.canvas.show_diagram(self._session.diagram)
+        else:
+            self.canvas.forget_steps()
         self._show_selection()
 
     def _show_change(self) -> None:

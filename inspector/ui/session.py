@@ -1,6 +1,7 @@
 """The one object that every view shares: the investigation, the ways to change it, and signals that tell of changes."""
 
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,10 @@ from inspector.errors import InspectorError, counted
 from inspector.formats.inputs import InputSpec, argument_types
 from inspector.ir.graph import Site
 from inspector.ir.journal import Refusal, Status
+from inspector.layout.diagram import Diagram
 from inspector.passes.driver import Event
 from inspector.ui.theme import LIGHT, Theme
+from inspector.ui.waiting import wait_for
 from inspector.ui.worker import Task, Worker
 from inspector.workspace import jobs
 from inspector.workspace.extensions import check_request
@@ -34,6 +37,11 @@ class Notice(NamedTuple):
     details: str = ""
     offer: tuple[str, Callable[[], object]] | None = None
     """The way out: a button's text, and what it does."""
+
+
+def _read(request: Request, folder: Path) -> tuple[Investigation, Diagram]:
+    work = Investigation.open(request, folder)
+    return work, Diagram(work.program)
 
 
 class Session(QObject):
@@ -60,6 +68,8 @@ class Session(QObject):
         self.worker = Worker(self)
         self.worker.recorded.connect(self._take)
         self.worker.failed.connect(self._tell_failure)
+        self.diagram: Diagram | None = None
+        """The open program's drawing. It is made along with the program, and the canvas keeps it up to date."""
         self._work: Investigation | None = None
         self._folder: TemporaryDirectory[str] | None = None
         self._wanted_step: int | None = None
@@ -85,13 +95,16 @@ class Session(QObject):
         folder = TemporaryDirectory(prefix="pass-inspector-", ignore_cleanup_errors=True)
         try:
             check_request(request)
-            work = Investigation.open(request, Path(folder.name))
+            work, diagram = wait_for(f"Opening {request.files[0].name}", partial(_read, request, Path(folder.name)))
+        except CancelledError:
+            folder.cleanup()
+            return False
         except InspectorError as error:
             folder.cleanup()
             self.tell(Notice(f"Cannot open {error}", "error"))
             return False
         self.close()
-        self._work, self._folder = work, folder
+        self._work, self._folder, self.diagram = work, folder, diagram
         self.worker.attach(work, Path(folder.name))
         self.notices = []
         self._record()
@@ -111,12 +124,13 @@ class Session(QObject):
         self.worker.cancel()
         if self._folder:
             self._folder.cleanup()
-        self._work = self._folder = None
+        self._work = self._folder = self.diagram = None
 
     def rerun(self, step: int | None = None, **changes: Any) -> None:
         """Run the passes again, with these fields of the request changed."""
         if self.worker.tasks:
             self.worker.cancel()
+        self.seek(0)
         self.work.request = replace(self.work.request, step=step, **changes)
         self.work.start_over()
         self._record()

@@ -52,14 +52,25 @@ class Canvas(Viewport):
     # What is shown
 
     def show_program(self, program: Program | None) -> None:
-        self.diagram = Diagram(program) if program else None
-        self.scene = self.diagram.scene if self.diagram else None
-        self.look = Look(program or Program(), self.look.theme)
+        self.show_diagram(Diagram(program) if program else None)
+
+    def show_diagram(self, diagram: Diagram | None) -> None:
+        self.diagram, self.scene = diagram, diagram.scene if diagram else None
+        self.look = Look(diagram.program if diagram else Program(), self.look.theme)
         self.selection = self._box = self._step = None
         self.pins, self._highlights = [], []
         self.set_focus(Focus.ALL)
         self._first_view()
         self._repaint_all()
+
+    def forget_steps(self) -> None:
+        """The program is as loaded, and the ids that steps made will be given out again."""
+        self.look.set_overlay(None)
+        self.look.set_labels({})
+        self._highlights = []
+        if self.diagram:
+            self.look.place_links(self.diagram)
+            self.set_pins(filter(self.diagram.item_at, self.pins))
 
     def show_change(self, steps: Sequence[Step], step: Step | None) -> None:
         """Call it after the journal has moved, with the steps that were applied or reverted, and the one on show."""

@@ -1,0 +1,85 @@
+"""Waiting for work whose result must live in the window's own process, such as a program read from a file."""
+
+import gc
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from threading import Thread
+from typing import TypeVar
+
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtWidgets import QApplication, QProgressDialog
+
+from inspector.ui.widgets import label
+from inspector.workspace.garbage import skip_young_collections
+
+T = TypeVar("T")
+
+_UNNOTICED_SECONDS, _DIALOG_AFTER_SECONDS, _TURN_SECONDS, _TURN_MS = 0.03, 0.5, 0.015, 15
+_SWITCH_SECONDS = 0.0002
+"""Qt takes Python's lock anew for each event, and would otherwise wait 5 ms for it every time."""
+
+_threads: set[Thread] = set()
+
+
+def wait_for(title: str, work: Callable[[], T]) -> T:
+    """Do `work` on a thread while the window goes on painting. It may touch neither Qt nor what the window holds.
+
+    Until it is done the only input is Cancel, which raises `CancelledError` and leaves the thread to end unheeded.
+    """
+    outcome: Future[T] = Future()
+
+    def carry_out() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    thread = _start(carry_out)
+    thread.join(_UNNOTICED_SECONDS)
+    deadline = time.monotonic() + _DIALOG_AFTER_SECONDS
+    while thread.is_alive() and time.monotonic() < deadline:
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        thread.join(_TURN_SECONDS)
+    is_wanted = not thread.is_alive() or _show_progress(title, thread)
+    _tidy_up()
+    if not is_wanted:
+        raise CancelledError
+    return outcome.result()
+
+
+def _show_progress(title: str, thread: Thread) -> bool:
+    """Whether the user waited to the end."""
+    dialog = QProgressDialog(QApplication.activeWindow(), maximum=0, minimumWidth=340)
+    dialog.setWindowTitle("Pass Inspector")
+    dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
+    dialog.setLabel(label(title))
+    poll = QTimer(dialog, interval=_TURN_MS)
+    poll.timeout.connect(lambda: thread.is_alive() or dialog.accept())
+    poll.start()
+    is_accepted = bool(dialog.exec())
+    poll.stop()
+    dialog.deleteLater()
+    return is_accepted
+
+
+def _start(target: Callable[[], None]) -> Thread:
+    # A collection on another thread could destroy Qt's objects there.
+    gc.disable()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    thread = Thread(target=target, daemon=True)
+    _threads.add(thread)
+    thread.start()
+    return thread
+
+
+def _tidy_up() -> None:
+    """Undo what `_start` did, once the last thread has ended."""
+    _threads.difference_update([thread for thread in _threads if not thread.is_alive()])
+    if _threads:
+        QTimer.singleShot(100, _tidy_up)
+    else:
+        sys.setswitchinterval(0.005)
+        skip_young_collections()
+        gc.enable()
