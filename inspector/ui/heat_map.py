@@ -9,10 +9,12 @@ from inspector.workspace.statistics import as_grid
 
 
 def heat_map(values: Array, magnitude: float, theme: Theme, width: int, height: int, positive: str = "") -> QImage:
-    """Blue is negative and orange positive, at full strength at `magnitude`. What is not finite stands out."""
-    if not values.size:
-        values = np.zeros(1)
-    grid = as_grid(values, height, width).astype(np.float64)
+    grid = as_grid(values if values.size else np.zeros(1), height, width).astype(np.float64)
+    return colored(grid, magnitude, theme, positive).scaled(width, height)
+
+
+def colored(grid: Array, magnitude: float, theme: Theme, positive: str = "") -> QImage:
+    """A pixel a cell. Blue is negative and orange positive, in full at `magnitude`. What is not finite stands out."""
     is_finite = np.isfinite(grid)
     shares = np.clip(np.where(is_finite, grid, 0) / (magnitude or 1), -1, 1)[..., None]
     low, zero, high = map(_channels, (theme.categories[0], theme.window, positive or theme.categories[5]))
@@ -21,7 +23,7 @@ def heat_map(values: Array, magnitude: float, theme: Theme, width: int, height: 
     colors[~is_finite] = _channels(theme.highlight)
     pixels = colors.astype(np.uint8).tobytes()
     rows, columns = grid.shape
-    return QImage(pixels, columns, rows, 3 * columns, QImage.Format.Format_RGB888).copy().scaled(width, height)
+    return QImage(pixels, columns, rows, 3 * columns, QImage.Format.Format_RGB888).copy()
 
 
 def _channels(name: str) -> Array:
