@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -39,6 +39,10 @@ class Point(NamedTuple):
     max_error: float
     snr: float
 
+    @staticmethod
+    def of(comparison: Comparison) -> Point:
+        return Point(comparison.position, comparison.verdict, comparison.max_error, comparison.snr)
+
 
 @dataclass(frozen=True)
 class Blame:
@@ -64,6 +68,15 @@ class Coverage:
     """The awkward inputs that were not, each with the reason."""
     unrun: list[UnrunBlock] = field(default_factory=list)
     unpaired: list[str] = field(default_factory=list)
+
+    @staticmethod
+    def of(judge: Judge, inputs: str) -> Coverage:
+        """Of all that a judge has run so far, on the inputs that `inputs` describes."""
+        unpaired = [text for comparison in judge.judged.values() for text in comparison.unpaired]
+        unpaired += [
+            f"recorded {aspect}, as these inputs differ from the recorded ones" for aspect in judge.unchecked_aspects
+        ]
+        return Coverage([inputs], [], judge.blocks.unrun(), list(dict.fromkeys(unpaired)))
 
     def lines(self, most: int = 4) -> list[str]:
         lines = [f"Inputs: {'; '.join(self.inputs)}"] + [f"Not tried: {text}" for text in self.left_out]
@@ -95,14 +108,17 @@ def check(
     options: CheckOptions | None = None,
     progress: Progress = quietly,
     inputs: str = "the given inputs",
+    on_point: Callable[[Point], object] | None = None,
 ) -> Report:
     """Judge the end of every pass that changed something, and bisect inside the first bad one.
 
     `inputs` describes the arguments. A program that cannot be run here, or whose reference raises, is an
-    `InspectorError` and not a verdict. The journal is left where it was.
+    `InspectorError` and not a verdict. The journal is left where it was. `on_point` is told each verdict on the given
+    inputs as soon as it is known.
     """
     options = options or CheckOptions()
     with Judge(journal, arguments, settings, options.tolerance, progress) as judge:
+        judge.on_judged = (lambda comparison: on_point(Point.of(comparison))) if on_point else None
         report = _check(judge, options, inputs, len(journal.steps) if options.end is None else options.end)
         return _hunt(judge, options, report) if options.hunt and not report.verdict.is_bad else report
 
@@ -122,14 +138,8 @@ def _check(judge: Judge, options: CheckOptions, inputs: str, end: int) -> Report
                 blame = _blame(judge, good, position)
             good = position
     last = judge.at(end)
-    points = [
-        Point(c.position, c.verdict, c.max_error, c.snr) for at, c in sorted(judge.judged.items()) if at or not end
-    ]
-    unpaired = [text for comparison in judge.judged.values() for text in comparison.unpaired]
-    unpaired += [
-        f"recorded {aspect}, as these inputs differ from the recorded ones" for aspect in judge.unchecked_aspects
-    ]
-    coverage = Coverage([inputs], [], judge.blocks.unrun(), list(dict.fromkeys(unpaired)))
+    points = [Point.of(comparison) for at, comparison in sorted(judge.judged.items()) if at or not end]
+    coverage = Coverage.of(judge, inputs)
     return Report(max(point.verdict for point in points), blame, last, points, coverage, inputs, judge.arguments)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -62,6 +62,7 @@ class Judge:
         self.judged: dict[int, Comparison] = {}
         self.expected_work = 1
         """How many positions the caller means to judge, for the progress."""
+        self.on_judged: Callable[[Comparison], object] | None = None
         self._home = journal.position
         self._baselines: dict[int, Observation] = {}
         self._allowances: dict[tuple[int, Scheme | None], Allowance] = {}
@@ -94,6 +95,8 @@ class Judge:
         if position not in self.judged:
             self._baseline(0)
             self.judged[position] = self._chained(position)
+            if self.on_judged:
+                self.on_judged(self.judged[position])
         return self.judged[position]
 
     def _chained(self, position: int) -> Comparison:

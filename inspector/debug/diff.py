@@ -1,19 +1,30 @@
 """What differs between any two positions of a journal, as one merged graph and as text."""
 
 import difflib
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from inspector import limits
 from inspector.debug.contents import OPERANDS, Contents, content_key
 from inspector.formats.recording.construction import block_spec, creation, duplicate, value_spec
 from inspector.ir import edits
 from inspector.ir.copying import flatten
-from inspector.ir.graph import Block, Graph, Node, Site
-from inspector.ir.journal import Journal
-from inspector.ir.printer import print_graph
+from inspector.ir.graph import CALLS, Block, Graph, Node, Site
+from inspector.ir.journal import Journal, Step
+from inspector.ir.printer import graph_lines
 from inspector.ir.program import Program
+from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object, walk
+
+T = TypeVar("T")
+
+
+class DiffLine(NamedTuple):
+    sign: Literal[" ", "+", "-", "@", "!"]
+    """`@` heads a run of lines, and `!` tells of a change that IR text does not show."""
+    text: str
+    node: int | None = None
 
 
 @dataclass(frozen=True)
@@ -28,7 +39,7 @@ class GraphDiff:
 
 def diff_graphs(journal: Journal, start: int, end: int) -> GraphDiff:
     """A node has changed if its operands, attributes, weights or types have. The journal is left where it was."""
-    before, merged = _copies(journal, start, end)
+    before, merged = _views(journal, (start, end), duplicate)
     old, new = _signatures(before), _signatures(merged)
     old_sites, new_sites = set(_sites(before, before.graph)), set(_sites(merged, merged.graph))
     for name in before.functions.keys() & merged.functions.keys():
@@ -40,32 +51,69 @@ def diff_graphs(journal: Journal, start: int, end: int) -> GraphDiff:
     )
 
 
+def diff_lines(journal: Journal, start: int, end: int) -> list[DiffLine]:
+    """A unified diff of the entry graph and of other functions that changed, then the weights that did."""
+    (old, was), (new, now) = _views(journal, (start, end), lambda program: (_listings(program), _weights(program)))
+    lines: list[DiffLine] = []
+    for name in dict.fromkeys((journal.program.entry, *new, *old)):
+        before, after = old.get(name, []), new.get(name, [])
+        if before != after:
+            lines += _hunks(name, before, after)
+    return lines + [
+        DiffLine("!", f"{name} has another value")
+        for name, held in now.items()
+        if name in was and was[name] is not held and content_key(was[name]) != content_key(held)
+    ]
+
+
 def diff_text(journal: Journal, start: int, end: int) -> str:
-    """A unified diff of the entry graph, of other functions that changed, and of the module's attributes."""
-    before, after = _copies(journal, start, end)
-    lines: list[str] = []
-    for name in dict.fromkeys((after.entry, *after.functions, *before.functions)):
-        old, new = (print_graph(p.functions[name]).splitlines() if name in p.functions else [] for p in (before, after))
-        lines += difflib.unified_diff(old, new, f"{name} at step {start}", f"{name} at step {end}", lineterm="")
-    was, now = _weights(before), _weights(after)
-    lines += [f"! {name} has another value" for name in now if name in was and was[name] != now[name]]
-    return "".join(f"{line}\n" for line in lines)
+    return "".join(f"{line.sign} {line.text}\n" for line in diff_lines(journal, start, end))
 
 
-def _copies(journal: Journal, *positions: int) -> list[Program]:
-    home, copies = journal.position, []
+def _hunks(name: str, old: list[DiffLine], new: list[DiffLine]) -> Iterator[DiffLine]:
+    matcher = difflib.SequenceMatcher(None, [line.text for line in old], [line.text for line in new])
+    for group in matcher.get_grouped_opcodes():
+        yield DiffLine("@", f"# {name}, line {group[0][3] + 1:,}")
+        for what, old_start, old_end, new_start, new_end in group:
+            if what != "equal":
+                yield from (line._replace(sign="-") for line in old[old_start:old_end])
+            yield from (line._replace(sign=" " if what == "equal" else "+") for line in new[new_start:new_end])
+
+
+def _views(journal: Journal, positions: tuple[int, int], view: Callable[[Program], T]) -> list[T]:
+    home, views = journal.position, []
     for position in positions:
         journal.seek(position)
-        copies.append(duplicate(journal.program))
+        views.append(view(journal.program))
     journal.seek(home)
-    return copies
+    return views
 
 
-def _weights(program: Program) -> dict[str, Hashable]:
+def _listings(program: Program) -> dict[str, list[DiffLine]]:
+    return {
+        name: [DiffLine(" ", line.text, line.node.id) for line in graph_lines(graph)]
+        for name, graph in program.functions.items()
+    }
+
+
+def _weights(program: Program) -> dict[str, Any]:
     """What IR text does not show."""
     slots = {path: held for path, held in walk(program.root) if not isinstance(held, Object | list | tuple | dict)}
-    constants = {repr(n.output): n.output.constant for n in program.graph.walk() if n.kind == "prim::Constant"}
-    return {name: content_key(held) for name, held in (slots | constants).items()}
+    constants = (node.output for node in program.graph.walk() if node.kind == "prim::Constant")
+    return slots | {repr(value): value.constant for value in constants if isinstance(value.constant, Tensor | Object)}
+
+
+def after_inlining(journal: Journal, start: int, end: int) -> int:
+    """Where the inlinings at the start of a range end, if other steps follow.
+
+    Inlining makes every node anew and changes no picture, so it would drown what those steps did.
+    """
+    steps = enumerate(journal.steps[start:end], start)
+    return next((position for position, step in steps if not _inlines(journal.program, step)), start)
+
+
+def _inlines(program: Program, step: Step) -> bool:
+    return bool(step.copied) and step.subject in program.nodes and program.nodes[step.subject].kind in CALLS
 
 
 def _sites(program: Program, graph: Graph, calls: Site = ()) -> Iterator[Site]:

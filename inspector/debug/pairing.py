@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,7 +28,7 @@ from inspector.debug.measures import (
 from inspector.debug.verdicts import Progress, quietly
 from inspector.errors import InspectorError, RunError
 from inspector.ir.copying import flatten
-from inspector.ir.graph import Node, Site
+from inspector.ir.graph import Graph, Node, Site
 from inspector.ir.journal import Journal
 from inspector.ir.tensor import PerTensor, Tensor
 from inspector.runtime.running import RunSettings, run
@@ -38,6 +39,9 @@ _VISITS = 32
 
 _GROSS_SNR, _CLOSE_SNR = 20.0, 80.0
 """In decibels. An error as large as the first does not shrink to the second by itself."""
+
+AT_END = -1
+"""In place of a visit: a result or an input as the last call left it."""
 
 _NOT_COMPUTED = frozenset({"prim::Constant", "prim::GetAttr"})
 
@@ -55,6 +59,12 @@ class PairedValue:
     diverges: bool = False
     """Whether the local error is more than one operator's rounding."""
     visit: int = 0
+    is_tensor: bool = True
+
+    @property
+    def noise_rank(self) -> tuple[float, float]:
+        """The noisiest value has the lowest."""
+        return self.local.snr if self.local else math.inf, self.accumulated.snr
 
 
 @dataclass(frozen=True)
@@ -95,19 +105,28 @@ def pair_values(
     found: dict[Site, PairedValue] = {}
     local: dict[Site, tuple[bool, Error]] = {}
     far: set[Site] = set()
+    at_end: dict[Site, PairedValue] = {}
 
     def accumulate(site: Site, node: Node, eager_site: Site, visit: int, eager: Any, value: Any) -> Any:
         error = measure(eager, value)
+        if visit == AT_END:
+            if site in found:
+                at_end[site] = replace(found[site], accumulated=error, visit=AT_END)
+            return value
         if _beyond_rounding(eager, value, error):
             far.add(site)
         if site not in found or error.max_error > found[site].accumulated.max_error:
             label = f"{node.kind} {journal.program.values[site[-1]]!r}"
-            found[site] = PairedValue(site, eager_site, label, error, visit=visit)
+            found[site] = PairedValue(site, eager_site, label, error, visit=visit, is_tensor=isinstance(value, Tensor))
         return value
 
     def isolate(site: Site, node: Node, eager_site: Site, visit: int, eager: Any, value: Any) -> Any:
         error = measure(eager, value)
         seen = _beyond_rounding(eager, value, error), error
+        if visit == AT_END:
+            if site in at_end:
+                at_end[site] = replace(at_end[site], diverges=seen[0], local=error)
+            return value
         local[site] = max(local.get(site, seen), seen)
         return _overwritten(value, eager) if error.max_error else value
 
@@ -125,6 +144,9 @@ def pair_values(
             found = {site: value for site, value in found.items() if site[-1] not in gross or site[-1] in reaching}
     for site in found.keys() & local.keys():
         found[site] = replace(found[site], diverges=local[site][0] and site in far, local=local[site][1])
+    if not any(value.diverges for value in found.values()):
+        # A lost or an extra write spoils a value that was right when it was computed.
+        found |= {site: value for site, value in at_end.items() if value.diverges and site in found}
     return Pairing(position, found, [site for site in runs.tensors if site not in found], stopped)
 
 
@@ -140,7 +162,7 @@ def fetch_pair(
     found: list[tuple[Any, Any]] = []
 
     def keep(at: Site, node: Node, eager_site: Site, count: int, eager: Any, value: Any) -> Any:
-        if at == site and count >= visit and not found:
+        if at == site and count == visit and not found:
             found.append((eager, snapshot(value)))
         return value
 
@@ -159,18 +181,23 @@ class _Runs:
         self._journal, self._position, self._arguments, self._settings = journal, position, arguments, settings
         self._ancestor = cache(Lineage(journal, position).ancestor)
         self._eager: dict[Site, list[Any]] = defaultdict(list)
+        self._lasting = set(_lasting(journal.program.graph))
+        self._eager_at_end: dict[Site, Any] = {}
         self.tensors: dict[Site, None] = {}
 
     def eager(self, only: Site | None) -> None:
         program = self._journal.program
         sites = [only] if only else flatten(program).values
         wanted = {ancestor.site for site in sites if (ancestor := self._ancestor(site))}
+        lasting = {ancestor.site for site in self._lasting if (ancestor := self._ancestor(site))}
 
         def keep(site: Site, node: Node, arguments: Sequence[Any], results: Results) -> None:
             for output, result in zip(node.outputs, results, strict=True):
                 at = (*site[:-1], output.id)
                 if at in wanted and is_numeric(result) and len(self._eager[at]) < _VISITS:
                     self._eager[at].append(snapshot(result))
+                if at in lasting and isinstance(result, Tensor):
+                    self._eager_at_end[at] = result
 
         self._journal.seek(0)
         run(program, self._arguments, self._settings, [keep])
@@ -178,6 +205,7 @@ class _Runs:
 
     def optimized(self, meet: Meeting) -> str:
         visits: Counter[Ancestor] = Counter()
+        lasting: dict[Site, tuple[Node, Site, Any]] = {}
 
         def hook(site: Site, node: Node, arguments: Sequence[Any], results: Results) -> Results | None:
             if node.kind in _NOT_COMPUTED or (node.kind == "prim::Param" and node.parent is None and len(site) > 1):
@@ -192,13 +220,26 @@ class _Runs:
                     visits[ancestor] += 1
                     if visit < len(twins):
                         results[index] = meet(at, node, ancestor.site, visit, twins[visit], result)
+                    if at in self._lasting and ancestor.site in self._eager_at_end:
+                        lasting[at] = node, ancestor.site, results[index]
             return results
 
         try:
             run(self._journal.program, self._arguments, self._settings, [hook])
         except RunError as error:
             return str(error)
+        for site, (node, eager_site, value) in lasting.items():
+            meet(site, node, eager_site, AT_END, self._eager_at_end[eager_site], value)
         return ""
+
+
+def _lasting(graph: Graph) -> Iterator[Site]:
+    """The values that the caller can see after a call."""
+    pending = [*graph.parameters, *graph.results]
+    for value in pending:
+        yield (value.id,)
+        if value.node.kind.endswith("Construct"):
+            pending += value.node.inputs
 
 
 @contextmanager

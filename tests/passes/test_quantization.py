@@ -7,7 +7,7 @@ import pytest
 
 from inspector.debug.check import CheckOptions, check
 from inspector.debug.disturbing import quantized_operators
-from inspector.debug.layer_noise import layer_noise
+from inspector.debug.layer_noise import layer_noise, value_rows
 from inspector.debug.pairing import pair_values
 from inspector.debug.verdicts import Verdict
 from inspector.errors import InspectorError
@@ -220,11 +220,12 @@ def test_the_noise_table_puts_the_worst_layer_first():
     spiky[0, 0] = 300
     body = f"y = {CONV}\nz = torch.conv2d(y, p)\nreturn torch.conv2d(z[:, 1:], k[:, 1:])"
     journal = quantized(body, p=Tensor.of(spiky))
-    rows = layer_noise(journal.program, pair_values(journal, journal.position, [X]))
-    assert [row.operator for row in rows] == ["quantized::conv2d"] * 3
+    layers = layer_noise(value_rows(journal.program, pair_values(journal, journal.position, [X])))
+    rows = [row for row in layers if row.operator == "quantized::conv2d"]
+    assert len(rows) == 3 and rows[0] is layers[0]
     last = [node for node in journal.program.graph.walk() if node.kind == "quantized::conv2d"][-1]
-    assert rows[0].site == (last.id,)
-    assert rows[0].accumulated < rows[0].local < 20 < rows[-1].local
+    assert rows[0].site == (last.output.id,)
+    assert rows[0].paired.accumulated.snr < rows[0].paired.local.snr < 20 < rows[-1].paired.local.snr
 
 
 SHARED_CONV = Path(__file__).parent / "fixtures" / "shared_quantized_conv.pt"
