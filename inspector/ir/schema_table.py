@@ -20,12 +20,17 @@ _ANY_OF_KIND: dict[Type, type] = {
 
 # PyTorch's observers are modules. Ours is an operator, so that a graph with observers in it can run.
 _OWN = ["inspector::observe(Tensor(a) self) -> Tensor(a)"]
+_TORCHVISION = [
+    "torchvision::nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor",
+    "torchvision::roi_align(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, "
+    "SymInt pooled_width, int sampling_ratio, bool aligned) -> Tensor",
+]
 
 
 @cache
 def _lines() -> dict[str, list[str]]:
     by_name: dict[str, list[str]] = {}
-    for line in (RESOURCES / "schemas.tsv").read_text(encoding="utf-8").splitlines() + _OWN:
+    for line in (RESOURCES / "schemas.tsv").read_text(encoding="utf-8").splitlines() + _OWN + _TORCHVISION:
         if not line.startswith("#"):
             by_name.setdefault(line[: line.index("(")].partition(".")[0], []).append(line)
     return by_name

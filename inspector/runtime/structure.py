@@ -12,6 +12,8 @@ Results = Sequence[Any]
 
 
 def _unpack(node: Node, arguments: Sequence[Any]) -> Results:
+    if arguments[0] is None:  # Uninitialized, on a path that never reads it: so are its elements.
+        return (None,) * len(node.outputs)
     if len(arguments[0]) != len(node.outputs):
         raise RunError(f"expected {len(node.outputs)} elements but found {len(arguments[0])}")
     return tuple(arguments[0])

@@ -51,6 +51,23 @@ def to(
     return x if stays and fits and not copy else clone(x, memory_format, dtype)
 
 
+def _any_dtype(x: TensorType, /) -> TensorType:
+    return TensorType(None, x.sizes)
+
+
+@kernel("aten::_autocast_to_reduced_precision", shape=_any_dtype, device=Placement.FIRST)
+def to_reduced_precision(x: Tensor, /, cuda_enabled: bool, cpu_enabled: bool, cuda_dtype: int, cpu_dtype: int) -> Tensor:
+    """Freezing turns an autocast block into these casts and the next."""
+    dtype = {"cuda": cuda_dtype if cuda_enabled else None, "cpu": cpu_dtype if cpu_enabled else None}.get(x.device.kind)
+    return to(x, dtype) if x.dtype is DType.FLOAT32 else x
+
+
+@kernel("aten::_autocast_to_full_precision", shape=_any_dtype, device=Placement.FIRST)
+def to_full_precision(x: Tensor, /, cuda_enabled: bool, cpu_enabled: bool) -> Tensor:
+    is_enabled = {"cuda": cuda_enabled, "cpu": cpu_enabled}.get(x.device.kind)
+    return to(x, DType.FLOAT32.code) if is_enabled and x.dtype in (DType.FLOAT16, DType.BFLOAT16) else x
+
+
 def _typed_as(x: TensorType, other: TensorType, /) -> TensorType:
     return TensorType(other.dtype, x.sizes)
 

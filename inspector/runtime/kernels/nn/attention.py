@@ -13,6 +13,7 @@ from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.activations import gelu, relu
 from inspector.runtime.kernels.nn.batch_norm import parameter
 from inspector.runtime.kernels.nn.dropout import drop
+from inspector.runtime.kernels.nn.nested import Nested, nested
 from inspector.runtime.kernels.nn.norms import layer_norm
 from inspector.runtime.kernels.nn.operands import check_rank, finished, floats
 from inspector.runtime.kernels.nn.products import linear, multiply, project
@@ -178,6 +179,10 @@ def transformer_encoder_layer(
     mask: Tensor | None,
     mask_type: int | None,
 ) -> Tensor:
+    is_padding = x.is_padding if isinstance(x, Nested) else None
+    if is_padding is not None:
+        mask, mask_type = Tensor.of(is_padding.copy()), _PADDING_MASK
+
     def attend(y: Tensor) -> Tensor:
         weights = qkv_weight, qkv_bias, proj_weight, proj_bias
         return multi_head_attention(y, y, y, features, heads, *weights, mask, mask_type)[0]
@@ -191,4 +196,4 @@ def transformer_encoder_layer(
         x = finished(floats(x) + floats(change), x)
         if not norm_first:
             x = layer_norm(x, [features], weight, bias, eps)
-    return x
+    return x if is_padding is None else nested(x, is_padding)

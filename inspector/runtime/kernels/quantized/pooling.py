@@ -100,8 +100,11 @@ def mean(
     x: Tensor, /, dtype: int | None, context: Context, dim: Sequence[int] | None = None, keepdim: bool = False
 ) -> Tensor:
     params, over = per_tensor(x), axes(dim, x.rank)
-    sums, count = centred(x).sum(over, np.float64, keepdims=keepdim), math.prod(x.sizes[axis] for axis in over)
+    count = math.prod(x.sizes[axis] for axis in over)
     if by_qnnpack(x, context) and x.rank == 4 and over == (2, 3):
-        return quantized(_average_qnnpack(sums.astype(np.float32), count, x), x.dtype, params)
-    average = (sums / count).astype(np.float32) * np.float32(params.scale)
-    return quantized(quantize(average, params, x.dtype), x.dtype, params)
+        integers = _average_qnnpack(centred(x).sum(over, np.float64, keepdims=keepdim).astype(np.float32), count, x)
+    elif x.is_contiguous() and min(over, default=0) == x.rank - len(over):
+        integers = saturated(x.array.sum(over, np.float64, keepdims=keepdim) / count, x.dtype)
+    else:
+        integers = quantize(x.to_numpy().sum(over, keepdims=keepdim) / np.float32(count), params, x.dtype)
+    return quantized(integers, x.dtype, params)
