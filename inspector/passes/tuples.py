@@ -30,6 +30,8 @@ def read_built_container(node: Node, edit: Rewrite) -> Outcome:
 
 def _unpacked(edit: Rewrite, value: Value, type_: types.TupleType, before: Node) -> Sequence[Value]:
     with edit.before(before):
+        if value.node.kind == "prim::Uninitialized":
+            return [edit.insert("prim::Uninitialized", [], [element]).output for element in type_.elements]
         return edit.insert("prim::TupleUnpack", [value], type_.elements).outputs
 
 

@@ -34,6 +34,20 @@ def test_tuples_leave_branches_and_loops():
     assert not any(isinstance(value.type, TupleType) for node in graph.walk(ends=True) for value in node.outputs)
 
 
+@pytest.mark.parametrize("n", [0, 1, 2])
+def test_a_tuple_that_an_early_return_leaves_uninitialized_is_lowered(n):
+    source = """
+        def forward(x: Tensor, n: int):
+            if n > 0:
+                x = x.sin()
+                if n > 1:
+                    return x, x.neg()
+            return x.cos(), x
+    """
+    graph = checked(source, "lower-tuples,dce", tensor(2), n).program.graph
+    assert "prim::TupleUnpack" not in [node.kind for node in graph.walk()]
+
+
 def test_a_private_write_becomes_functional():
     source = "def forward(x: Tensor): a = x.neg(); b = a.sin(); a.relu_(); a.mul_(2); return a + b"
     assert operators(checked(source, "remove-mutation", tensor(4))) == ["neg", "sin", "relu", "mul", "add"]
