@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     request = request_from(arguments)
     opened = Opened(request)
-    opened.run_to_step(request.passes)
+    opened.run_to_step()
     _unpack_returned_tuple(opened.program)
     survey = Survey(opened.program, opened.argument_types())
     if arguments.why:
@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> int:
     results, raised = None, None
     if request.inputs.path:
         try:
-            results = survey.run(opened.inputs().values, request.settings).last.results
+            results = survey.run(opened.inputs().values, opened.request.settings).last.results
         except CannotRunError:
             raise
         except RunError as error:

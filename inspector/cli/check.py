@@ -13,14 +13,10 @@ from inspector.cli.opening import Opened
 from inspector.debug.check import CheckOptions, Report, check
 from inspector.debug.reporting import as_json, print_report
 from inspector.debug.verdicts import Progress, quietly
-from inspector.errors import InspectorError
-from inspector.formats.loading import load
-from inspector.formats.recording.file import Recipe, Recording, open_recording
+from inspector.formats.recording.file import Recipe
 from inspector.ir.journal import Journal
-from inspector.passes.table import PASSES, PIPELINES
 from inspector.runtime.runnable import require_runnable
-from inspector.runtime.running import RunSettings
-from inspector.workspace.request import Request
+from inspector.workspace.saving import recipe_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -82,54 +78,18 @@ class Checked:
 def check_request(arguments: Namespace, progress: Progress) -> Checked:
     request = request_from(arguments)
     progress(f"Reading {request.files[0].name}", 0, 1)
-    saved = open_recording(request.files[0]) if len(request.files) == 1 else None
-    recipe = _recipe(request, arguments.tolerance, saved)
-    opened = Opened(replace(request, skip=recipe.skip, faults=recipe.faults, settings=recipe.settings))
+    opened = Opened(request)
+    request = opened.request = replace(opened.request, passes=opened.request.pipeline)
     require_runnable(opened.program)
     inputs = opened.inputs()  # They are chosen before a pass can write to the arguments' types.
-    if len(request.files) > 1:
-        _open_stages(opened, progress)
-    elif saved and saved.journal.steps and not {*PASSES, *PIPELINES}.issuperset(recipe.pipeline or ("",)):
-        opened.notices.append("The passes that made this recording are not at hand, so its saved steps are checked.")
-        opened.journal, opened.program, recipe = saved.journal, saved.journal.program, replace(recipe, pipeline=())
-        opened.journal.seek(len(opened.journal.steps))
     progress("Running the passes", 0, 1)
-    opened.run_to_step(recipe.pipeline)
+    opened.run_to_step()
+    recipe = recipe_of(opened, arguments.tolerance)
     options = CheckOptions(
         arguments.final, getattr(arguments, "scan", False), arguments.hunt, recipe.tolerance, request.step
     )
     report = check(opened.journal, inputs.values, recipe.settings, options, progress, inputs.description)
     return Checked(opened, recipe, report)
-
-
-def _recipe(request: Request, tolerance: float | None, saved: Recording | None) -> Recipe:
-    """What the flags ask for. A recording brings its own passes, faults and settings, which flags override."""
-    asked = Recipe(request.passes, request.faults, request.skip, request.settings, tolerance)
-    if saved is None or not (saved.recipe.pipeline or saved.journal.steps):
-        return asked if asked.pipeline or len(request.files) > 1 else replace(asked, pipeline=("freeze",))
-    own, usual = saved.recipe, RunSettings()
-    given = {name: value for name, value in vars(asked.settings).items() if value != getattr(usual, name)}
-    asked = replace(asked, settings=replace(own.settings, **given))
-    asked = replace(asked, tolerance=own.tolerance if tolerance is None else tolerance)
-    if asked.pipeline:
-        return asked
-    return replace(asked, pipeline=own.pipeline, faults=own.faults | asked.faults, skip=own.skip | asked.skip)
-
-
-def _open_stages(opened: Opened, progress: Progress) -> None:
-    from inspector.debug.stages import journal_of_stages
-
-    request, programs = opened.request, {opened.path: opened.program}
-    for path in request.files:
-        if path not in programs:
-            programs[path] = load(path, request.entry, request.training)
-            opened.notices += [notice for notice in programs[path].notices if notice not in opened.notices]
-            try:
-                require_runnable(programs[path])
-            except InspectorError as error:
-                raise InspectorError(f"{path}: {error}") from None
-    opened.journal = journal_of_stages([(path.name, programs[path]) for path in request.files], progress)
-    opened.program = opened.journal.program
 
 
 @contextmanager

@@ -1,10 +1,13 @@
 """What every command does first: read the program, and run the passes on it."""
 
 import sys
-from collections.abc import Sequence
+from pathlib import Path
 
 from inspector.errors import InspectorError, counted
+from inspector.formats.loading import reading
 from inspector.ir.journal import Status
+from inspector.ir.program import Program
+from inspector.runtime.runnable import require_runnable
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.request import Request
 
@@ -16,11 +19,20 @@ class Opened(Investigation):
         super().__init__(request)
         self.notices = list(self.program.notices)
 
-    def run_to_step(self, passes: Sequence[str], to_the_end: bool = False) -> None:
+    def read_stage(self, path: Path) -> Program:
+        """The commands take several files only to run them."""
+        stage = super().read_stage(path)
+        self.notices += [notice for notice in stage.notices if notice not in self.notices]
+        with reading(path):
+            require_runnable(stage)
+        return stage
+
+    def run_to_step(self, to_the_end: bool = False) -> None:
         """Leave the program at the request's step. With `to_the_end`, the later steps are in the journal too."""
         request, journal = self.request, self.journal
         stop = None if to_the_end else request.step
-        self.run_passes(passes, stop=stop)
+        self.add_stages()
+        self.run_passes(request.passes, stop=stop)
         last_skip = max(request.skip, default=0) if stop is None else 0
         for flag, number in (("--step", request.step or 0), ("--skip", last_skip)):
             if number > len(journal.steps):
@@ -29,7 +41,8 @@ class Opened(Investigation):
         journal.seek(len(journal.steps) if request.step is None else request.step)
         for number, step in enumerate(journal.steps, 1):
             if step.status is Status.FAILED:
-                self.notices.append(f"Step {number} failed: {step.reason.strip().splitlines()[-1]}")
+                last_line = step.reason.strip().rpartition("\n")[2]
+                self.notices.append(f"Step {number} failed: {last_line}")
 
     def tell_notices(self) -> None:
         """Standard output is for the result alone."""

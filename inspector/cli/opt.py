@@ -15,9 +15,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    request = request_from(arguments)
-    opened = Opened(request)
-    opened.run_to_step(request.passes)
+    opened = Opened(request_from(arguments))
+    opened.run_to_step()
     opened.tell_notices()
     if arguments.explain:
         _explain(opened.journal)

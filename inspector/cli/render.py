@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     request = request_from(arguments)
     opened = Opened(request)
-    opened.run_to_step(request.passes, to_the_end=True)
+    opened.run_to_step(to_the_end=True)
     overlay, labels = None, None
     if arguments.output.suffix.lower() in (".png", ".svg"):
         insight = annotate(opened, lambda progress: None, opened.journal.position)

@@ -21,11 +21,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     request = request_from(arguments)
     opened = Opened(request)
-    opened.run_to_step(request.passes)
+    opened.run_to_step()
     # What cannot run at all is said before inputs are asked for.
     require_runnable(opened.program)
     inputs = opened.inputs()
-    result = running.run(opened.program, inputs.values, request.settings)
+    result = running.run(opened.program, inputs.values, opened.request.settings)
     if arguments.output:
         write_outputs(result, arguments.output)
     opened.tell_notices()

@@ -49,7 +49,8 @@ def reduce(
         if shrinker.accept(program):
             shrinker.shrink()
             small, blame = shrinker.failing()
-            return Reduction(Recording(small, own_recipe), blame, before, operator_count(small.program))
+            recording = Recording(small, own_recipe, is_reproducer=True)
+            return Reduction(recording, blame, before, operator_count(small.program))
     raise InspectorError("running the passes again does not fail in the same way, so the program cannot be reduced")
 
 

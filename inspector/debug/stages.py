@@ -10,7 +10,6 @@ from inspector.analysis.effects import READS_ONLY_SHAPE
 from inspector.debug.contents import OPERANDS, content_key
 from inspector.debug.lineage import STAGE_RULE
 from inspector.debug.matching import match_nodes
-from inspector.debug.verdicts import Progress, quietly
 from inspector.errors import InspectorError, counted
 from inspector.formats.recording.construction import duplicate
 from inspector.ir import edits
@@ -21,23 +20,28 @@ from inspector.ir.journal import Journal, Step
 from inspector.ir.program import Program
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object, walk
+from inspector.passes.driver import Listener
 
 
-def journal_of_stages(stages: Sequence[tuple[str, Program]], progress: Progress = quietly) -> Journal:
+def journal_of_stages(stages: Sequence[tuple[str, Program]]) -> Journal:
     """Each program, with its name, is a pass of one step; the first, which is the reference, is a pass of none.
 
     Calls are expanded, nodes that survive keep their ids, and the journal stands at its end.
     """
-    (first, previous), *rest = stages
-    journal = Journal(without_calls(previous))
-    journal.begin_pass(first)
-    for index, (name, program) in enumerate(rest):
-        progress(f"Matching {name}", index, len(rest))
-        journal.begin_pass(name)
-        if program is not previous:
-            journal.record(adopt(journal.program, program, name))
-        previous = program
+    journal = Journal(without_calls(stages[0][1]))
+    for index, (name, program) in enumerate(stages):
+        add_stage(journal, name, program if index and program is not stages[index - 1][1] else None)
     return journal
+
+
+def add_stage(journal: Journal, name: str, stage: Program | None, listen: Listener | None = None) -> None:
+    """Add a pass that edits the journal's program, which has no calls, into `stage`; None leaves it as it is."""
+    listen = listen or (lambda event: None)
+    journal.begin_pass(name)
+    listen(replace(journal.passes[-1]))
+    if stage is not None:
+        journal.record(adopt(journal.program, stage, name))
+        listen(journal.steps[-1])
 
 
 def without_calls(program: Program) -> Program:

@@ -1,9 +1,12 @@
 """Opening a program, whatever its format. Files are recognised by content."""
 
+from __future__ import annotations
+
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from inspector import limits
 from inspector.errors import InspectorError
@@ -14,15 +17,27 @@ from inspector.ir.parser import parse_ir
 from inspector.ir.program import Program
 from inspector.ir.verifier import verify
 
+if TYPE_CHECKING:
+    from inspector.formats.recording.file import Recording
+
 
 def load(path: Path, entry: str | None = None, training: bool = False) -> Program:
     """A verified program. Without `training`, modules are put in eval mode."""
+    found = load_with_history(path, entry, training)
+    return found if isinstance(found, Program) else found.journal.program
+
+
+def load_with_history(path: Path, entry: str | None = None, training: bool = False) -> Program | Recording:
+    """As `load`, but a file that also holds what was done to its program gives all of that."""
     with reading(path):
         data = map_file(path)
         if not data:
             raise InspectorError("the file is empty")
         if bytes(data[:4]) in ZIP_SIGNATURES:
-            return _verified(_read_archive(Archive(data), entry, training))
+            archive = Archive(data)
+            if "recording.json" in archive:
+                return _read_recording(archive, entry)
+            return _verified(_read_archive(archive, entry, training))
         if what := mistaken.by_signature(bytes(data[:512])):
             raise InspectorError(what)
         if len(data) > limits.TEXT_BYTES:
@@ -74,11 +89,17 @@ def _read_archive(archive: Archive, entry: str | None, training: bool) -> Progra
         from inspector.formats.export.reader import read_export
 
         return read_export(archive, entry)
-    if "recording.json" in archive:
-        from inspector.formats.recording.file import read_recording
-
-        return read_recording(archive).journal.program
     raise InspectorError(mistaken.of_zip(archive))
+
+
+def _read_recording(archive: Archive, entry: str | None) -> Recording:
+    from inspector.formats.recording.file import read_recording
+
+    recording = read_recording(archive)
+    own = recording.journal.program.entry
+    if entry not in (None, own, own.rpartition(".")[2]):
+        raise InspectorError(f"there is no entry {entry}: a recording keeps the one that it was made with, {own}")
+    return recording
 
 
 def _read_text(text: str, file_name: str, entry: str | None) -> Program:

@@ -25,6 +25,7 @@ from inspector.workspace.extensions import check_request
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.messages import Failed
 from inspector.workspace.request import Request
+from inspector.workspace.resuming import as_saved
 from inspector.workspace.sites import site_of
 
 Level = Literal["note", "warning", "error"]
@@ -134,6 +135,11 @@ class Session(QObject):
         self.work.request = replace(self.work.request, step=step, **changes)
         self.work.start_over()
         self._record()
+
+    def show_saved_steps(self) -> None:
+        """Go back to the timeline of the open recording."""
+        if self.work.saved:
+            self.rerun(passes=(), **as_saved(self.work.saved))
 
     def toggle_skip(self) -> None:
         """Leave out the rewrite on show, or put it back. Later skips go, as their numbers would mean other steps."""

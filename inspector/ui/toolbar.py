@@ -19,7 +19,7 @@ from inspector.ui.widgets import label, named
 from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.messages import Failed
 
-_NO_PASSES = "the files alone"
+_NO_PASSES, _SAVED = "the files alone", "the saved steps"
 
 
 class Toolbar(QToolBar):
@@ -59,7 +59,9 @@ class Toolbar(QToolBar):
         session.results_changed.connect(self._show_choice)
 
     def _list_pipelines(self) -> None:
-        box, current = self.pipeline, ",".join(self._session.work.request.pipeline) or _NO_PASSES
+        box, request = self.pipeline, self._session.work.request
+        unaided = _SAVED if request.has_saved_steps else _NO_PASSES
+        current = ",".join(request.pipeline) or unaided
         box.clear()
         for table in (PIPELINES, PASSES):
             if box.count():
@@ -67,15 +69,17 @@ class Toolbar(QToolBar):
             for name, entry in table.items():
                 box.addItem(name)
                 box.setItemData(box.count() - 1, tooltip(entry.summary), Qt.ItemDataRole.ToolTipRole)
-        if len(self._session.work.request.files) > 1:
-            box.insertItem(0, _NO_PASSES)
+        if len(request.files) > 1 or request.has_saved_steps:
+            box.insertItem(0, unaided)
         if box.findText(current) < 0:
             box.insertItem(0, current)
         box.setCurrentText(current)
 
     def _choose_pipeline(self) -> None:
         passes = tuple(name for name in self.pipeline.currentText().split(",") if name != _NO_PASSES)
-        if passes != self._session.work.request.pipeline:
+        if passes == (_SAVED,):
+            self._session.show_saved_steps()
+        elif passes != self._session.work.request.pipeline:
             self._session.rerun(passes=passes, skip=frozenset())
 
     def _list_overlays(self) -> None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from inspector.errors import InspectorError
 from inspector.formats.archive import map_file
 from inspector.formats.inputs import Inputs, argument_types, choose_inputs
-from inspector.formats.loading import load, reading
+from inspector.formats.loading import load, load_with_history, reading
 from inspector.ir.journal import Journal, PassRun, Refusal, Step
+from inspector.ir.program import Program
 from inspector.ir.types import Type
 from inspector.passes.driver import Event, Listener
 from inspector.passes.options import Options
@@ -19,7 +20,11 @@ from inspector.passes.pipeline import run_pipeline
 from inspector.workspace.extensions import catalogue
 from inspector.workspace.navigation import is_notable
 from inspector.workspace.request import Request
+from inspector.workspace.resuming import passes_again, resumed
 from inspector.workspace.selection import Selection
+
+if TYPE_CHECKING:
+    from inspector.formats.recording.file import Recording
 
 T = TypeVar("T")
 
@@ -31,9 +36,14 @@ class Investigation:
         """Read the request's first file, or a copy that stands for it."""
         self.request, self.copy = request, copy or request.files[0]
         try:
-            self.program = load(self.copy, request.entry, request.training)
+            found = load_with_history(self.copy, request.entry, request.training)
         except InspectorError as error:
             raise InspectorError(str(error).replace(str(self.copy), str(self.path))) from error
+        self.program = found if isinstance(found, Program) else found.journal.program
+        self.saved: Recording | None = None
+        """The recording that was opened. Its journal keeps the saved steps whatever is run, and is never moved."""
+        if len(request.files) == 1 and not isinstance(found, Program):
+            self.saved, self.request = found, resumed(request, found)
         if len(request.files) > 1:
             from inspector.debug.stages import without_calls
 
@@ -93,16 +103,29 @@ class Investigation:
         except InspectorError:
             return [argument.type for argument in self.program.arguments]
 
-    def add_stages(self, listen: Listener) -> None:
-        """Each later file is a pass of one step, which edits the program into that file's."""
-        request, journal = self.request, self.journal
-        for path in request.files[1:]:
-            from inspector.debug.stages import adopt
+    def add_stages(self, listen: Listener | None = None) -> None:
+        """Add the steps that the files bring: a recording's saved ones, or one for each file after the first."""
+        files = self.request.files
+        if self.saved and self.request.shows_saved_steps:
+            self._add_saved_steps(self.saved, listen)
+        for index, path in enumerate(files if len(files) > 1 else ()):
+            from inspector.debug.stages import add_stage
 
-            journal.begin_pass(path.name)
-            listen(replace(journal.passes[-1]))
-            journal.record(adopt(self.program, load(path, request.entry, request.training), path.name))
-            listen(journal.steps[-1])
+            stage = self.read_stage(path) if index and path != files[index - 1] else None
+            add_stage(self.journal, path.name, stage, listen)
+
+    def read_stage(self, path: Path) -> Program:
+        return load(path, self.request.entry, self.request.training)
+
+    def _add_saved_steps(self, saved: Recording, listen: Listener | None) -> None:
+        if passes := passes_again(self.request, saved):
+            self.run_passes(passes, listen)
+            return
+        self.take(_events(saved.journal))
+        self.journal.seek(len(self.journal.steps))
+        if listen:
+            for event in _events(saved.journal):
+                listen(event)
 
     def run_passes(self, passes: Sequence[str], listen: Listener | None = None, stop: int | None = None) -> None:
         """Add the steps of these passes, with the request's skips, faults and inputs."""
@@ -136,10 +159,7 @@ class Investigation:
 
     def events(self) -> Iterator[Event]:
         """The whole journal, as `take` accepts it."""
-        for run in self.journal.passes:
-            yield replace(run, refusals=[])
-            yield from self.journal.steps[run.start : run.end]
-            yield from run.refusals
+        return _events(self.journal)
 
     def start_over(self) -> None:
         """Forget every step and all that it made, so that the same passes give the same ids again."""
@@ -153,3 +173,10 @@ class Investigation:
         self.selection.choose(site if site and max(site) < self.first_free_id else None)
         self.is_recorded = self.rests_on_inputs = False
         self.results = {}
+
+
+def _events(journal: Journal) -> Iterator[Event]:
+    for run in journal.passes:
+        yield replace(run, refusals=[])
+        yield from journal.steps[run.start : run.end]
+        yield from run.refusals

@@ -28,7 +28,13 @@ class Request:
     overlay: str | None = None
     plugins: tuple[Path, ...] = ()
     """The user's own code. Only the user names one: it is never stored in a file or read from one."""
+    has_saved_steps: bool = False
+    """The file brings a timeline of its own, which is shown unless passes are named. Opening it finds this out."""
+
+    @property
+    def shows_saved_steps(self) -> bool:
+        return self.has_saved_steps and not self.passes
 
     @property
     def pipeline(self) -> tuple[str, ...]:
-        return tuple(self.passes) or (DEFAULT_PIPELINE if len(self.files) < 2 else ())
+        return tuple(self.passes) or (DEFAULT_PIPELINE if len(self.files) < 2 and not self.has_saved_steps else ())

@@ -4,7 +4,8 @@ from dataclasses import replace
 import pytest
 
 from inspector.cli.main import main
-from inspector.formats.recording.file import open_recording, write_recording
+from inspector.formats.loading import load_with_history
+from inspector.formats.recording.file import write_recording
 from tests.cli.test_check import FAULTY, VIEW_WRITE
 
 
@@ -34,7 +35,7 @@ def test_other_passes_and_commands_take_a_reproducer(reproducer):
 
 
 def test_the_saved_steps_serve_when_their_pass_is_not_at_hand(reproducer, capsys):
-    saved = open_recording(reproducer)
+    saved = load_with_history(reproducer)
     write_recording(replace(saved, recipe=replace(saved.recipe, pipeline=("mine",))), reproducer)
     assert main(["check", str(reproducer)]) == 1
     assert "saved steps" in capsys.readouterr().err

@@ -1,19 +1,17 @@
 import json
 import random
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from inspector.bundled import RESOURCES
-from inspector.debug.check import check
 from inspector.debug.contents import content_key
 from inspector.debug.stages import journal_of_stages
 from inspector.errors import InspectorError
-from inspector.formats.loading import load
+from inspector.formats.loading import load, load_with_history
 from inspector.formats.recording import file
-from inspector.formats.recording.file import Recipe, Recording, open_recording, write_recording
+from inspector.formats.recording.file import Recipe, Recording, write_recording
 from inspector.ir.device import Device
 from inspector.ir.dtypes import DType
 from inspector.ir.journal import Journal
@@ -33,7 +31,7 @@ def path(tmp_path):
 
 def through(path, recording):
     write_recording(recording, path)
-    return open_recording(path)
+    return load_with_history(path)
 
 
 def rewrite_entry(path, name, change):
@@ -103,7 +101,7 @@ def test_a_newer_version_is_refused_by_name(path):
 
 def test_only_known_records_are_built(path):
     write_recording(Recording(Journal(network())), path)
-    rewrite_entry(path, "contents.json", lambda data: data.replace(b'"Origin"', b'"Path"'))
+    rewrite_entry(path, "contents.json", lambda data: data.replace(b'"origin"', b'"Path"'))
     with pytest.raises(InspectorError, match="damaged: 'Path' is no kind of value"):
         load(path)
 
@@ -133,13 +131,3 @@ def test_a_damaged_file_gets_a_message_and_nothing_worse(path):
         except InspectorError:
             refused += 1
     assert refused > 75
-
-
-def test_other_files_are_not_recordings():
-    assert open_recording(CONV_BN) is None and open_recording(Path(__file__)) is None
-
-
-def test_a_version_1_file_still_opens_and_fails():
-    saved = open_recording(Path(__file__).parents[1] / "debug" / "version-1.recording")
-    assert (saved.recipe.pipeline, saved.recipe.faults) == (("dce",), {"missing-alias-annotations"})
-    assert check(saved.journal, saved.journal.program.samples).first_bad.pass_name == "dce"

@@ -1,4 +1,4 @@
-"""Values as JSON. What JSON lacks is an object with one key, which names the kind: `{"tuple": [1, 2]}`.
+"""Values as JSON. What JSON lacks is an object with one key, which names the kind: `{"device": ["cuda", 1]}`.
 
 Tensors, objects, lists and dicts can be shared and written to, so each stands once in a table and is named by its row.
 """
@@ -6,19 +6,23 @@ Tensors, objects, lists and dicts can be shared and written to, so each stands o
 import hashlib
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from inspector.errors import InspectorError
-from inspector.formats.recording.vocabulary import RECORDS, build, fields_of
+from inspector.formats.recording.paths import ShortPaths
+from inspector.formats.recording.vocabulary import VOCABULARY, Record
 from inspector.ir.dtypes import DType
-from inspector.ir.journal import Status
+from inspector.ir.graph import SourceLocation
 from inspector.ir.scanner import Scanner
 from inspector.ir.tensor import Array, PerChannel, Storage, Tensor
 from inspector.ir.type_parser import TypeParser
 from inspector.ir.types import Type
 from inspector.ir.values import Object
+
+_OBJECT = Record("object", Object, "class_name id")
 
 
 class Encoder:
@@ -26,6 +30,7 @@ class Encoder:
         self.table: list[Any] = []
         self.blobs: dict[str, Array] = {}
         """The bytes of the storages, by their digest, so equal weights are saved once."""
+        self.paths = ShortPaths()
         self._rows: dict[int, tuple[int, object]] = {}
 
     def __call__(self, value: Any) -> Any:
@@ -44,36 +49,35 @@ class Encoder:
         return {"row": self._rows[id(value)][0]}
 
     def _plain(self, value: Any) -> Any:
-        name = type(value).__name__
-        if RECORDS.get(name) is type(value):
-            return {name: [self._field(value, field) for field in fields_of(RECORDS[name])]}
+        if isinstance(value, SourceLocation):
+            value = replace(value, file=self.paths(value.file))
+        if kind := VOCABULARY.by_class.get(type(value)):
+            # A node's attributes never change, so they need no row.
+            return {kind.name: [self._plain(v) if isinstance(v, dict) else self(v) for v in kind.values(value)]}
         match value:
             case tuple():
                 return [self(item) for item in value]
-            case list() | frozenset():
-                return {name: [self(item) for item in (value if isinstance(value, list) else sorted(value))]}
+            case list():
+                return {"list": [self(item) for item in value]}
+            case frozenset():
+                return {"set": [self(item) for item in sorted(value)]}
             case Mapping():
                 return {"dict": [[self(key), self(item)] for key, item in value.items()]}
             case Type():
                 return {"type": str(value)}
-            case DType() | Status():
-                return {name: value.name}
+            case np.generic():
+                return self(value.item())
             case complex():
                 return {"complex": [self(value.real), self(value.imag)]}
             case np.ndarray():
-                return {"array": [value.dtype.name, *map(self, value.tolist())]}
+                return {"array": [self(DType.from_numpy(value.dtype)), *map(self, value.tolist())]}
             case Object():
-                return {"Object": [value.class_name, value.id, self._plain(value.slots)]}
+                return {"object": [*_OBJECT.values(value), self._plain(value.slots)]}
             case Storage():
                 digest = hashlib.sha256(np.ascontiguousarray(value.data).data).hexdigest()[:32]
                 self.blobs.setdefault(digest, value.data)
-                return {"Storage": digest}
-        raise InspectorError(f"a {name} cannot be saved in a recording")
-
-    def _field(self, record: Any, name: str) -> Any:
-        """A node's attributes never change, so they need no row."""
-        value = getattr(record, name)
-        return self._plain(value) if isinstance(value, dict) else self(value)
+                return {"storage": digest}
+        raise InspectorError(f"a {type(value).__name__} cannot be saved in a recording")
 
 
 class Decoder:
@@ -94,13 +98,13 @@ class Decoder:
             if body not in self._rows:
                 self._rows[body] = self(self._table[body], body)
             return self._rows[body]
-        if kind in RECORDS:
-            return _checked(build(RECORDS[kind], [self(item) for item in body]))
-        return self._container(kind, body, row) if kind in ("list", "dict", "Object") else self._leaf(kind, body)
+        if kind in VOCABULARY.by_name:
+            return _checked(VOCABULARY.by_name[kind].build([self(item) for item in body]))
+        return self._container(kind, body, row) if kind in ("list", "dict", "object") else self._leaf(kind, body)
 
     def _container(self, kind: str, body: Any, row: int | None) -> Any:
         """It is in its row before it is filled, as it may hold itself."""
-        made: Any = [] if kind == "list" else {} if kind == "dict" else build(Object, [body[0], {}, body[1]])
+        made: Any = [] if kind == "list" else {} if kind == "dict" else _OBJECT.build(body)
         if row is not None:
             self._rows[row] = made
         if kind == "list":
@@ -121,15 +125,11 @@ class Decoder:
                 return float(body)
             case "complex":
                 return complex(*self(body))
-            case "frozenset":
+            case "set":
                 return frozenset(self(body))
-            case "DType":
-                return DType[body]
-            case "Status":
-                return Status[body]
             case "array":
-                return np.array(self(body[1:]), DType[body[0].upper()].numpy)
-            case "Storage":
+                return np.array(self(body[1:]), self(body[0]).numpy)
+            case "storage":
                 return Storage(self._blob(body))
         raise ValueError(f"{kind!r} is no kind of value")
 

@@ -6,6 +6,7 @@ import json
 import os
 import struct
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,13 @@ from typing import Any
 import numpy as np
 
 from inspector.errors import InspectorError
-from inspector.formats.archive import ZIP_SIGNATURES, Archive, map_file
-from inspector.formats.loading import reading
+from inspector.formats.archive import Archive
 from inspector.formats.outputs import replacing
+from inspector.formats.recording.conformance import conforming
 from inspector.formats.recording.construction import construction
 from inspector.formats.recording.encoding import Decoder, Encoder
-from inspector.formats.recording.vocabulary import CONTENTS, MANIFEST, conforms, fields_of
+from inspector.formats.recording.paths import ShortPaths
+from inspector.formats.recording.vocabulary import CONTENTS, MANIFEST
 from inspector.ir import edits
 from inspector.ir.journal import Journal, PassRun, Step
 from inspector.ir.printer import print_graph
@@ -31,8 +33,28 @@ from inspector.runtime.running import RunSettings
 FORMAT, VERSION = "pass-inspector recording", 1
 
 _ALIGNMENT = 64
-_PACKAGE = Path(__file__).parents[2]
 _DAMAGE = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
+_SECTIONS: dict[str, Any] = {
+    "entry": str,
+    "next_id": int,
+    "classes": dict[str, ClassDefinition],
+    "root": Object | None,
+    "samples": list[Any] | None,
+    "sources": dict[str, str],
+    "notices": list[str],
+    "graphs": tuple[edits.Edit, ...],
+    "steps": list[Step],
+    "passes": list[PassRun],
+    "pipeline": tuple[str, ...],
+    "faults": frozenset[str],
+    "skip": frozenset[int],
+    "settings": RunSettings,
+    "tolerance": float | None,
+    "reproducer": bool,
+    "rules": dict[str, str],
+    "results": dict[str, Any],
+}
+"""The keys of the contents beside `table` and `view`, and what each must hold."""
 
 
 @dataclass(frozen=True)
@@ -53,36 +75,25 @@ class Recording:
     journal: Journal
     recipe: Recipe = field(default_factory=Recipe)
     view: Any = None
-    """Whatever else the writer wants back, as plain JSON data."""
+    """How the window stood, as plain JSON data."""
+    is_reproducer: bool = False
+    """The recipe is there to be run again, and the steps only serve those who lack its passes."""
+    rules: dict[str, str] = field(default_factory=dict)
+    """The text of the files that the steps' rules are written in."""
+    results: dict[str, Any] = field(default_factory=dict)
+    """What was found, by name, as plain values and `Finding`s."""
 
 
-@dataclass
-class _Contents:
-    entry: str
-    next_id: int
-    classes: dict[str, ClassDefinition]
-    root: Object | None
-    samples: list[Any] | None
-    sources: dict[str, str]
-    notices: list[str]
-    graphs: tuple[edits.Edit, ...]
-    steps: list[Step]
-    passes: list[PassRun]
-
-
-def write_recording(recording: Recording, path: Path) -> None:
+def write_recording(
+    recording: Recording, path: Path, progress: Callable[[str, int, int], None] = lambda *_: None
+) -> None:
     """The old file stays whole until the new one is."""
     journal, encode = recording.journal, Encoder()
     position = journal.position
+    progress("Gathering the steps", 0, 0)
     journal.seek(0)
     try:
-        program = journal.program
-        graphs = tuple(construction(program.functions.values()))
-        contents = _Contents(
-            *(program.entry, program.next_id, program.classes, program.root, program.samples),
-            *(program.sources, program.notices, graphs, [_portable(step) for step in journal.steps], journal.passes),
-        )
-        data = {name: encode(value) for part in (contents, recording.recipe) for name, value in vars(part).items()}
+        data = {name: encode(value) for name, value in _sections(recording, encode.paths).items()}
     finally:
         journal.seek(position)
     data |= {"table": encode.table, "view": recording.view}
@@ -91,26 +102,39 @@ def write_recording(recording: Recording, path: Path) -> None:
             for name, content in ((MANIFEST, {"format": FORMAT, "version": VERSION}), (CONTENTS, data)):
                 text = json.dumps(content, separators=(",", ":"))
                 archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)
-            for digest, blob in encode.blobs.items():
+            for done, (digest, blob) in enumerate(encode.blobs.items()):
+                progress("Writing the weights", done, len(encode.blobs))
                 _write_aligned(archive, f"storages/{digest}", blob)
         file.flush()
         if path.is_file() or not path.exists():
             os.fsync(file.fileno())
 
 
-def _portable(step: Step) -> Step:
-    """Our own rules are named from the package down, so that they are found on any machine."""
-    source = step.rule_source
-    if source is None or not Path(source.file).is_relative_to(_PACKAGE):
-        return step
-    return replace(step, rule_source=replace(source, file=Path(source.file).relative_to(_PACKAGE.parent).as_posix()))
-
-
-def _local(step: Step) -> Step:
-    source = step.rule_source
-    if source is None or Path(source.file).parts[:1] != (_PACKAGE.name,) or ".." in source.file:
-        return step
-    return replace(step, rule_source=replace(source, file=str(_PACKAGE.parent / source.file)))
+def _sections(recording: Recording, paths: ShortPaths) -> dict[str, Any]:
+    journal, program, recipe = recording.journal, recording.journal.program, recording.recipe
+    return {
+        "entry": program.entry,
+        "next_id": program.next_id,
+        "classes": program.classes,
+        "root": program.root,
+        "samples": program.samples,
+        "sources": {paths(name): text for name, text in program.sources.items()},
+        "notices": [paths.within(notice) for notice in program.notices],
+        "graphs": tuple(construction(program.functions.values())),
+        "steps": [replace(step, reason=paths.within(step.reason)) for step in journal.steps],
+        "passes": [
+            replace(run, refusals=[replace(each, reason=paths.within(each.reason)) for each in run.refusals])
+            for run in journal.passes
+        ],
+        "pipeline": recipe.pipeline,
+        "faults": recipe.faults,
+        "skip": recipe.skip,
+        "settings": recipe.settings,
+        "tolerance": recipe.tolerance,
+        "reproducer": recording.is_reproducer,
+        "rules": {paths(name): text for name, text in recording.rules.items()},
+        "results": recording.results,
+    }
 
 
 def _write_aligned(archive: zipfile.ZipFile, name: str, blob: Array) -> None:
@@ -123,23 +147,18 @@ def _write_aligned(archive: zipfile.ZipFile, name: str, blob: Array) -> None:
         stream.write(np.ascontiguousarray(blob).data)
 
 
-def open_recording(path: Path) -> Recording | None:
-    """The recording in a file, at position 0; None if the file is something else."""
-    if not path.is_file():
-        return None
-    with reading(path):
-        data = map_file(path)
-        archive = Archive(data) if bytes(data[:4]) in ZIP_SIGNATURES else None
-        return read_recording(archive) if archive and MANIFEST in archive else None
-
-
 def read_recording(archive: Archive) -> Recording:
+    """Its journal stands at position 0."""
     try:
         _require_known_version(json.loads(archive.read(MANIFEST)))
         data = json.loads(archive.read(CONTENTS))
         decode = Decoder(data["table"], lambda digest: np.frombuffer(archive.view(f"storages/{digest}"), np.uint8))
-        contents, recipe = (_section(kind, data, decode) for kind in (_Contents, Recipe))
-        return Recording(_journal(contents), recipe, data["view"])
+        parts = {name: decode(data[name]) for name in _SECTIONS}
+        for name, annotation in _SECTIONS.items():
+            if not conforming(annotation)(parts[name]):
+                raise ValueError(f"its {name} cannot be read")
+        recipe = Recipe(parts["pipeline"], parts["faults"], parts["skip"], parts["settings"], parts["tolerance"])
+        return Recording(_journal(parts), recipe, data["view"], parts["reproducer"], parts["rules"], parts["results"])
     except _DAMAGE as error:
         raise InspectorError(f"the recording is damaged: {error or type(error).__name__}") from error
 
@@ -154,17 +173,10 @@ def _require_known_version(manifest: dict[str, Any]) -> None:
         )
 
 
-def _section(kind: type, data: dict[str, Any], decode: Decoder) -> Any:
-    values = {name: decode(data[name]) for name in fields_of(kind)}
-    for name, annotation in fields_of(kind).items():
-        if not conforms(values[name], annotation):
-            raise ValueError(f"its {name} cannot be read")
-    return kind(**values)
-
-
-def _journal(contents: _Contents) -> Journal:
-    program = Program({}, contents.classes, contents.entry, None, contents.samples, contents.sources, contents.notices)
-    for edit in (edits.SetRoot(None, contents.root), *contents.graphs):
+def _journal(parts: dict[str, Any]) -> Journal:
+    program = Program(classes=parts["classes"], entry=parts["entry"], samples=parts["samples"])
+    program.sources, program.notices = parts["sources"], parts["notices"]
+    for edit in (edits.SetRoot(None, parts["root"]), *parts["graphs"]):
         edit.apply(program)
     if flaw := verify(program):
         raise ValueError(f"its program is not well formed: {flaw}")
@@ -172,11 +184,11 @@ def _journal(contents: _Contents) -> Journal:
     if program.samples is not None and len(program.samples) != len(program.arguments):
         raise ValueError("its inputs are not those of its program")
     journal = Journal(program)
-    journal.steps, journal.passes = [_local(step) for step in contents.steps], contents.passes
+    journal.steps, journal.passes = parts["steps"], parts["passes"]
     if [run.start for run in journal.passes] + [len(journal.steps)] != [0] + [run.end for run in journal.passes]:
         raise ValueError("its passes and its steps disagree")
     # Whatever is wrong with a step shows now, and not when the user gets to it.
     journal.seek(len(journal.steps))
     journal.seek(0)
-    program.next_id = max(contents.next_id, 1 + max([*program.nodes, *program.values, *program.objects]))
+    program.next_id = max(parts["next_id"], 1 + max([*program.nodes, *program.values, *program.objects]))
     return journal

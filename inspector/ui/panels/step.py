@@ -37,7 +37,7 @@ class StepPanel(PagePanel):
         work = self.session.work
         journal, pipeline = (
             work.journal,
-            ", ".join([*(path.name for path in work.request.files[1:]), *work.request.pipeline]),
+            ", ".join([*(path.name for path in work.request.files[1:]), *work.request.pipeline]) or work.path.name,
         )
         yield paragraph("The program as loaded", look="title")
         if journal.steps:
