@@ -35,6 +35,7 @@ def run_pipeline(
 
 def check_names(names: Iterable[str], faults: Iterable[str] = (), catalogue: Catalogue = BUILT_IN) -> None:
     stages = [*catalogue.pipelines, *catalogue.passes]
+    names = [name for name in names if name not in catalogue]
     for what, given, known in (("pass or pipeline", names, stages), ("fault", faults, list(FAULTS))):
         for name in given:
             if name not in known:
@@ -49,8 +50,10 @@ def _run(driver: Driver, catalogue: Catalogue, stages: Sequence[Stage], repeatin
             _repeat(driver, catalogue, stage, repeating)
         elif stage in catalogue.pipelines:
             _run(driver, catalogue, catalogue.pipelines[stage].stages, repeating)
+        elif pass_ := catalogue.pass_named(stage):
+            _run_pass(driver, stage, pass_, repeating)
         else:
-            _run_pass(driver, stage, catalogue.passes[stage], repeating)
+            check_names([stage], (), catalogue)
 
 
 def _repeat(driver: Driver, catalogue: Catalogue, group: Repeat, repeating: bool) -> None:

@@ -71,12 +71,19 @@ class Catalogue:
 
     passes: Mapping[str, Pass] = field(default_factory=dict)
     pipelines: Mapping[str, Pipeline] = field(default_factory=dict)
+    families: Mapping[str, Callable[[str], Pass]] = field(default_factory=dict)
+    """Passes that are too many to list: a prefix, and what makes a pass of the rest of a name."""
+
+    def pass_named(self, name: str) -> Pass | None:
+        made = (make(name.removeprefix(prefix)) for prefix, make in self.families.items() if name.startswith(prefix))
+        return self.passes.get(name) or next(made, None)
 
     def __contains__(self, name: str) -> bool:
-        return name in self.pipelines or name in self.passes
+        return name in self.pipelines or self.pass_named(name) is not None
 
     def __or__(self, other: Catalogue) -> Catalogue:
-        return Catalogue({**self.passes, **other.passes}, {**self.pipelines, **other.pipelines})
+        passes, pipelines = {**self.passes, **other.passes}, {**self.pipelines, **other.pipelines}
+        return Catalogue(passes, pipelines, {**self.families, **other.families})
 
 
 PASSES = {

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from inspector.bridge.table import PYTORCH
 from inspector.passes.pipeline import check_names
 from inspector.passes.table import BUILT_IN, Catalogue
 from inspector.workspace.request import Request
@@ -10,7 +11,7 @@ from inspector.workspace.request import Request
 
 def catalogue(plugins: Sequence[Path] = ()) -> Catalogue:
     """All that a pipeline may name. It runs the plugins' code, so the window's process must give none."""
-    return BUILT_IN
+    return BUILT_IN | PYTORCH
 
 
 def check_request(request: Request) -> None:
