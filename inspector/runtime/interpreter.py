@@ -16,7 +16,7 @@ from inspector.ir.tensor import Tensor
 from inspector.ir.values import Forker
 from inspector.runtime.autocast import autocast_arguments
 from inspector.runtime.context import Context
-from inspector.runtime.operators import operator_for
+from inspector.runtime.operators import has_lent_kernel, operator_for, run_lent_kernel
 from inspector.runtime.runnable import operator_name
 from inspector.runtime.structure import STRUCTURE, Results
 
@@ -25,6 +25,8 @@ Hook = Callable[[Site, Node, Sequence[Any], Results], Results | None]
 
 A block's parameter node counts too, with the parameters as its results.
 """
+BeforeHook = Callable[[Site, Node, Sequence[Any]], None]
+"""Called before each node, while its arguments are still as it gets them. A block's return node counts too."""
 
 _KERNEL_ERRORS = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
 
@@ -33,6 +35,8 @@ def evaluate(node: Node, arguments: Sequence[Any], context: Context) -> Results:
     """The results of one node that has no blocks and is no call or constant."""
     try:
         if node.schema is None:
+            if node.kind not in STRUCTURE and has_lent_kernel(node.kind):
+                return _as_results(node, run_lent_kernel(node.kind, arguments))
             if node.kind not in STRUCTURE:
                 raise CannotRunError(f"{operator_name(node)} is not known")
             return STRUCTURE[node.kind](node, arguments)
@@ -47,11 +51,24 @@ def evaluate(node: Node, arguments: Sequence[Any], context: Context) -> Results:
     return result if node.outputs else ()
 
 
+def _as_results(node: Node, result: Any) -> Results:
+    results = (result,) if len(node.outputs) == 1 else tuple(result or ())
+    if len(results) != len(node.outputs):
+        raise RunError(f"its kernel gave {len(results)} results for {len(node.outputs)} outputs")
+    return results
+
+
 class Interpreter:
     """One instance of a program. Its module state starts as a copy of the program's and lasts between calls."""
 
-    def __init__(self, program: Program, context: Context | None = None, hooks: Sequence[Hook] = ()) -> None:
-        self.program, self.context, self.hooks = program, context or Context(), hooks
+    def __init__(
+        self,
+        program: Program,
+        context: Context | None = None,
+        hooks: Sequence[Hook] = (),
+        before: BeforeHook | None = None,
+    ) -> None:
+        self.program, self.context, self.hooks, self.before = program, context or Context(), hooks, before
         # Constants pass through the same forker, so a write to one lasts for this instance, as it does in PyTorch.
         self._fork = Forker()
         self.state = self._fork(program.root)
@@ -77,6 +94,8 @@ class Interpreter:
         frame.update(zip(block.parameters, arguments, strict=True))
         for node, last_used in self._schedules[block]:
             inputs = [frame[value] for value in node.inputs]
+            if self.before:
+                self.before((*self._calls, node.id), node, inputs)
             try:
                 results = self._node(node, inputs, frame)
                 if self.hooks:
@@ -87,7 +106,10 @@ class Interpreter:
             frame.update(zip(node.outputs, results, strict=True))
             for value in last_used:
                 del frame[value]
-        return [frame[value] for value in block.results]
+        results = [frame[value] for value in block.results]
+        if self.before:
+            self.before((*self._calls, block.tail.id), block.tail, results)
+        return results
 
     def _hooked(self, node: Node, inputs: Sequence[Any], results: Results) -> Results:
         site = (*self._calls, node.id)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -20,7 +20,7 @@ from inspector.ir.tensor import Tensor
 from inspector.runtime import kernels
 from inspector.runtime.binding import Binding, bind
 from inspector.runtime.context import Context
-from inspector.runtime.declare import DECLARATIONS, Declaration
+from inspector.runtime.declare import DECLARATIONS, Declaration, Function
 from inspector.runtime.layouts import check_no_partial_overlap
 from inspector.runtime.placement import Placement, place
 from inspector.runtime.storing import store_in_place, store_out
@@ -59,7 +59,7 @@ class Operator:
         return stored if len(stored) > 1 else stored[0]
 
     def _device(self, arguments: Sequence[Any]) -> Device | None:
-        if self.placement is Placement.ANYWHERE:
+        if self.placement in (Placement.ANYWHERE, Placement.EACH):
             return None
         given: Device | None = None if self.device_argument is None else arguments[self.device_argument]
         return given or place(self.placement, arguments)
@@ -91,6 +91,26 @@ def _adopt(result: Any, device: Device | None, arguments: Sequence[Any]) -> Any:
         result.device = device or result.device
         return result
     return type(result)(_adopt(item, device, arguments) for item in result)
+
+
+_lent: dict[str, Function] = {}
+
+
+def lend_kernels(functions: Mapping[str, Function]) -> None:
+    """Use these, by operator or overload, in place of ours and of those that were lent before."""
+    if functions or _lent:
+        _lent.clear()
+        _lent.update(functions)
+        operator_for.cache_clear()
+
+
+def has_lent_kernel(kind: str) -> bool:
+    return kind in _lent
+
+
+def run_lent_kernel(kind: str, arguments: Sequence[Any]) -> Any:
+    """An operator that has no schema takes all its arguments by position."""
+    return _adopt(_lent[kind](*arguments), place(Placement.COMMON, arguments), arguments)
 
 
 @cache
@@ -145,6 +165,12 @@ def _declared(schema: Schema, names: Sequence[str], arguments: Sequence[Argument
                 quantized.append(binding)
             else:
                 plain.append((declaration, binding))
+    for name in names if not has_out else ():
+        if name in _lent and (family == "tensor" or "." in name):
+            lent = _lent[name]
+            rules = plain[0][0] if plain else Declaration(lent, family)
+            plain.insert(0, (rules, bind(lent, arguments) or Binding(lent, None, (), False)))
+            break
     if not plain:
         return None
     declaration, binding = plain[0]

@@ -16,6 +16,7 @@ class Placement(Enum):
     COMMON = "takes the device that its tensor arguments share"
     FIRST = "keeps the device of its first argument"
     SECOND = "takes the device of its second argument"
+    EACH = "leaves each tensor where it is"
     CPU = "moves its argument to the CPU"
     CUDA = "moves its argument to CUDA"
     MKLDNN = "converts its argument to MKLDNN"

@@ -4,13 +4,17 @@ from inspector.errors import CannotRunError
 from inspector.ir.graph import CALLS, STRUCTURAL, Graph, Node
 from inspector.ir.program import Program
 from inspector.ir.values import Missing
-from inspector.runtime.operators import operator_for
+from inspector.runtime.operators import has_lent_kernel, operator_for
 
 
 def operator_name(node: Node) -> str:
     if node.schema:
         return node.schema.full_name.removesuffix(".default")
     return f"{node.kind}({', '.join(str(value.type) for value in node.inputs)})"
+
+
+def _has_kernel(node: Node) -> bool:
+    return bool(operator_for(node.schema)) if node.schema else has_lent_kernel(node.kind)
 
 
 def require_runnable(program: Program) -> None:
@@ -39,7 +43,7 @@ def require_runnable(program: Program) -> None:
                 if (callee, always) not in seen:
                     seen.add((callee, always))
                     pending.append((callee, always))
-            elif node.kind not in STRUCTURAL and not (node.schema and operator_for(node.schema)):
+            elif node.kind not in STRUCTURAL and not _has_kernel(node):
                 missing[operator_name(node)] = always or missing.get(operator_name(node), False)
     if any(missing.values()):
         raise CannotRunError(f"there is no kernel for {', '.join(sorted(missing))}")

@@ -7,7 +7,7 @@ from typing import Any
 from inspector.ir.program import Program
 from inspector.ir.values import Forker, Object
 from inspector.runtime.context import Context, Engine
-from inspector.runtime.interpreter import Hook, Interpreter
+from inspector.runtime.interpreter import BeforeHook, Hook, Interpreter
 from inspector.runtime.planned import with_plan
 from inspector.runtime.runnable import require_runnable
 
@@ -44,11 +44,12 @@ def run(
     settings: RunSettings | None = None,
     hooks: Sequence[Hook] = (),
     after_call: Callable[[Call, Object | None], None] | None = None,
+    before: BeforeHook | None = None,
 ) -> Run:
     """Call the entry. Module state carries over between calls, and each gets fresh copies of the arguments."""
     settings = settings or RunSettings()
     require_runnable(program)
-    interpreter = Interpreter(program, Context(settings.engine, settings.seed), with_plan(program, hooks))
+    interpreter = Interpreter(program, Context(settings.engine, settings.seed), with_plan(program, hooks), before)
     calls = []
     for _ in range(settings.calls):
         copies = Forker()(list(arguments))

@@ -177,7 +177,7 @@ def test_pooling(context, last, channels):
     for size in (1, 6, 12):
         same("adaptive_avg_pool2d", x, [size, size], context=context)
     same("adaptive_avg_pool2d", x, [5, 7], context=context, steps=1)
-    same("mean.dim", x, [2, 3], context=context, steps=int(context.engine == "fbgemm"))
+    same("mean.dim", x, [2, 3], context=context)
 
 
 @LAYOUTS

@@ -14,6 +14,7 @@ from torch.ao import quantization
 from inspector.formats.loading import load
 from inspector.ir import tensor as ours
 from inspector.runtime.running import RunSettings, leaves, run
+from tests.pipelines import journal_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -181,6 +182,19 @@ class Autocast(nn.Module):
         return wide + 1
 
 
+class Padded(nn.Module):
+    """The fused encoder drops the padding at the ends of its sequences, and returns zeros there."""
+
+    def __init__(self):
+        super().__init__()
+        self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2)
+
+    def forward(self, x):
+        is_padding = torch.arange(5) >= torch.tensor([[4], [2]])
+        at_the_end = self.encoder(x, src_key_padding_mask=is_padding)
+        return at_the_end, self.encoder(x, src_key_padding_mask=is_padding.flip(1))
+
+
 def double_input(module, inputs: tuple[Tensor]) -> Tensor:
     return inputs[0] * 2
 
@@ -224,6 +238,7 @@ ONLY_SCRIPTED = {
     "detector": (Detector, [(2, 3, 6, 6)]),
     "autocast": (Autocast, [(2, 4)]),
     "hooked": (hooked, [(2, 4)]),
+    "padded": (Padded, [(2, 5, 8)]),
 }
 
 
@@ -249,12 +264,20 @@ def test_traced(name, freeze, tmp_path):
     assert_same_as_eager(program, model, inputs)
 
 
-@pytest.mark.parametrize("name", ["convolutions", "stateful", "encoder", "detector", "forked"])
+@pytest.mark.parametrize("name", ["convolutions", "stateful", "encoder", "detector", "forked", "padded", "autocast"])
 def test_scripted_and_frozen(name, tmp_path):
     model, inputs = built(*(MODELS | ONLY_SCRIPTED)[name])
     program = saved(torch.jit.freeze(torch.jit.script(copy.deepcopy(model))), tmp_path)
     defaults = [program.graph.defaults[argument.base_name] for argument in program.arguments[len(inputs) :]]
     assert_same_as_eager(program, model, inputs + defaults, calls=2)
+
+
+@pytest.mark.parametrize("name", ["attention", "transformer", "encoder", "padded", "packed", "detector"])
+def test_scripted_and_frozen_here(name, tmp_path):
+    model, inputs = built(*(MODELS | ONLY_SCRIPTED)[name])
+    program = saved(torch.jit.script(model), tmp_path)
+    defaults = [program.graph.defaults[argument.base_name] for argument in program.arguments[len(inputs) :]]
+    assert_same_as_eager(journal_of(program, "freeze").program, model, inputs + defaults)
 
 
 def test_lite_interpreter_file(tmp_path):

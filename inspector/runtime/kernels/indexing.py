@@ -88,7 +88,7 @@ def index(x: Tensor, indices: list[Tensor | None], /) -> Tensor:
     return moved(x.array[key], x, pointwise_strides(sizes, tuple(layouts)))
 
 
-@kernel("aten::_unsafe_masked_index", shape=lambda x, /: TensorType(x.dtype))
+@kernel("aten::_unsafe_masked_index", shape=lambda x, /: TensorType(x.dtype), device=Placement.FIRST)
 def masked_index(x: Tensor, mask: Tensor, indices: list[Tensor | None], fill: complex, /) -> Tensor:
     """Where the mask is off, the indices may be out of range."""
     clamped = [at and clamp(at, -size, size - 1) for at, size in zip(indices, x.sizes, strict=False)]

@@ -15,6 +15,7 @@ from inspector.runtime.kernels.elementwise import Formula, any_dtype, aten, inex
 from inspector.runtime.kernels.joining import cat
 from inspector.runtime.kernels.transfers import clone
 from inspector.runtime.layouts import laid_out
+from inspector.runtime.placement import Placement
 from inspector.runtime.promotion import cast, chosen_type, floating, real_type, widened
 from inspector.runtime.shapes import (
     Rule,
@@ -167,6 +168,18 @@ def vector_norm(
     return reduce(formula, x, dim, keepdim, chosen, real_type(chosen))
 
 
+@kernel("aten::linalg_norm", "aten::linalg_matrix_norm", shape=_normed)
+def vector_or_matrix_norm(x: Tensor, order: Any, /, dim: list[int] | None, keepdim: bool, dtype: int | None) -> Tensor:
+    """Over two dimensions, an order is that of a matrix norm."""
+    over = tuple(axis(each, x.rank) for each in dim or range(x.rank))
+    if (dim or order is not None) and len(set(over)) not in {1, 2} & {len(over)}:
+        raise ValueError(f"one dimension or two different ones are needed, not {list(over)}")
+    if order is None or (len(over) == 1 and not isinstance(order, str)):
+        return vector_norm(x, order, dim, keepdim, dtype)
+    chosen = inexact(chosen_type(dtype, x.dtype))
+    return laid_out(cast(np.linalg.norm(widened(x, chosen), order, over, keepdim), real_type(chosen)))
+
+
 @kernel("aten::dist", shape=lambda: TensorType(None, ()))
 def distance(a: Tensor, b: Tensor, /, p: float) -> Tensor:
     return vector_norm(subtract(a, b), p)
@@ -223,7 +236,7 @@ def _differences(x: TensorType, /, prepend: TensorType | None, append: TensorTyp
     return TensorType(x.dtype if is_uniform else None, blurred(x.sizes))
 
 
-@kernel("aten::diff", shape=_differences)
+@kernel("aten::diff", shape=_differences, device=Placement.FIRST)
 def diff(x: Tensor, /, n: int, dim: int, prepend: Tensor | None, append: Tensor | None) -> Tensor:
     if not n:
         return clone(x)

@@ -160,7 +160,7 @@ def at_least(x: Tensor, rank: int) -> Tensor:
 def _declare_at_least(rank: int) -> None:
     rule = sized(lambda x, /: _raised_sizes(sizes_of(x), rank))
     kernel(f"aten::atleast_{rank}d.default", shape=rule)(lambda x, /: at_least(x, rank))
-    kernel(f"aten::atleast_{rank}d.Sequence", shape=lambda xs, /: [rule(x) for x in xs])(
+    kernel(f"aten::atleast_{rank}d.Sequence", shape=lambda xs, /: [rule(x) for x in xs], device=Placement.EACH)(
         lambda xs, /: [at_least(x, rank) for x in xs]
     )
 

@@ -119,7 +119,7 @@ def index_add(x: Tensor, dim: int, index: Tensor, source: Tensor, /, alpha: comp
     return _write(clone(x, CONTIGUOUS), _slab_key(x, dim, index), values, "add")
 
 
-@kernel("aten::index_fill", shape=same_shape)
+@kernel("aten::index_fill", shape=same_shape, device=Placement.FIRST)
 def index_fill(x: Tensor, dim: int, index: Tensor, value: Operand, /) -> Tensor:
     return _write(clone(x), _slab_key(x, dim, index, from_end=True), element(value, x.dtype), None)
 
@@ -151,7 +151,7 @@ def _twin(x: Tensor) -> Tensor:
 def _declare_view_scatter(name: str, view: Callable[..., Tensor]) -> None:
     """These are what writes through a view become in a functional graph."""
 
-    @kernel(name, shape=same_shape)
+    @kernel(name, shape=same_shape, device=Placement.FIRST)
     def scatter_through(x: Tensor, source: Tensor, /, *rest: Any) -> Tensor:
         result = _twin(x)
         part = view(result, *rest)

@@ -56,7 +56,9 @@ def _any_dtype(x: TensorType, /) -> TensorType:
 
 
 @kernel("aten::_autocast_to_reduced_precision", shape=_any_dtype, device=Placement.FIRST)
-def to_reduced_precision(x: Tensor, /, cuda_enabled: bool, cpu_enabled: bool, cuda_dtype: int, cpu_dtype: int) -> Tensor:
+def to_reduced_precision(
+    x: Tensor, /, cuda_enabled: bool, cpu_enabled: bool, cuda_dtype: int, cpu_dtype: int
+) -> Tensor:
     """Freezing turns an autocast block into these casts and the next."""
     dtype = {"cuda": cuda_dtype if cuda_enabled else None, "cpu": cpu_dtype if cpu_enabled else None}.get(x.device.kind)
     return to(x, dtype) if x.dtype is DType.FLOAT32 else x

@@ -166,7 +166,11 @@ def expand_as(x: Tensor, other: Tensor, /) -> Tensor:
     return expand(x, other.sizes)
 
 
-@kernel("aten::broadcast_tensors", shape=lambda xs, /: [TensorType(x.dtype, common_sizes(*xs)) for x in xs])
+@kernel(
+    "aten::broadcast_tensors",
+    shape=lambda xs, /: [TensorType(x.dtype, common_sizes(*xs)) for x in xs],
+    device=Placement.EACH,
+)
 def broadcast_tensors(tensors: list[Tensor], /) -> list[Tensor]:
     sizes = broadcast_sizes(*(x.sizes for x in tensors))
     return [x if x.sizes == sizes else expand(x, sizes) for x in tensors]

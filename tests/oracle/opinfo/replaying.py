@@ -119,7 +119,9 @@ def _compared(operator, arguments, their_arguments, expected, has_values):
     if operator.schema.full_name in _FREE_IN_TIES:
         dim = arguments[operator.schema.positions["dim"]]
         _accept_ties(arguments[0], dim, tensors_in(result)[-1], tensors_in(expected)[-1])
-    yield from differences(result, expected, arguments, their_arguments, has_values)
+    # The other results of `embedding_bag` serve gradients, and PyTorch's fast paths leave them empty.
+    compared = (result[0], expected[0]) if "embedding_bag" in operator.schema.name else (result, expected)
+    yield from differences(*compared, arguments, their_arguments, has_values)
     for ours, theirs in zip(tensors_in(arguments), tensors_in(their_arguments), strict=True):
         if has_values and ours.sizes == theirs.sizes and (wrong := value_difference(ours, theirs)):
             yield "values", f"an argument ends as {wrong}"

@@ -10,6 +10,7 @@ from inspector.ir.types import TensorType
 from inspector.runtime.context import Context
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.operands import floats
+from inspector.runtime.layouts import like
 from inspector.runtime.promotion import cast
 from inspector.runtime.shapes import same_shape
 
@@ -30,7 +31,7 @@ def _check_probability(p: float) -> None:
 
 def _declare(name: str, whole_channels: bool, alpha: bool) -> None:
     @kernel(name, shape=same_shape)
-    def dropout(x: Tensor, /, p: float, train: bool, context: Context) -> Tensor | Array:
+    def dropout(x: Tensor, /, p: float, train: bool, context: Context) -> Tensor:
         _check_probability(p)
         if not (train and p and x.numel):
             return x
@@ -41,7 +42,7 @@ def _declare(name: str, whole_channels: bool, alpha: bool) -> None:
         if alpha and p < 1:
             scale = 1 / math.sqrt((_SELU_FLOOR**2 * p + 1) * (1 - p))
             result = scale * (np.where(kept, floats(x), -_SELU_FLOOR) + _SELU_FLOOR * p)
-        return cast(result, x.dtype)
+        return like(cast(result, x.dtype), x)
 
 
 _declare("aten::dropout", whole_channels=False, alpha=False)
@@ -51,9 +52,11 @@ _declare("aten::feature_alpha_dropout", whole_channels=True, alpha=True)
 
 
 @kernel("aten::native_dropout", shape=lambda x, /: (same_shape(x), TensorType(DType.BOOL, x.sizes)))
-def native_dropout(x: Tensor, /, p: float, train: bool | None, context: Context) -> tuple[Array, Array]:
+def native_dropout(
+    x: Tensor, /, p: float, train: bool | None, context: Context
+) -> tuple[Array | Tensor, Array | Tensor]:
     if train is False:
         return x.array, np.ones_like(x.array, bool)
     _check_probability(p)
     result, kept = drop(floats(x), p, context)
-    return cast(result, x.dtype), kept
+    return like(cast(result, x.dtype), x), like(kept, x)

@@ -112,6 +112,19 @@ def poisson(x: Array, target: Array, /, log_input: bool, full: bool, eps: float,
     return _reduce(losses + np.where(full & (target > 1), stirling, 0), reduction)
 
 
+def _ranking_shape(a: TensorType, b: TensorType, target: TensorType, /, reduction: int) -> TensorType:
+    return TensorType(None, common_sizes(a, b, target) if reduction == _NONE else ())
+
+
+@kernel("aten::margin_ranking_loss", shape=_ranking_shape)
+def margin_ranking(a: Tensor, b: Tensor, target: Tensor, /, margin: float, reduction: int) -> Array:
+    if not a.rank == b.rank == target.rank:
+        raise ValueError(f"the tensors must have one rank, but have {a.rank}, {b.rank} and {target.rank}")
+    dtype = floating(result_type(a, b, target))
+    losses = np.maximum(margin - widened(target, dtype) * (widened(a, dtype) - widened(b, dtype)), 0)
+    return cast(_reduce(losses, reduction), dtype)
+
+
 class _Classified:
     """The pieces of a loss over classes, which lie along axis 1, or along the only axis."""
 
