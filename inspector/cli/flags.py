@@ -4,11 +4,14 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
+from inspector.errors import InspectorError
 from inspector.formats.inputs import InputSpec, parse_devices, parse_dtypes, parse_shapes
+from inspector.formats.numbers import Numbers, read_numbers
 from inspector.runtime.running import RunSettings
 from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.examples import example_named
 from inspector.workspace.extensions import check_request
+from inspector.workspace.plugins.overlays import colouring
 from inspector.workspace.request import Request
 
 _EXAMPLE = "example:"
@@ -50,6 +53,7 @@ def add_shared_flags(parser: ArgumentParser, files: int | str = 1) -> None:
     add("--step", type=at_least(0), metavar="N", help="stop after N rewrites; 0 is the program as loaded")
     add("--skip", type=at_least(1), action="append", default=[], metavar="N", help="leave out that rewrite")
     add("--fault", action="append", default=[], metavar="NAME", help="switch on a known compiler bug")
+    add_plugin_flag(add)
 
     add = parser.add_argument_group("inputs and runs").add_argument
     add("--inputs", type=Path, metavar="IN.npz", help="the arguments, from a .npz, .npy or torch.save file")
@@ -61,12 +65,34 @@ def add_shared_flags(parser: ArgumentParser, files: int | str = 1) -> None:
     add("--engine", choices=("fbgemm", "qnnpack"), default="fbgemm", help="whose quantized arithmetic to reproduce")
 
 
+def add_plugin_flag(add: Callable[..., object]) -> None:
+    text = "load your own passes, kernels and overlays"
+    add("--plugin", dest="plugins", type=_plugin_path, action="append", default=[], metavar="FILE.py", help=text)
+
+
+def _plugin_path(text: str) -> Path:
+    if not Path(text).is_file():
+        raise ArgumentTypeError(f"there is no file {text}")
+    return Path(text).absolute()
+
+
 def add_overlay_flag(parser: ArgumentParser) -> None:
-    parser.add_argument("--overlay", choices=OVERLAYS, help="what colours the values")
+    parser.add_argument("--overlay", metavar="NAME", help=f"what colours the values: {', '.join(OVERLAYS)}")
+    parser.add_argument("--numbers", type=Path, metavar="FILE", help="colour by your own numbers, from JSON or CSV")
+    parser.add_argument("--column", metavar="NAME", help="which column of --numbers (default: the first of numbers)")
+
+
+def _numbers(arguments: Namespace) -> Numbers | None:
+    if getattr(arguments, "numbers", None):
+        return read_numbers(arguments.numbers, arguments.column)
+    if getattr(arguments, "overlay", None) == "numbers" or getattr(arguments, "column", None):
+        raise InspectorError("there are no numbers to colour by; name a JSON or CSV file with --numbers")
+    return None
 
 
 def request_from(arguments: Namespace) -> Request:
     passes = tuple(name.strip() for listed in arguments.passes for name in listed.split(",") if name.strip())
+    numbers = _numbers(arguments)
     request = Request(
         files=tuple(arguments.files),
         entry=arguments.entry,
@@ -77,7 +103,11 @@ def request_from(arguments: Namespace) -> Request:
         faults=frozenset(arguments.fault),
         inputs=InputSpec(arguments.inputs, arguments.shapes, arguments.dtypes, arguments.devices, arguments.seed),
         settings=RunSettings(arguments.calls, arguments.engine, arguments.seed),
-        overlay=getattr(arguments, "overlay", None),
+        overlay=getattr(arguments, "overlay", None) or ("numbers" if numbers else None),
+        numbers=numbers,
+        plugins=tuple(dict.fromkeys(arguments.plugins)),
     )
     check_request(request)
+    if request.overlay and not request.plugins:
+        colouring(request)
     return request

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from inspector.ir.journal import Journal
 from inspector.passes.table import FAULTS
+from inspector.ui.breaks import Breaks
 from inspector.ui.canvas.focus import Focus
 from inspector.ui.canvas.widget import Canvas
+from inspector.ui.own_numbers import choose_numbers
 from inspector.ui.panels.table import PANELS
 from inspector.ui.session import RECORDING
 from inspector.ui.start_page import example_request
@@ -133,6 +135,38 @@ def _has_steps(window: Window) -> bool:
     return window.session.is_open and bool(window.session.work.journal.steps)
 
 
+def _breaking(
+    name: str,
+    text: str,
+    key: str,
+    run: Callable[[Breaks], object],
+    state: Callable[[Breaks], bool | None] | None = None,
+) -> Action:
+    """`state` is whether the breakpoint is set, or None if there is nothing to set it on."""
+    row = Action(name, "Passes/Breakpoints", text, lambda w: run(w.breaks), (key,) * bool(key))
+    if state is None:
+        return row
+    return replace(row, enabled=lambda w: state(w.breaks) is not None, checked=lambda w: bool(state(w.breaks)))
+
+
+def _stopping_play(go: Callable[[Breaks], None]) -> Callable[[Window], object]:
+    def run(window: Window) -> None:
+        window.player.stop()
+        go(window.breaks)
+
+    return run
+
+
+_BREAKING = (
+    Action("continue", "Passes", "Continue to a breakpoint", _stopping_play(Breaks.go_on), ("F8", "C")),
+    Action("continue-back", "Passes", "Back to a breakpoint", _stopping_play(Breaks.go_back), ("Shift+F8", "Shift+C")),
+    _breaking("break-node", "Break on this node", "F9", Breaks.toggle_node, Breaks.is_on_node),
+    _breaking("break-operator", "Break on this operator", "Shift+F9", Breaks.toggle_operator, Breaks.is_on_operator),
+    _breaking("break-pass", "Break on this pass", "Ctrl+F9", Breaks.toggle_pass, Breaks.is_on_pass),
+    _breaking("break-chosen", "Break on an operator…", "", Breaks.choose_operator),
+    _breaking("break-none", "Remove all breakpoints", "Ctrl+Shift+F9", Breaks.clear),
+)
+
 ACTIONS = (
     Action("open", "File", "Open…", lambda w: w.files.browse(), ("Ctrl+O",), "open", _always),
     *map(_example, EXAMPLES),
@@ -157,6 +191,7 @@ ACTIONS = (
         _has_steps,
         lambda w: w.player.is_playing,
     ),
+    *_BREAKING,
     Action("rerun", "Passes", "Run the passes again", lambda w: w.session.rerun(), divided=True),
     Action(
         "skip",
@@ -175,6 +210,7 @@ ACTIONS = (
     Action("fit", "View", "Fit the graph", _on_canvas(Canvas.fit), ("Ctrl+0",), "fit", divided=True),
     _overlay(None, "Nothing", 0),
     *(_overlay(name, row.title, place) for place, (name, row) in enumerate(OVERLAYS.items(), 1)),
+    Action("numbers", "View/Colour by", "Numbers from a file…", lambda w: choose_numbers(w, w.session), divided=True),
     Action("zoom-in", "View/Graph", "Zoom in", _on_canvas(Canvas.zoom_in), ("Ctrl++", "Ctrl+=")),
     Action("zoom-out", "View/Graph", "Zoom out", _on_canvas(Canvas.zoom_out), ("Ctrl+-",)),
     Action("open-boxes", "View/Graph", "Open all boxes", _on_canvas(Canvas.open_all), divided=True),

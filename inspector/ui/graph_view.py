@@ -21,6 +21,8 @@ class GraphView(QWidget):
         self.canvas.selected.connect(session.select)
         session.opened.connect(self._show_program)
         session.moved.connect(self._show_change)
+        for signal in (session.opened, session.moved, session.breakpoints_changed):
+            signal.connect(self._show_breakpoints)
         session.selected.connect(self._show_selection)
         session.highlighted.connect(self.canvas.highlight)
         session.results_changed.connect(self._show_insight)
@@ -49,6 +51,11 @@ class GraphView(QWidget):
 
     def _show_selection(self) -> None:
         self.canvas.select(self._site(), reveal=self._site() != self.canvas.selection)
+
+    def _show_breakpoints(self) -> None:
+        points, program = self._session.breakpoints, self._session.work.program
+        sites = [site for site in points.sites() if node_at(program, site)]
+        self.canvas.set_breakpoints(sites, frozenset(points.operators))
 
     def _site(self) -> Site | None:
         work = self._session.work

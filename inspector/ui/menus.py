@@ -33,6 +33,8 @@ class Menus(QObject):
             session.opened,
             session.moved,
             session.overlay_changed,
+            session.selected,
+            session.breakpoints_changed,
             session.timeline_changed,
             session.worker.changed,
             window.player.changed,

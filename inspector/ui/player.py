@@ -40,5 +40,5 @@ class Player(QObject):
         work = self._session.work
         self._session.seek(work.journal.position + 1)
         self._timer.setInterval(_LINGERING_MS if work.is_notable(work.journal.position) else _BRISK_MS)
-        if work.journal.position == len(work.journal.steps):
+        if work.journal.position in (len(work.journal.steps), *self._session.breakpoints.stops()):
             self.stop()

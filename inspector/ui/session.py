@@ -21,6 +21,7 @@ from inspector.ui.theme import LIGHT, Theme
 from inspector.ui.waiting import wait_for
 from inspector.ui.worker import Task, Worker
 from inspector.workspace import jobs
+from inspector.workspace.breakpoints import Breakpoints
 from inspector.workspace.extensions import check_request
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.messages import Failed
@@ -54,6 +55,7 @@ class Session(QObject):
     highlighted = Signal(object)
     """Some nodes, by site, are to be ringed."""
     overlay_changed = Signal()
+    breakpoints_changed = Signal()
     inputs_changed = Signal()
     results_changed = Signal(str)
     """With the name in `work.results`."""
@@ -66,6 +68,7 @@ class Session(QObject):
         super().__init__(parent)
         self.theme: Theme = LIGHT
         self.notices: list[Notice] = []
+        self.breakpoints = Breakpoints()
         self.worker = Worker(self)
         self.worker.recorded.connect(self._take)
         self.worker.failed.connect(self._tell_failure)
@@ -148,6 +151,7 @@ class Session(QObject):
 
     def _record(self) -> None:
         self._wanted_step = self.work.request.step
+        self.breakpoints.attach(self.work)
         self.opened.emit()
         self._describe_inputs()
         self.worker.submit(Task(RECORDING, jobs.record, self._finish_recording))

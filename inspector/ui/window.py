@@ -4,8 +4,11 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplicat
 from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QWidget
 
 from inspector.ui.banner import Banner
+from inspector.ui.breaks import Breaks
+from inspector.ui.context_menus import ContextMenus
 from inspector.ui.files import Files
 from inspector.ui.menus import Menus
+from inspector.ui.own_numbers import offer_to_choose
 from inspector.ui.palette import Palette, ShortcutSheet
 from inspector.ui.player import Player
 from inspector.ui.preferences import Preferences
@@ -27,6 +30,7 @@ class Window(QMainWindow):
     session: Session
     files: Files
     player: Player
+    breaks: Breaks
     toolbar: Toolbar
     workbench: Workbench
 
@@ -39,12 +43,14 @@ class Window(QMainWindow):
         self._dress()
         self.files = Files(self, self.session, preferences)
         self.player = Player(self.session, self)
+        self.breaks = Breaks(self, self.session)
         self.banner = Banner(self.session)
         self.start_page = StartPage(preferences.recent)
         self.workbench = Workbench(self.session, preferences.layout("docks"))
         self.menus = Menus(self)
         self.toolbar = Toolbar(self.session, self.menus.actions)
         self.status = StatusBar(self.session)
+        ContextMenus(self)
 
         self._pages = QStackedWidget()
         self._pages.addWidget(self.start_page)
@@ -64,6 +70,7 @@ class Window(QMainWindow):
         self.start_page.browse.connect(self.files.browse)
         self.toolbar.search.found.connect(self.workbench.graph.canvas.highlight)
         self.session.opened.connect(self._show_workbench)
+        self.session.overlay_changed.connect(self._ask_for_numbers)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._dress)
         self.session.themed.emit()
 
@@ -74,6 +81,9 @@ class Window(QMainWindow):
             self.status.show()
             self._pages.setCurrentWidget(self.workbench)
             self.workbench.setFocus()
+
+    def _ask_for_numbers(self) -> None:
+        offer_to_choose(self, self.session)
 
     def is_settled(self) -> bool:
         """Whether no job is under way or about to be."""

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from inspector.analysis.explanation import label
 from inspector.analysis.overlap import Overlap, overlap_status, shares_memory
 from inspector.analysis.whereabouts import NOWHERE, Certainty, Whereabouts
 from inspector.errors import counted
 from inspector.ir.graph import Site, Value
 from inspector.workspace.looking import Look
 from inspector.workspace.overlay import Link, Mark, Overlay, Swatch, Tone
+from inspector.workspace.own_numbers import by_own_numbers
 
-_USUAL_DEVICES = ["cpu", "cuda", "cuda:0", "cuda:1", "vulkan", "mkldnn", "meta"]
+_USUAL_DEVICES = ["cpu", "vulkan", "cuda", "cuda:0", "cuda:1", "mkldnn", "meta"]
 """These keep their colours from one program to the next."""
 _UNCERTAIN = {
     Certainty.UNKNOWN: Tone.UNKNOWN,
@@ -18,7 +20,7 @@ _UNCERTAIN = {
     Certainty.LIKELY_CONFLICT: Tone.ERROR,
     Certainty.CONFLICT: Tone.ERROR,
 }
-_MOST_SETS_LISTED = 6
+_MOST_SETS_LISTED = 4
 _OVERLAPS = {
     Overlap.NO: Swatch("no overlap", Tone.CATEGORY, 2),
     Overlap.PARTIAL: Swatch("partial", Tone.CATEGORY, 1),
@@ -28,7 +30,7 @@ _OVERLAPS = {
 _CLASH = Swatch("planned into the same bytes", Tone.ERROR)
 
 
-def _finished(overlay: Overlay, look: Look, marks: dict[Value, Mark]) -> Overlay:
+def finished(overlay: Overlay, look: Look, marks: dict[Value, Mark]) -> Overlay:
     overlay.marks = {site: marks[value] for site, value in look.values() if value in marks}
     overlay.legend = overlay.legend or sorted(
         {mark.swatch for mark in marks.values()}, key=lambda it: (list(Tone).index(it.tone), it.level, it.label)
@@ -53,16 +55,20 @@ def by_device(look: Look, anchor: Site | None) -> Overlay:
     for site, value in look.values():
         if devices.is_transfer(value.node) and (source := devices.transfer_source(value.node)):
             overlay.flags[site] = f"{devices.of(source)} → {found[value]}"
-    return _finished(overlay, look, {value: by_fact[where] for value, where in found.items() if where in by_fact})
+    return finished(overlay, look, {value: by_fact[where] for value, where in found.items() if where in by_fact})
+
+
+def _called(value: Value) -> str:
+    """The name that the source gave a value or, failing that, its operator's."""
+    name = value.name.partition(".")[0].lstrip("_")
+    return label(value.node) if not name or name.isdecimal() else name
 
 
 def by_alias_set(look: Look, anchor: Site | None) -> Overlay:
     sets, aliases = look.survey.alias_sets, look.survey.aliases
     marks, overlay = {}, Overlay("Alias set")
     for group in sets.sets:
-        swatch = Swatch(
-            f"{group.name}: {group.values[0]!r}, {counted(len(group.values), 'value')}", Tone.CATEGORY, group.number
-        )
+        swatch = Swatch(f"{group.name}: {_called(group.values[0])}", Tone.CATEGORY, group.number)
         overlay.legend += [swatch] * (group.number < _MOST_SETS_LISTED)
         for value in group.values:
             is_certain = sets.is_certain(value)
@@ -70,12 +76,13 @@ def by_alias_set(look: Look, anchor: Site | None) -> Overlay:
     for node, site in look.survey.sites.items():
         paths = (aliases.write_path(node, location) for location in aliases.written_by(node))
         owners = dict.fromkeys(path[-1].node for path in paths if path)
-        overlay.links += [Link(site, target, "writes") for target in look.sites(owners) if target != site]
+        text = "writes" if len(owners) == 1 else "may write"
+        overlay.links += [Link(site, target, text) for target in look.sites(owners) if target != site]
     more = len(sets.sets) - _MOST_SETS_LISTED
     overlay.note = f"And {counted(more, 'more set')}. " * (more > 0) + (
         "A must alias the first of its set; A? may." if sets.sets else "No two values can share memory."
     )
-    return _finished(overlay, look, marks)
+    return finished(overlay, look, marks)
 
 
 def by_overlap(look: Look, anchor: Site | None) -> Overlay:
@@ -108,7 +115,7 @@ def by_overlap(look: Look, anchor: Site | None) -> Overlay:
         if named
         else "Select a tensor to compare all with it."
     )
-    return _finished(overlay, look, marks)
+    return finished(overlay, look, marks)
 
 
 class Colouring(NamedTuple):
@@ -122,4 +129,5 @@ OVERLAYS = {
     "device": Colouring("Device", "The device that each value is on, propagated from the inputs.", by_device),
     "alias": Colouring("Alias set", "Which values may share memory, and which nodes write to it.", by_alias_set),
     "overlap": Colouring("Overlap", "How tensors really overlap in a run.", by_overlap, follows_selection=True),
+    "numbers": Colouring("Your numbers", "Your own numbers, from a JSON or CSV file.", by_own_numbers),
 }

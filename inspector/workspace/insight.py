@@ -1,19 +1,21 @@
 """The job that annotates the graph on show: its overlay, the labels on its edges, and its problems."""
 
+from functools import cache
 from typing import NamedTuple
 
 from inspector.analysis.audit import Severity
 from inspector.analysis.explanation import label
 from inspector.analysis.shape_facts import meet
+from inspector.analysis.whereabouts import NOWHERE
 from inspector.ir.dtypes import DType
 from inspector.ir.graph import Site
 from inspector.ir.tensor import format_sizes
 from inspector.ir.types import TensorType
-from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.looking import Look
 from inspector.workspace.messages import Report
 from inspector.workspace.overlay import EdgeLabel, Overlay
+from inspector.workspace.plugins.overlays import colouring
 
 
 class Problem(NamedTuple):
@@ -29,6 +31,11 @@ class Insight(NamedTuple):
     labels: dict[Site, EdgeLabel]
     problems: list[Problem]
     was_run: bool
+    devices: dict[Site, str]
+
+    def describe(self, value: Site) -> str:
+        """A value's shape and device, a line each."""
+        return f"{self.labels[value].text if value in self.labels else ''}\n{self.devices.get(value, '')}"
 
 
 def annotate(
@@ -37,20 +44,28 @@ def annotate(
     """With a run, what it observes fills the gaps in the shapes, and it audits the analyses."""
     look = Look.at(work, position)
     audit = look.audit if with_run else None
-    overlay = OVERLAYS[work.request.overlay].make(look, anchor) if work.request.overlay else None
-    return Insight(position, overlay, _edge_labels(look), _problems(look), bool(audit or look.survey.audit))
+    overlay = colouring(work.request).make(look, anchor) if work.request.overlay else None
+    return Insight(
+        position, overlay, _edge_labels(look), _problems(look), bool(audit or look.survey.audit), _devices(look)
+    )
 
 
 def _edge_labels(look: Look) -> dict[Site, EdgeLabel]:
     shapes, audit = look.survey.shapes, look.survey.audit
-    labels = {}
+    # Equal labels are one object, which the window unpickles once.
+    labels, shared = {}, cache(EdgeLabel)
     for site, value in look.values():
         by_rule = shapes.of(value)
         seen = audit.observed.get(value) if audit else None
         fact = meet(by_rule, seen.type) if seen else by_rule
         if isinstance(fact, TensorType) and (text := _shape_text(fact)):
-            labels[site] = EdgeLabel(text, observed=fact != by_rule)
+            labels[site] = shared(text, fact != by_rule)
     return labels
+
+
+def _devices(look: Look) -> dict[Site, str]:
+    devices, text = look.survey.devices, cache(str)
+    return {site: text(where) for site, value in look.values() if (where := devices.of(value)) != NOWHERE}
 
 
 def _shape_text(fact: TensorType) -> str:

@@ -34,6 +34,8 @@ class Mark(NamedTuple):
     badge: str
     hollow: bool = False
     """Drawn as an outline, for the weaker form of a claim: may-alias beside must-alias."""
+    amount: float = 0
+    """On a scale, what the badge says. A closed box shows the greatest in it."""
 
 
 class Link(NamedTuple):

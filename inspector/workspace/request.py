@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from inspector.formats.inputs import InputSpec
+from inspector.formats.numbers import Numbers
 from inspector.runtime.running import RunSettings
 
 DEFAULT_PIPELINE = ("freeze",)
@@ -26,6 +27,8 @@ class Request:
     inputs: InputSpec = field(default_factory=InputSpec)
     settings: RunSettings = field(default_factory=RunSettings)
     overlay: str | None = None
+    numbers: Numbers | None = None
+    """The user's own, for the overlay of that name."""
     plugins: tuple[Path, ...] = ()
     """The user's own code. Only the user names one: it is never stored in a file or read from one."""
     has_saved_steps: bool = False

@@ -64,10 +64,11 @@ class Selection:
 
     def history(self) -> list[Event]:
         """All that happens to the node, before the position and after it. A copy of it counts as the same node."""
-        if self.site is None:
-            return []
+        return self.history_of(self.site, self._journal.position) if self.site else []
+
+    def history_of(self, site: Site, position: int) -> list[Event]:
         self.index_new_steps()
-        return sorted({*self._past(self.site), *self._future(self.site)})
+        return sorted({*self._past(site, position), *self._future(site, position)})
 
     def _around(self, site: Site, position: int) -> tuple[int, int]:
         """The last step up to a position that touches the node or a call on its way, and the first after; or 0."""
@@ -79,16 +80,14 @@ class Selection:
             after += numbers[cut : cut + 1]
         return max(before, default=0), min(after, default=0)
 
-    def _past(self, site: Site) -> Iterator[Event]:
-        position = self._journal.position
+    def _past(self, site: Site, position: int) -> Iterator[Event]:
         while number := self._around(site, position)[0]:
             step, position = self._journal.step(number), number - 1
             yield from self._events(number, site[-1])
             if any(copy == site[0] for _, copy in step.copied):
                 site = follow_node(self._journal, site, number, position)
 
-    def _future(self, site: Site) -> Iterator[Event]:
-        position = self._journal.position
+    def _future(self, site: Site, position: int) -> Iterator[Event]:
         while position := self._around(site, position)[1]:
             if len(site) > 1 and self._journal.step(position).copied:
                 site = follow_node(self._journal, site, position - 1, position)

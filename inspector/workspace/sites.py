@@ -1,10 +1,16 @@
 """Finding nodes as the user sees them: from the entry graph, through calls."""
 
 from collections.abc import Iterator
+from functools import reduce
+from itertools import islice
 
+from inspector import limits
 from inspector.ir.copying import callee_scope
 from inspector.ir.graph import CALLS, Graph, Node, Site
 from inspector.ir.program import Program, call_arguments
+
+_MOST_SITES = 1_000_000
+"""Calls within calls can multiply without end."""
 
 
 def node_at(program: Program, site: Site | None) -> Node | None:
@@ -34,6 +40,20 @@ def all_sites(program: Program) -> Iterator[tuple[Site, Node]]:
     return inside(program.graph, ())
 
 
+def every_site(program: Program) -> Iterator[tuple[Site, Node, str]]:
+    """Every node with its module's path, once for each call that leads to it. Recursion is not followed."""
+
+    def inside(graphs: tuple[Graph, ...], calls: Site, path: str) -> Iterator[tuple[Site, Node, str]]:
+        for node in graphs[-1].walk(ends=True):
+            site, module = (*calls, node.id), _extended(path, node)
+            yield site, node, module
+            callee = program.callee(node) if node.kind in CALLS else None
+            if callee and callee not in graphs and len(graphs) < limits.NESTING:
+                yield from inside((*graphs, callee), site, module)
+
+    return islice(inside((program.graph,), (), ""), _MOST_SITES)
+
+
 def site_of(program: Program, node_id: int | None) -> Site | None:
     """A way to reach a node that is known only by its id, as a step's subject is."""
     node = None if node_id is None else node_at(program, (node_id,))
@@ -46,8 +66,9 @@ def site_of(program: Program, node_id: int | None) -> Site | None:
 
 def module_path(program: Program, site: Site) -> str:
     """The module that a node belongs to, such as `features.0`; for a call of a method, the one that it calls."""
-    path = ""
-    for node in (program.nodes[part] for part in site):
-        own = callee_scope(node, call_arguments(node), node.origin.scope) if node.kind in CALLS else node.origin.scope
-        path = ".".join(filter(None, (path, own)))
-    return path
+    return reduce(_extended, (program.nodes[part] for part in site), "")
+
+
+def _extended(path: str, node: Node) -> str:
+    own = callee_scope(node, call_arguments(node), node.origin.scope) if node.kind in CALLS else node.origin.scope
+    return f"{path}.{own}" if path and own else path or own

@@ -5,6 +5,7 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QColor, QContextMenuEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QMenu
 
+from inspector.formats.inputs import InputSpec, parse_devices
 from inspector.layout.items import Kind
 from inspector.ui.canvas.changes import Change
 from inspector.ui.canvas.focus import Focus
@@ -232,3 +233,13 @@ def test_random_use_never_fails(canvas, journal, qtbot, seed):
         chance.choice(actions)()
         canvas.repaint()
         assert canvas.scene is canvas.diagram.scene and len(canvas.scene.drawings) > 1
+
+
+def test_search_finds_nodes_by_their_device(worker_in_process, user, tmp_path):
+    path = tmp_path / "moving.py"
+    path.write_text("import torch\ndef f(x):\n    return x.relu().cuda().tanh()\n")
+    user.open(path, inputs=InputSpec(shapes=((2, 3),), devices=parse_devices("cpu")))
+    user.press("Ctrl+F")
+    user.type("^cuda 2x3 tanh|relu")
+    user.press("Return")
+    assert user.selected.kind == "aten::tanh" and len(user.window.toolbar.search.matches) == 1

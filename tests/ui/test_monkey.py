@@ -12,7 +12,7 @@ from inspector.ui.panels.table import PANELS
 from inspector.workspace.examples import EXAMPLES
 
 # These wait in a dialog, or end the run.
-AVOIDED = ("open", "quit", "palette", "shortcuts")
+AVOIDED = ("open", "numbers", "break-chosen", "quit", "palette", "shortcuts")
 RESTARTING = ("example:", "fault:", "reload", "rerun", "skip", "paste", "cancel", "theme:", "reset-layout")
 
 

@@ -70,7 +70,7 @@ class CardPainter:
 
     def card(self, drawing: Drawing, rect: Rect) -> None:
         painter, theme, card, item = self.painter, self.theme, drawing.card, drawing.item
-        area, hue, mark = ink.area_of(rect), hue_of(drawing, self.look), self.look.mark_of(item)
+        area, hue, mark = ink.area_of(rect), hue_of(drawing, self.look), self.look.summary_of(item)
         radius = _radius(item)
         is_hollow = mark is not None and mark.hollow
         outline = pen(blend(theme.node_border, hue, 0.9 if mark else 0.55), 1, is_hollow)
@@ -92,7 +92,7 @@ class CardPainter:
 
     def badge(self, item: Item, rect: Rect) -> None:
         """The overlay's colour in words, on a card's top right corner and clear of its wire."""
-        mark = self.look.mark_of(item)
+        mark = self.look.summary_of(item)
         if mark and mark.badge and self.fine:
             text, color = shortened(mark.badge, 14), ink.swatch_color(self.theme, mark.swatch)
             color = blend(color, self.theme.node_border, 0.5) if self.look.pending else color

@@ -92,6 +92,16 @@ def tag(painter: QPainter, x: float, middle: float, text: str, color: str, paper
     write(painter, x + (area.width() - width_of(text, TINY)) / 2, middle, text, TINY, letters)
 
 
+def paint_stop(painter: QPainter, x: float, middle: float, theme: Theme, is_set: bool = True) -> None:
+    """A breakpoint's dot. It is hollow where the breakpoint is somewhere inside."""
+    painter.save()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(pen(theme.error, 1.5))
+    painter.setBrush(brush(theme.error if is_set else theme.base))
+    painter.drawEllipse(QPointF(x, middle), 3.75, 3.75)
+    painter.restore()
+
+
 def tag_width(text: str) -> float:
     return max(14, width_of(text, TINY) + 9) if len(text) > 1 else 14
 

@@ -44,6 +44,8 @@ class Legend:
         if look.has_observed_labels:
             entries.append(_Entry(partial(self._sample, look.theme.accent), "seen in a run"))
         signs = [_Entry(partial(self._sign, c.value, look.color_of(c)), c.name.lower()) for c in look.marks.kinds()]
+        if look.stops or look.stop_kinds:
+            signs.append(_Entry(lambda painter, x, y: ink.paint_stop(painter, x + 7, y, look.theme), "breakpoint"))
         self._rows = [[entry] for entry in entries] + ([signs] if signs else [])
         self._note = shortened(overlay.note, 240) if overlay else ""
         widths = [sum(entry.width + _PADDING for entry in row) - _PADDING for row in self._rows]

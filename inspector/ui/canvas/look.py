@@ -9,6 +9,7 @@ import numpy as np
 
 from inspector.ir.graph import Site
 from inspector.ir.program import Program
+from inspector.layout.cards import main_operator
 from inspector.layout.diagram import Diagram
 from inspector.layout.items import Item, Kind
 from inspector.layout.scene import Indices
@@ -40,11 +41,16 @@ class Look:
     highlighted: set[int] = field(default_factory=set)
     highlighted_wires: set[int] = field(default_factory=set)
     pinned: set[int] = field(default_factory=set)
+    stops: set[int] = field(default_factory=set)
+    stop_kinds: frozenset[str] = frozenset()
+    """The nodes and the operators that have a breakpoint."""
+    _greatest: WeakKeyDictionary[Item, Mark | None] = field(default_factory=WeakKeyDictionary)
     _shares: WeakKeyDictionary[Item, list[tuple[Swatch, int]]] = field(default_factory=WeakKeyDictionary)
 
     def set_overlay(self, overlay: Overlay | None, pending: bool = False) -> None:
         self.overlay, self.pending = overlay, pending
         self._shares.clear()
+        self._greatest.clear()
 
     def set_labels(self, labels: dict[Site, EdgeLabel]) -> None:
         self.labels, self.has_observed_labels = labels, any(label.observed for label in labels.values())
@@ -73,9 +79,25 @@ class Look:
             self._shares[box] = Counter(mark.swatch for mark in marks if mark).most_common()
         return self._shares[box]
 
+    def summary_of(self, item: Item) -> Mark | None:
+        """Its own mark. On a scale, a closed box has that of the greatest amount in it, which must not be hidden."""
+        if not item.children or self.overlay is None:
+            return self.mark_of(item)
+        if item not in self._greatest:
+            marks = filter(None, map(self.mark_of, item.walk()))
+            amounts = {mark for mark in marks if mark.swatch.tone is Tone.SCALE}
+            most = max(amounts, key=lambda mark: (mark.swatch.level, mark.amount, mark.badge), default=None)
+            self._greatest[item] = most._replace(badge=f"≤ {most.badge}") if most and len(amounts) > 1 else most
+        return self._greatest[item] or self.mark_of(item)
+
+    def has_stop(self, index: int, item: Item) -> bool:
+        """One of PyTorch's own modules stands for its main operator."""
+        shown = main_operator(item) if self.stop_kinds and item.is_library else item
+        return index in self.stops or bool(shown and shown.node and shown.node.kind in self.stop_kinds)
+
     def swatch_of(self, item: Item) -> Swatch | None:
-        """A closed box takes the colour of a problem inside it, else of its result, else of most of its contents."""
-        mark = self.mark_of(item)
+        """A closed box takes the colour of a problem inside it, else of its summary, else of most of its contents."""
+        mark = self.summary_of(item)
         inside = [swatch for swatch, _ in self.shares(item)] if item.children and self.overlay else []
         urgent = [swatch for tone in _URGENT for swatch in inside if swatch.tone is tone]
         return next(iter(urgent or ([mark.swatch] if mark else inside)), None)

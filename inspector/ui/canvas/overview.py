@@ -73,6 +73,7 @@ class Overview:
         for change in look.marks.kinds():
             self._ring([index for index, own in look.marks.changes.items() if own is change], look.color_of(change))
         self._ring([ghost.beside for ghost in look.marks.ghosts], theme.removed)
+        self._ring(look.stops, theme.error)
         self._ring(look.highlighted | look.pinned, theme.highlight)
         self._ring([] if look.selected is None else [look.selected], theme.accent)
 

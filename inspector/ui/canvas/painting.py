@@ -83,6 +83,8 @@ class _Frame:
             cards.ring(item, rect, ink.blend(theme.node_border, theme.accent, 0.7), 1.2)
         if index in look.highlighted or index in look.pinned:
             cards.ring(item, rect, theme.highlight, 2, 3, dashed=index not in look.highlighted)
+        if look.has_stop(index, item):
+            ink.paint_stop(self.painter, rect[0] - 12, rect[1] + 13, theme)
         change = look.marks.changes.get(index)
         if index == look.selected:
             cards.ring(item, rect, theme.accent, 2, 3 if change else 0)

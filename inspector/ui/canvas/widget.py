@@ -44,6 +44,7 @@ class Canvas(Viewport):
         self._box: Hashable | None = None
         """The key of what was clicked, which may be a box or a pill that no site names."""
         self._highlights: list[Site] = []
+        self._stops: list[Site] = []
         self._step: StepView | None = None
         self.setAccessibleName("Graph")
         self.picked.connect(self.pick)
@@ -58,7 +59,7 @@ class Canvas(Viewport):
         self.diagram, self.scene = diagram, diagram.scene if diagram else None
         self.look = Look(diagram.program if diagram else Program(), self.look.theme)
         self.selection = self._box = self._step = None
-        self.pins, self._highlights = [], []
+        self.pins, self._highlights, self._stops = [], [], []
         self.set_focus(Focus.ALL)
         self._first_view()
         self._repaint_all()
@@ -162,6 +163,11 @@ class Canvas(Viewport):
         self.pins = list(sites)
         self._mark()
 
+    def set_breakpoints(self, sites: list[Site], kinds: frozenset[str]) -> None:
+        if (sites, kinds) != (self._stops, self.look.stop_kinds):
+            self._stops, self.look.stop_kinds = sites, kinds
+            self._mark()
+
     def go_to_producer(self) -> None:
         self._walk(step_along(self.scene, self.look.selected, down=False) if self.scene else None)
 
@@ -254,6 +260,7 @@ class Canvas(Viewport):
         between = [edge for each in look.highlighted for edge in scene.edges_into(each)]
         look.highlighted_wires = {wire for edge in between if edge.source in look.highlighted for wire in edge.wires}
         look.pinned = set(filter(None, map(diagram.locate, self.pins)))
+        look.stops = set(filter(None, map(diagram.locate, self._stops)))
         self.setAccessibleDescription(_spoken(scene.item(index), scene.drawings[index].card.title) if index else "")
         self._repaint_all()
 

@@ -6,6 +6,7 @@ from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPersistent
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
+from inspector.ui.canvas.ink import paint_stop
 from inspector.ui.markup import tooltip
 from inspector.ui.panels.base import Panel
 from inspector.ui.session import Session
@@ -71,6 +72,10 @@ class _RowPainter(QStyledItemDelegate):
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         return QSize(60, 22)
 
+    def _is_set_on(self, row: Row) -> bool:
+        """Whether a breakpoint is at this very row, and not somewhere among its steps."""
+        return row.kind is Kind.STEP or (row.kind is Kind.PASS and row.text in self._session.breakpoints.passes)
+
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         row, theme = self._model.row_at(index), self._session.theme
         if option.state & QStyle.StateFlag.State_Selected:
@@ -82,6 +87,9 @@ class _RowPainter(QStyledItemDelegate):
         painter.setPen(QColor(theme.muted if row.positions else theme.faint))
         painter.drawText(area, middle | Qt.AlignmentFlag.AlignRight, row.note)
         area.setRight(area.right() - painter.fontMetrics().horizontalAdvance(row.note) - 6)
+        if self._session.breakpoints.stops_in(row.positions) or (row.kind is Kind.PASS and self._is_set_on(row)):
+            paint_stop(painter, area.right() - 5, area.center().y() + 1, theme, is_set=self._is_set_on(row))
+            area.setRight(area.right() - 14)
 
         font = text_font(13, bold=row.kind is Kind.PASS and bool(row.positions))
         font.setItalic(row.kind is Kind.DECLINED)
@@ -97,7 +105,7 @@ class PassesPanel(Panel):
     """The rows that lead to the step on show open by themselves, and close again when it moves on."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.timeline_changed, session.moved)
+        super().__init__(session, session.timeline_changed, session.moved, session.breakpoints_changed)
         self.model = OutlineModel(self)
         self.tree = QTreeView(headerHidden=True, uniformRowHeights=True, indentation=14)
         self.tree.setModel(self.model)
