@@ -4,34 +4,41 @@ import json
 import shutil
 import textwrap
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
+from inspector.cli.flags import add_plugin_flag
 from inspector.errors import InspectorError
-from inspector.passes.table import FAULTS, PASSES, PIPELINES
+from inspector.passes.table import FAULTS
 from inspector.runtime.operators import runnable_schemas
-from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.examples import EXAMPLES
+from inspector.workspace.extensions import catalogue
+from inspector.workspace.plugins.loading import lent_operators
+from inspector.workspace.plugins.overlays import overlays
 
-_TOPICS: dict[str, Callable[[], dict[str, str]]] = {
-    "pipelines": lambda: {name: pipeline.summary for name, pipeline in PIPELINES.items()},
-    "passes": lambda: {name: pass_.summary for name, pass_ in PASSES.items()},
-    "faults": lambda: {name: fault.summary for name, fault in FAULTS.items()},
-    "overlays": lambda: {name: overlay.summary for name, overlay in OVERLAYS.items()},
-    "examples": lambda: {f"example:{example.name}": example.summary for example in EXAMPLES},
-    "operators": lambda: dict.fromkeys((schema.name for schema in runnable_schemas()), ""),
+_TOPICS: dict[str, Callable[[Sequence[Path]], dict[str, str]]] = {
+    "pipelines": lambda plugins: {name: pipeline.summary for name, pipeline in catalogue(plugins).pipelines.items()},
+    "passes": lambda plugins: {name: pass_.summary for name, pass_ in catalogue(plugins).passes.items()},
+    "faults": lambda plugins: {name: fault.summary for name, fault in FAULTS.items()},
+    "overlays": lambda plugins: {name: overlay.summary for name, overlay in overlays(plugins).items()},
+    "examples": lambda plugins: {f"example:{example.name}": example.summary for example in EXAMPLES},
+    "operators": lambda plugins: dict.fromkeys(
+        [*(schema.name for schema in runnable_schemas()), *lent_operators(plugins)], ""
+    ),
 }
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of {', '.join(_TOPICS)} (default: all)")
     parser.add_argument("--json", action="store_true", help="print names and summaries as JSON")
+    add_plugin_flag(parser.add_argument)
 
 
 def run(arguments: Namespace) -> int:
     for topic in arguments.topics:
         if topic not in _TOPICS:
             raise InspectorError(f"{topic!r} cannot be listed; choose from {', '.join(_TOPICS)}")
-    listed = {topic: _TOPICS[topic]() for topic in arguments.topics or _TOPICS}
+    listed = {topic: _TOPICS[topic](arguments.plugins) for topic in arguments.topics or _TOPICS}
     print(json.dumps(listed, indent=1) if arguments.json else "\n\n".join(map(_section, listed, listed.values())))
     return 0
 

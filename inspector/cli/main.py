@@ -66,5 +66,11 @@ def _dispatch(argv: list[str]) -> int:
         )
     command = importlib.import_module(f"inspector.cli.{_MODULES.get(name, name)}")
     command.add_arguments(parser)
-    status: int = command.run(parser.parse_intermixed_args(argv))
+    arguments = parser.parse_intermixed_args(argv)
+    if name != "window" and getattr(arguments, "plugins", None):
+        from inspector.cli import supervising
+
+        if supervising.is_needed():
+            return supervising.supervise([name, *argv])
+    status: int = command.run(arguments)
     return status

@@ -1,14 +1,20 @@
 """What every command does first: read the program, and run the passes on it."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from textwrap import indent
 
 from inspector.errors import InspectorError, counted
 from inspector.formats.loading import reading
 from inspector.ir.journal import Status
 from inspector.ir.program import Program
+from inspector.passes.driver import Listener
 from inspector.runtime.runnable import require_runnable
+from inspector.workspace.extensions import catalogue
 from inspector.workspace.investigation import Investigation
+from inspector.workspace.plugins.loading import use_kernels
+from inspector.workspace.plugins.watching import earlier_deaths
 from inspector.workspace.request import Request
 
 
@@ -18,6 +24,17 @@ class Opened(Investigation):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self.notices = list(self.program.notices)
+        use_kernels(request.plugins)
+
+    def run_passes(self, passes: Sequence[str], listen: Listener | None = None, stop: int | None = None) -> None:
+        """If a plugin's pass ended an earlier try at this command, the passes now end just before, in a failed step."""
+        death = next((death for death in earlier_deaths() if death.place.pass_name), None)
+        if death is None or (stop is not None and stop <= death.place.position):
+            super().run_passes(passes, listen, stop)
+        elif passes:
+            super().run_passes(passes, listen, death.place.position)
+            self.take(death.events(self.journal))
+            self.journal.seek(len(self.journal.steps))
 
     def read_stage(self, path: Path) -> Program:
         """The commands take several files only to run them."""
@@ -39,10 +56,18 @@ class Opened(Investigation):
                 made = counted(len(journal.steps), "rewrite")
                 raise InspectorError(f"{flag} {number} is past the end: the passes make {made}")
         journal.seek(len(journal.steps) if request.step is None else request.step)
+        tracebacks = set()
         for number, step in enumerate(journal.steps, 1):
             if step.status is Status.FAILED:
                 last_line = step.reason.strip().rpartition("\n")[2]
                 self.notices.append(f"Step {number} failed: {last_line}")
+                if request.plugins and last_line != step.reason and step.reason not in tracebacks:
+                    tracebacks.add(step.reason)
+                    self.notices.append(indent(step.reason.rpartition("\n")[0], "  "))
+        named = {part.partition("@")[0] for text in request.passes for part in text.split("+")}
+        own = catalogue(request.plugins).passes.keys() - catalogue().passes.keys()
+        if own and named.isdisjoint(own):
+            self.notices.append(f"No pass of a plugin was run. Name one with -p: {', '.join(sorted(own))}.")
 
     def tell_notices(self) -> None:
         """Standard output is for the result alone."""

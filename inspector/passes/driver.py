@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from inspect import unwrap
 from typing import Any, TypeVar, cast
 
 from inspector.analysis import effects
@@ -31,6 +33,14 @@ class Stop(Exception):
     """The pipeline ends here."""
 
 
+class _Enough(Stop):
+    """Only the stage at hand ends here."""
+
+
+class Failure(Exception):
+    """A rule failed, and this is all that there is to say of it."""
+
+
 class Driver:
     def __init__(self, journal: Journal, options: Options, listener: Listener | None, swaps: Mapping[Any, Any]) -> None:
         self.journal, self.program, self.options = journal, journal.program, options
@@ -38,6 +48,7 @@ class Driver:
         self._aliases: Aliases | None = None
         self._shapes: Shapes | None = None
         self._analysed_at = 0
+        self._last_allowed: int | None = None
         self._unannounced: str | None = None
         self._left_out: set[tuple[str, int]] = set()
         self._refused: set[tuple[str, int, str]] = set()
@@ -65,6 +76,13 @@ class Driver:
         self._unannounced = name
         if not only_if_active:
             self._announce()
+
+    @contextmanager
+    def at_most(self, steps: int) -> Iterator[None]:
+        self._last_allowed = self.journal.position + steps
+        with suppress(_Enough):
+            yield
+        self._last_allowed = None
 
     def refresh(self) -> None:
         """Forget the analyses. They stay true across rewrites, but new ones may know more."""
@@ -94,9 +112,10 @@ class Driver:
         except InspectorError:
             edit.roll_back()
             raise
-        except Exception:
+        except Exception as error:
             edit.roll_back()
-            self._leave_out(rule, node, Status.FAILED, traceback.format_exc(limit=-3))
+            reason = str(error) if isinstance(error, Failure) else traceback.format_exc(limit=-3)
+            self._leave_out(rule, node, Status.FAILED, reason)
             return None
         return self._conclude(rule, node, edit, outcome)
 
@@ -139,6 +158,8 @@ class Driver:
         self._tell(step)
         if self.journal.position == self.options.stop:
             raise Stop
+        if self.journal.position == self._last_allowed:
+            raise _Enough
 
     def _refuse(self, rule: Rule, node: Node, reason: str) -> None:
         if (rule.name, node.id, reason) not in self._refused:
@@ -165,7 +186,7 @@ def title_of(node: Node) -> str:
 
 
 def _source_of(rule: Rule) -> SourceLocation:
-    code = rule.function.__code__
+    code = unwrap(rule.function).__code__
     return SourceLocation(code.co_filename, code.co_firstlineno)
 
 
@@ -189,4 +210,4 @@ def _check_touched(edit: Rewrite) -> None:
         node = edit.program.nodes[id_]
         node = node.parent or node if node.kind in ("prim::Param", "prim::Return") else node
         if node.alive and (flaw := node_flaw(edit.program, node)):
-            raise ValueError(f"the rewrite left a malformed {node.kind}: {flaw}")
+            raise Failure(f"The rewrite left a malformed {node.kind}: {flaw}.")

@@ -10,7 +10,7 @@ from inspector.ir.verifier import verify
 from inspector.passes.driver import Driver, Listener, Stop
 from inspector.passes.options import Options
 from inspector.passes.planning.plan_memory import discard_plan
-from inspector.passes.table import BUILT_IN, FAULTS, Catalogue, Pass, Repeat, Stage
+from inspector.passes.table import BUILT_IN, FAULTS, Begun, Catalogue, Pass, Repeat, Stage, read_stage
 
 _MOST_ROUNDS = 50
 """Sound passes settle in a few rounds; this only stops two that undo each other."""
@@ -35,7 +35,7 @@ def run_pipeline(
 
 def check_names(names: Iterable[str], faults: Iterable[str] = (), catalogue: Catalogue = BUILT_IN) -> None:
     stages = [*catalogue.pipelines, *catalogue.passes]
-    names = [name for name in names if name not in catalogue]
+    names = [name for text in names for name in catalogue.unknown(text)]
     for what, given, known in (("pass or pipeline", names, stages), ("fault", faults, list(FAULTS))):
         for name in given:
             if name not in known:
@@ -45,9 +45,12 @@ def check_names(names: Iterable[str], faults: Iterable[str] = (), catalogue: Cat
 
 
 def _run(driver: Driver, catalogue: Catalogue, stages: Sequence[Stage], repeating: bool) -> None:
-    for stage in stages:
+    for stage in (read_stage(each) if isinstance(each, str) else each for each in stages):
         if isinstance(stage, Repeat):
             _repeat(driver, catalogue, stage, repeating)
+        elif isinstance(stage, Begun):
+            with driver.at_most(stage.steps):
+                _run(driver, catalogue, [stage.name], repeating)
         elif stage in catalogue.pipelines:
             _run(driver, catalogue, catalogue.pipelines[stage].stages, repeating)
         elif pass_ := catalogue.pass_named(stage):

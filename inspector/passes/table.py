@@ -34,7 +34,18 @@ from inspector.passes.quantization import (
     spelling,
 )
 
-__all__ = ["BUILT_IN", "FAULTS", "PASSES", "PIPELINES", "Catalogue", "Pass", "Pipeline", "Repeat", "Stage"]
+__all__ = [
+    "BUILT_IN",
+    "FAULTS",
+    "PASSES",
+    "PIPELINES",
+    "Catalogue",
+    "Pass",
+    "Pipeline",
+    "Repeat",
+    "Stage",
+    "read_stage",
+]
 
 
 @dataclass(frozen=True)
@@ -56,7 +67,23 @@ class Repeat:
     stages: tuple[Stage, ...]
 
 
+@dataclass(frozen=True)
+class Begun:
+    """A pass that ends after some of its steps."""
+
+    name: str
+    steps: int
+
+
 Stage = str | Repeat
+
+
+def read_stage(text: str) -> Stage | Begun:
+    """`cse+dce` repeats both until nothing changes, and `cse@3` is the first three steps of `cse`."""
+    if "+" in text and (parts := tuple(filter(None, text.split("+")))):
+        return Repeat(parts)
+    name, _, steps = text.rpartition("@")
+    return Begun(name, int(steps)) if name and steps.isdecimal() and len(steps) < 10 and int(steps) else text
 
 
 @dataclass(frozen=True)
@@ -78,8 +105,16 @@ class Catalogue:
         made = (make(name.removeprefix(prefix)) for prefix, make in self.families.items() if name.startswith(prefix))
         return self.passes.get(name) or next(made, None)
 
-    def __contains__(self, name: str) -> bool:
-        return name in self.pipelines or self.pass_named(name) is not None
+    def unknown(self, text: str) -> list[str]:
+        """The names in a stage, as `read_stage` takes it, that nothing answers to."""
+        stage = read_stage(text)
+        if isinstance(stage, Repeat):
+            return [name for part in stage.stages for name in self.unknown(str(part))]
+        name = stage.name if isinstance(stage, Begun) else stage
+        return [] if name in self.pipelines or self.pass_named(name) else [name]
+
+    def __contains__(self, text: str) -> bool:
+        return not self.unknown(text)
 
     def __or__(self, other: Catalogue) -> Catalogue:
         passes, pipelines = {**self.passes, **other.passes}, {**self.pipelines, **other.pipelines}

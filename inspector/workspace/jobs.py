@@ -12,6 +12,7 @@ from inspector.ir.journal import PassRun
 from inspector.passes.driver import Event
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.messages import Progress, Recorded, Report
+from inspector.workspace.plugins.watching import is_in_plugin
 
 # A batch is small enough for the window to take in between two frames.
 _BATCH_EVENTS, _BATCH_SECONDS = 200, 0.05
@@ -39,7 +40,8 @@ def record(work: Investigation, report: Report) -> bool:
 
     def listen(event: Event) -> None:
         batch.append(event)
-        if isinstance(event, PassRun) or len(batch) >= _BATCH_EVENTS or time.monotonic() > due:
+        # A plugin may crash at any moment, and the steps before that must not be lost.
+        if isinstance(event, PassRun) or is_in_plugin() or len(batch) >= _BATCH_EVENTS or time.monotonic() > due:
             flush()
 
     try:

@@ -8,6 +8,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import BinaryIO, NoReturn
@@ -16,11 +17,16 @@ from inspector.errors import InspectorError
 from inspector.workspace.garbage import collect_seldom
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.messages import Done, Failed, Opening, Order
+from inspector.workspace.plugins import watching
+from inspector.workspace.plugins.loading import use_kernels
+from inspector.workspace.plugins.watching import PluginError
 from inspector.workspace.wire import HEADER, Wire
 
 
 def carry_out(work: Investigation, order: Order, send: Callable[[object], None]) -> None:
     work.request = order.request
+    with suppress(PluginError):  # The jobs that need the plugin say what is wrong with it.
+        use_kernels(order.request.plugins)
     try:
         send(Done(order.job(work, send)))
     except InspectorError as error:
@@ -74,7 +80,10 @@ def main() -> None:
             _leave(opening.folder)
 
     while True:
-        carry_out(work, wire.unpack(orders.get()), send)
+        order = wire.unpack(orders.get())
+        if order.request.plugins:
+            watching.begin(opening.folder)
+        carry_out(work, order, send)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,75 @@
+"""A plugin's overlays: its words become categories, and its numbers a scale."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from numbers import Real
+from pathlib import Path
+
+from inspector.ir.graph import Site, Value
+from inspector.ir.types import TensorType
+from inspector.workspace.colouring import OVERLAYS, Colouring, finished
+from inspector.workspace.looking import Look
+from inspector.workspace.overlay import Mark, Overlay, Swatch, Tone
+from inspector.workspace.plugins.declaring import Declared
+from inspector.workspace.plugins.guarding import guarded, place_of
+from inspector.workspace.plugins.loading import load_plugin
+from inspector.workspace.plugins.watching import PluginError
+from inspector.workspace.request import Request
+
+_LEVELS, _MOST_LISTED, _LONGEST_WORD = 6, 8, 24
+
+
+def overlays(plugins: Sequence[Path]) -> dict[str, Colouring]:
+    """Ours, and then theirs."""
+    found = dict(OVERLAYS)
+    for plugin in map(load_plugin, plugins):
+        for each in plugin.of_kind("overlay"):
+            if each.name in found:
+                raise PluginError(f"{plugin.path.name}: there is already an overlay called {each.name}; rename it")
+            found[each.name] = Colouring(_title(each), each.summary, partial(_make, each, plugin.seconds))
+    return found
+
+
+def colouring(request: Request) -> Colouring:
+    name = request.overlay or ""
+    known = OVERLAYS if name in OVERLAYS else overlays(request.plugins)
+    if name not in known:
+        raise PluginError(f"there is no overlay called {name!r}; choose from {', '.join(known)}")
+    return known[name]
+
+
+def _title(declared: Declared) -> str:
+    return declared.name.replace("-", " ").capitalize()
+
+
+def _make(declared: Declared, seconds: float, look: Look, anchor: Site | None) -> Overlay:
+    facts = {value: look.survey.shapes.of(value) for _, value in look.values()}
+    sizes = {value: fact.sizes if isinstance(fact, TensorType) else None for value, fact in facts.items()}
+    with guarded(place_of(declared, seconds)):
+        marks = _marks({value: answer for value in sizes if (answer := declared(value, sizes[value])) is not None})
+    overlay = finished(Overlay(_title(declared)), look, marks)
+    if len(overlay.legend) > _MOST_LISTED:
+        overlay.note = f"And {len(overlay.legend) - _MOST_LISTED:,} more."
+        del overlay.legend[_MOST_LISTED:]
+    return overlay
+
+
+def _marks(answers: dict[Value, object]) -> dict[Value, Mark]:
+    amounts = {
+        value: float(answer)
+        for value, answer in answers.items()
+        if isinstance(answer, Real) and not isinstance(answer, bool) and math.isfinite(answer)
+    }
+    low = min(amounts.values(), default=0)
+    width = (max(amounts.values(), default=0) - low) / _LEVELS
+    marks, words = {}, dict[str, int]()
+    for value, answer in answers.items():
+        if value in amounts:
+            level = min(int((amounts[value] - low) / width), _LEVELS - 1) if width else 0
+            label = f"{low + level * width:.4g} to {low + (level + 1) * width:.4g}" if width else f"{low:.4g}"
+            marks[value] = Mark(Swatch(label, Tone.SCALE, level), f"{amounts[value]:.4g}")
+        else:
+            word = str(answer)[:_LONGEST_WORD]
+            marks[value] = Mark(Swatch(word, Tone.CATEGORY, words.setdefault(word, len(words))), word)
+    return marks
