@@ -132,6 +132,8 @@ class Devices(ForwardAnalysis):
         if rule in (Placement.COMMON, Placement.ANYWHERE):
             where, reason, deciding = common_device(self._operands(node))
             return where, Cause(reason, [operand.value for operand in deciding])
+        if rule is Placement.EACH:
+            return self.of(node.inputs[0]), Cause(rule.value, [node.inputs[0]])
         leader = node.inputs[rule is Placement.SECOND]
         where = self.of(leader)
         if not where.is_bounded:

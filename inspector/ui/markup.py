@@ -82,7 +82,7 @@ def sheet(theme: Theme) -> str:
     .code {{ {fixed}; }}
     .box {{ {fixed}; background: {theme.window}; }}
     .spaced {{ margin-top: 4px; margin-bottom: 6px; }}
-    .reason {{ font-size: 12px; margin: 2px 0 2px 12px; }}
+    .reason {{ font-size: 12px; color: {theme.muted}; }}
     .small {{ font-size: 11px; }}
     .caption {{ font-size: 11px; color: {theme.muted}; }}
     .name {{ color: {theme.muted}; padding: 1px 10px 1px 0; white-space: nowrap; }}

@@ -2,9 +2,11 @@
 
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QToolButton, QWidget
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QStackedWidget, QTabWidget, QToolButton, QWidget
 
 from inspector.ui import widgets
+from inspector.ui.canvas.widget import Canvas
+from inspector.ui.diff_view import DiffView
 from inspector.ui.graph_view import GraphView
 from inspector.ui.panels.base import Panel
 from inspector.ui.panels.table import BOTTOM, LEFT, PANELS, RIGHT, PanelRow
@@ -54,8 +56,13 @@ class Workbench(QMainWindow):
         self.setWindowFlags(Qt.WindowType.Widget)
         self._saved_layout, self.is_arranged = saved_layout, False
         self.graph, self.timeline = GraphView(session), Timeline(session)
+        self.diff, self._views = DiffView(session), QStackedWidget()
+        self._views.addWidget(self.graph)
+        self._views.addWidget(self.diff)
+        for signal in (session.opened, session.anchored):
+            signal.connect(lambda: self._show_view(self.graph if session.work.anchor is None else self.diff))
         centre = QWidget()
-        centre.setLayout(column(self.graph, self.timeline))
+        centre.setLayout(column(self._views, self.timeline))
         self.setCentralWidget(centre)
         self.setFocusProxy(self.graph)
         # The sides keep the whole height, as the explanation of a step needs it.
@@ -69,6 +76,15 @@ class Workbench(QMainWindow):
         self.docks = {row.name: Dock(self, session, row, self.panels[row.name]) for row in PANELS}
         self._place_docks()
         session.panel_wanted.connect(self.show_panel)
+
+    @property
+    def canvas(self) -> Canvas:
+        """The one on show."""
+        return self.diff.canvas if self._views.currentWidget() is self.diff else self.graph.canvas
+
+    def _show_view(self, view: QWidget) -> None:
+        self._views.setCurrentWidget(view)
+        self.setFocusProxy(view)
 
     def _place_docks(self) -> None:
         first_tab = None
@@ -87,7 +103,7 @@ class Workbench(QMainWindow):
         for area, share in _WIDTHS.items():
             docks = [self.docks[row.name] for row in PANELS if row.area == area]
             self.resizeDocks(docks, [min(round(self.width() * share), 420)] * len(docks), Qt.Orientation.Horizontal)
-        heights = {"step": 0.64, "selection": 0.36, "ir": _BOTTOM_HEIGHT}
+        heights = {"step": 0.56, "selection": 0.44, "ir": _BOTTOM_HEIGHT}
         sizes = [round(self.height() * share) for share in heights.values()]
         self.resizeDocks([self.docks[name] for name in heights], sizes, Qt.Orientation.Vertical)
 

@@ -8,9 +8,11 @@ from inspector.analysis.overlap import Overlap, overlap_status, shares_memory
 from inspector.analysis.whereabouts import NOWHERE, Certainty, Whereabouts
 from inspector.errors import counted
 from inspector.ir.graph import Site, Value
+from inspector.workspace.investigation import Investigation
 from inspector.workspace.looking import Look
 from inspector.workspace.overlay import Link, Mark, Overlay, Swatch, Tone
 from inspector.workspace.own_numbers import by_own_numbers
+from inspector.workspace.values import by_error, pair_at
 
 _USUAL_DEVICES = ["cpu", "vulkan", "cuda", "cuda:0", "cuda:1", "mkldnn", "meta"]
 """These keep their colours from one program to the next."""
@@ -123,11 +125,14 @@ class Colouring(NamedTuple):
     summary: str
     make: Callable[[Look, Site | None], Overlay]
     follows_selection: bool = False
+    prepare: Callable[[Investigation, int], object] | None = None
+    """Work that moves the journal, and so must be done before the analyses look at a position."""
 
 
 OVERLAYS = {
     "device": Colouring("Device", "The device that each value is on, propagated from the inputs.", by_device),
     "alias": Colouring("Alias set", "Which values may share memory, and which nodes write to it.", by_alias_set),
     "overlap": Colouring("Overlap", "How tensors really overlap in a run.", by_overlap, follows_selection=True),
+    "error": Colouring("Error", "How far each value is from the eager run's.", by_error, prepare=pair_at),
     "numbers": Colouring("Your numbers", "Your own numbers, from a JSON or CSV file.", by_own_numbers),
 }

@@ -72,9 +72,9 @@ class User:
         assert self.panels[panel].is_in_view
         return self.panels[panel].browser.toPlainText()
 
-    def click_link(self, panel, text):
+    def click_link(self, panel, text, after=""):
         browser = self.panels[panel].browser
-        cursor = browser.document().find(text)
+        cursor = browser.document().find(text, browser.document().find(after))
         assert not cursor.isNull(), f"{text!r} is not in {browser.toPlainText()!r}"
         cursor.setPosition(cursor.selectionStart() + 1)
         browser.setTextCursor(cursor)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from pathlib import PurePath
 
 from inspector.errors import counted
@@ -67,14 +68,18 @@ class SelectionPanel(PagePanel):
         if not isinstance(found, Answers) or (found.position, found.site) != (work.journal.position, site):
             return
         several = len({answer.subject for answer in found.answers} - {""}) > 1
-        for answer in found.answers:
-            name = f"{answer.subject} {answer.question}".strip() if several else answer.question
-            is_asked = name == self._asked
-            why = self.link("hide" if is_asked else "why?", partial(self._ask, None if is_asked else name))
-            yield table([(name, join([answer.answer, why if answer.why else ""], " &nbsp;"))])
-            if is_asked:
-                self._chain = answer.chain
-                yield from (paragraph(line, look="reason") for line in answer.why)
+        rows: list[tuple[str, str]] = []
+        for subject, answers in groupby(found.answers, lambda answer: answer.subject):
+            rows += [("", code(subject))] if several and subject else []
+            for answer in answers:
+                question = f"{subject * several} {answer.question}"
+                is_asked = question == self._asked
+                why = self.link("hide" if is_asked else "why?", partial(self._ask, None if is_asked else question))
+                reasons = [span(line, "reason") for line in answer.why] if is_asked else []
+                self._chain = answer.chain if is_asked else self._chain
+                first = join([answer.answer, why if answer.why else ""], " &nbsp;")
+                rows.append((answer.question, join([first, *reasons], "<br>")))
+        yield table(rows)
 
     def _ask(self, question: str | None) -> None:
         self._asked = question
