@@ -11,6 +11,9 @@ from inspector.ir.tensor import Tensor
 NATIVE_CLASS_PREFIX = "__torch__.torch.classes."
 """Classes that PyTorch implements in C++, such as packed weights. Their objects never change."""
 
+_PLAIN = frozenset({bool, int, float, str, type(None)})
+"""Most arguments are of these types, which hold nothing, so walks pass over them first."""
+
 
 @dataclass(eq=False, repr=False, slots=True, weakref_slot=True)
 class Object:
@@ -65,7 +68,9 @@ def tensors_in(value: Any) -> list[Tensor]:
         return [value]
     if isinstance(value, dict):
         value = list(value.values())
-    return [tensor for item in value for tensor in tensors_in(item)] if isinstance(value, list | tuple) else []
+    if not isinstance(value, (list, tuple)):
+        return []
+    return [tensor for item in value if type(item) not in _PLAIN for tensor in tensors_in(item)]
 
 
 class Forker:
@@ -76,6 +81,8 @@ class Forker:
         self._copies: dict[int, tuple[object, Any]] = {}
 
     def __call__(self, value: Any) -> Any:
+        if type(value) in _PLAIN:
+            return value
         if isinstance(value, tuple):
             return tuple(map(self, value))
         if not isinstance(value, Tensor | Object | list | dict):

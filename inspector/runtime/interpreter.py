@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from inspector.ir.tensor import Tensor
 from inspector.ir.values import Forker
 from inspector.runtime.autocast import autocast_arguments
 from inspector.runtime.context import Context
+from inspector.runtime.layouts import keep_freed_memory
 from inspector.runtime.operators import has_lent_kernel, operator_for, run_lent_kernel
 from inspector.runtime.runnable import operator_name
 from inspector.runtime.structure import STRUCTURE, Results
@@ -76,6 +78,7 @@ class Interpreter:
         self._calls: Site = ()
         self._autocast: dict[str, DType] = {}
         self._trips = 0
+        keep_freed_memory()
 
     def call(self, arguments: Sequence[Any]) -> Results:
         """Run the entry on arguments that it may write to, and return the graph's results."""
@@ -103,7 +106,10 @@ class Interpreter:
             except RunError as error:
                 _locate(error, (*self._calls, node.id), node, inputs)
                 raise
-            frame.update(zip(node.outputs, results, strict=True))
+            if len(results) == 1 == len(node.outputs):  # Nearly always, and several times as quick.
+                frame[node.outputs[0]] = results[0]
+            elif results or node.outputs:
+                frame.update(zip(node.outputs, results, strict=True))
             for value in last_used:
                 del frame[value]
         results = [frame[value] for value in block.results]
@@ -166,6 +172,15 @@ class Interpreter:
         results = self._block(node.blocks[0], (), frame)
         self._autocast = outer
         return results
+
+
+def running_node(frame: FrameType | None, program: Program) -> tuple[Site, Node] | None:
+    """The innermost node of a program that the thread with this stack is computing, if there is one."""
+    while frame and frame.f_code is not Interpreter._block.__code__:
+        frame = frame.f_back
+    variables = frame.f_locals if frame else {}
+    interpreter, node = variables.get("self"), variables.get("node")
+    return ((*interpreter._calls, node.id), node) if interpreter and node and interpreter.program is program else None
 
 
 def _schedule(block: Block) -> list[tuple[Node, list[Value]]]:

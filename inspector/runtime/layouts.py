@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -25,6 +25,12 @@ def check_allocation(sizes: Sequence[int], dtype: DType) -> None:
         raise CannotRunError(
             f"a tensor of sizes {list(sizes)} is over the limit of {limits.ALLOCATION_BYTES >> 30} GiB"
         )
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Spare each activation its page faults: glibc keeps freed memory, up to twice the largest block freed so far."""
+    np.empty(30 << 20, np.uint8)
 
 
 def check_no_partial_overlap(target: Tensor, operands: Sequence[object]) -> None:

@@ -1,6 +1,7 @@
 """Looking rows up in a table, one at a time or reduced in bags."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from inspector.ir.types import TENSOR, TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.operands import check_rank, check_size, finished, floats, rearranged, zeros
 from inspector.runtime.kernels.nn.rules import decided, size_at
-from inspector.runtime.shapes import same_shape
+from inspector.runtime.shapes import axis, same_shape
 
 SUM, MEAN, MAX = range(3)
 
@@ -93,3 +94,11 @@ def embedding_bag(
         elif len(kept):
             result[bag] = rows[kept].sum(0) / (len(kept) if mode == MEAN else 1)
     return finished(result, table), bag_of, sizes, winners
+
+
+@kernel("aten::embedding_bag.padding_idx", shape=_bag_shape)
+def padded_embedding_bag(table: Tensor, /, *rest: Any) -> tuple[Tensor, Array, Array, Array]:
+    """Here a negative padding index counts from the end. To the internal operators, -1 means none."""
+    *settings, padding_idx = rest
+    settings.append(None if padding_idx is None else axis(padding_idx, table.sizes[0]))
+    return embedding_bag(table, *settings)
