@@ -9,16 +9,22 @@ from typing import TYPE_CHECKING, TypeVar
 
 from inspector.ir.journal import Journal
 from inspector.passes.table import FAULTS
+from inspector.ui import blame
 from inspector.ui.breaks import Breaks
 from inspector.ui.canvas.focus import Focus
 from inspector.ui.canvas.widget import Canvas
+from inspector.ui.diff_view import move_anchor, toggle_diff
 from inspector.ui.own_numbers import choose_numbers
 from inspector.ui.panels.table import PANELS
+from inspector.ui.panels.tensor import TensorPanel
+from inspector.ui.probe import Probe
+from inspector.ui.run_settings import RunSettingsDialog
 from inspector.ui.session import RECORDING
 from inspector.ui.start_page import example_request
 from inspector.workspace import navigation
 from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.examples import EXAMPLES, Example
+from inspector.workspace.tensors.trace import Move
 
 if TYPE_CHECKING:
     from inspector.ui.window import Window
@@ -74,6 +80,11 @@ def _example(example: Example) -> Action:
     )
 
 
+def _export(kind: str) -> Action:
+    text = f"Graph as {kind.upper()}…"
+    return Action(f"export:{kind}", "File/Export", text, lambda w: w.saving.export_graph(f".{kind}"))
+
+
 def _theme(name: str, text: str) -> Action:
     def is_chosen(window: Window) -> bool:
         return window.preferences.theme == name
@@ -104,7 +115,7 @@ def _overlay(name: str | None, text: str, place: int) -> Action:
 
 
 def _on_canvas(act: Callable[[Canvas], T]) -> Callable[[Window], T]:
-    return lambda window: act(window.workbench.graph.canvas)
+    return lambda window: act(window.workbench.canvas)
 
 
 def _focus(focus: Focus) -> Action:
@@ -121,6 +132,16 @@ def _toggle_following(canvas: Canvas) -> None:
 def _show_panel(name: str, window: Window) -> None:
     window.workbench.show_panel(name)
     window.workbench.panels[name].setFocus()
+
+
+def _probe(window: Window) -> Probe:
+    panel = window.workbench.panels["tensor"]
+    assert isinstance(panel, TensorPanel)
+    return panel.probe
+
+
+def _step_run(move: Move, text: str, *keys: str) -> Action:
+    return Action(f"node-{move}", "Run/Node by node", text, lambda w: _probe(w).step(move), keys)
 
 
 def _is_busy(window: Window) -> bool:
@@ -167,11 +188,36 @@ _BREAKING = (
     _breaking("break-none", "Remove all breakpoints", "Ctrl+Shift+F9", Breaks.clear),
 )
 
+
+def _edit_text(window: Window) -> None:
+    """The source if that is in view, and otherwise the IR."""
+    window.session.edit_wanted.emit("source" if window.workbench.panels["source"].is_in_view else "ir")
+
+
+def _has_plugins(window: Window) -> bool:
+    return window.session.is_open and bool(window.session.plugins)
+
+
+_EDITING = (
+    Action("edit-pipeline", "Passes", "Edit the pipeline", partial(_show_panel, "pipeline"), ("Ctrl+E",), divided=True),
+    Action("apply-next", "Passes", "Apply a pass next…", lambda w: w.session.next_pass_wanted.emit(), ("A",)),
+    Action("edit-text", "Passes", "Edit the program's text", _edit_text, ("F2",)),
+    Action("plugin-new", "Passes/Plugins", "New plugin from the example…", lambda w: w.plugins.start_new()),
+    Action("plugin-load", "Passes/Plugins", "Load a plugin…", lambda w: w.plugins.browse()),
+    Action("plugin-edit", "Passes/Plugins", "Edit the plugin", lambda w: w.plugins.edit(), enabled=_has_plugins),
+    Action("plugin-again", "Passes/Plugins", "Load them again", lambda w: w.plugins.reload(), enabled=_has_plugins),
+    Action("plugin-unload", "Passes/Plugins", "Unload all", lambda w: w.plugins.unload(), enabled=_has_plugins),
+)
+
 ACTIONS = (
     Action("open", "File", "Open…", lambda w: w.files.browse(), ("Ctrl+O",), "open", _always),
     *map(_example, EXAMPLES),
     Action("paste", "File", "Paste IR or source", lambda w: w.files.paste(), ("Ctrl+V",), enabled=_always),
-    Action("reload", "File", "Reload", lambda w: w.session.reload(), ("Ctrl+Shift+R",), "reload"),
+    Action("reload", "File", "Reload", lambda w: w.files.reload(), ("Ctrl+Shift+R",), "reload"),
+    Action("save", "File", "Save", lambda w: w.saving.save(), ("Ctrl+S",), divided=True),
+    Action("save-as", "File", "Save as…", lambda w: w.saving.save_as(), ("Ctrl+Shift+S",)),
+    *map(_export, ("png", "svg", "dot")),
+    Action("export:report", "File/Export", "Report of the check as HTML…", lambda w: w.saving.export_report()),
     Action("quit", "File", "Quit", lambda w: w.close(), ("Ctrl+Q",), enabled=_always, divided=True),
     _go("next-step", "Next rewrite", "Right", navigation.next_step),
     _go("previous-step", "Previous rewrite", "Left", navigation.previous_step),
@@ -192,6 +238,7 @@ ACTIONS = (
         lambda w: w.player.is_playing,
     ),
     *_BREAKING,
+    *_EDITING,
     Action("rerun", "Passes", "Run the passes again", lambda w: w.session.rerun(), divided=True),
     Action(
         "skip",
@@ -201,6 +248,33 @@ ACTIONS = (
         enabled=_is_at_rewrite,
     ),
     *map(_fault, FAULTS),
+    Action(
+        "diff", "Passes/Diff", "Diff two steps, or stop", lambda w: toggle_diff(w.session), ("D",), enabled=_has_steps
+    ),
+    Action(
+        "diff-back",
+        "Passes/Diff",
+        "Second handle back",
+        lambda w: move_anchor(w.session, -1),
+        ("[",),
+        enabled=_has_steps,
+    ),
+    Action(
+        "diff-on",
+        "Passes/Diff",
+        "Second handle forward",
+        lambda w: move_anchor(w.session, 1),
+        ("]",),
+        enabled=_has_steps,
+    ),
+    Action(
+        "diff-next",
+        "Passes/Diff",
+        "Next difference",
+        lambda w: w.workbench.diff.go_to_next(),
+        ("Shift+D",),
+        enabled=lambda w: w.workbench.diff.isVisible(),
+    ),
     Action("search", "View", "Search", lambda w: w.toolbar.search.begin(), ("Ctrl+F", "/"), "search"),
     Action("search-next", "View", "Next match", lambda w: w.toolbar.search.advance(1), ("F3",)),
     Action("search-previous", "View", "Previous match", lambda w: w.toolbar.search.advance(-1), ("Shift+F3",)),
@@ -241,7 +315,29 @@ ACTIONS = (
     _theme("dark", "Dark"),
     Action("run", "Run", "Run", lambda w: w.session.run(), ("F5", "Ctrl+R"), "run"),
     Action("run-end", "Run", "Run after the last step", lambda w: w.session.compare(), ("Shift+F5",)),
-    Action("blame", "Run", "Find the first bad step", lambda w: w.session.find_bad_step(), ("Ctrl+B",)),
+    Action("run-values", "Run", "Compare every value", partial(_show_panel, "values"), ("F6",)),
+    Action(
+        "tensors", "Run", "Show the selection's values", lambda w: w.session.tensor_wanted.emit(None, ""), ("Ctrl+T",)
+    ),
+    Action("node-toggle", "Run/Node by node", "Start or stop stepping the run", lambda w: _probe(w).toggle(), ("F7",)),
+    _step_run("next", "Run the next node", ".", "F11"),
+    _step_run("previous", "Back one node", ","),
+    _step_run("over", "Run past a call, branch or loop", "F10"),
+    _step_run("out", "Run out of this block", "Shift+F11"),
+    Action("node-to", "Run/Node by node", "Run to the selected node", lambda w: _probe(w).run_to_selection(), ("F4",)),
+    Action("run-settings", "Run", "Tolerance, calls and engine…", lambda w: RunSettingsDialog(w.session, w).show()),
+    Action(
+        "blame", "Run", "Find the first bad step", lambda w: blame.find_bad_step(w.session), ("Ctrl+B",), divided=True
+    ),
+    Action("scan", "Run", "Scan every step", lambda w: blame.find_bad_step(w.session, scan=True), ("Ctrl+Shift+B",)),
+    Action("hunt", "Run", "Hunt with awkward inputs", lambda w: blame.find_bad_step(w.session, hunt=True)),
+    Action(
+        "reduce",
+        "Run",
+        "Reduce…",
+        lambda w: blame.reduce(w.session, w),
+        enabled=lambda w: blame.blames_a_rule(w.session),
+    ),
     Action(
         "cancel", "Run", "Cancel the job", lambda w: w.session.cancel(), ("Ctrl+.",), enabled=_is_busy, divided=True
     ),

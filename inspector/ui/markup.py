@@ -69,6 +69,11 @@ def number(value: float) -> str:
     return f"{value:.3g}"
 
 
+def byte_size(size: int) -> str:
+    power = min(max(size.bit_length() - 1, 0) // 10, 3)
+    return f"{size / 1024**power:.{4 if size >= 1000 * 1024**power else 3}g} {('B', 'KiB', 'MiB', 'GiB')[power]}"
+
+
 def sheet(theme: Theme) -> str:
     fixed = f"font-family: {', '.join(map(repr, code_font().families()))}; font-size: 12px"
     colors = {

@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from inspector.debug.check import Report
 from inspector.errors import InspectorError, counted
 from inspector.formats.inputs import InputSpec, argument_types
 from inspector.ir.graph import Site
@@ -27,7 +26,7 @@ from inspector.workspace.investigation import Investigation
 from inspector.workspace.messages import Failed
 from inspector.workspace.request import Request
 from inspector.workspace.resuming import as_saved
-from inspector.workspace.sites import site_of
+from inspector.workspace.sites import first_position, node_at, site_of
 
 Level = Literal["note", "warning", "error"]
 RECORDING, COMPARING = "Running the passes", "Comparing"
@@ -51,6 +50,8 @@ class Session(QObject):
     """There is another program, or the steps start again. Drop all that is known of the old ones."""
     timeline_changed = Signal()
     moved = Signal()
+    anchored = Signal()
+    """The timeline's second handle has come, moved or gone."""
     selected = Signal()
     highlighted = Signal(object)
     """Some nodes, by site, are to be ringed."""
@@ -63,12 +64,18 @@ class Session(QObject):
     noticed = Signal(object)
     panel_wanted = Signal(str)
     rule_wanted = Signal()
+    tensor_wanted = Signal(object, str)
+    """A `Subject` for the Tensor panel, or None for the selection, and the name of one of its entries."""
+    file_wanted = Signal(object)
+    """With a `Request`."""
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.theme: Theme = LIGHT
         self.notices: list[Notice] = []
         self.breakpoints = Breakpoints()
+        self.has_unsaved_edits = False
+        """The user has edited the program or the pipeline since it was opened or saved."""
         self.worker = Worker(self)
         self.worker.recorded.connect(self._take)
         self.worker.failed.connect(self._tell_failure)
@@ -99,7 +106,9 @@ class Session(QObject):
         folder = TemporaryDirectory(prefix="pass-inspector-", ignore_cleanup_errors=True)
         try:
             check_request(request)
-            work, diagram = wait_for(f"Opening {request.files[0].name}", partial(_read, request, Path(folder.name)))
+            work, diagram = wait_for(
+                self.parent(), f"Opening {request.files[0].name}", partial(_read, request, Path(folder.name))
+            )
         except CancelledError:
             folder.cleanup()
             return False
@@ -110,7 +119,7 @@ class Session(QObject):
         self.close()
         self._work, self._folder, self.diagram = work, folder, diagram
         self.worker.attach(work, Path(folder.name))
-        self.notices = []
+        self.notices, self.has_unsaved_edits = [], False
         self._record()
         if work.program.notices:
             self.tell(Notice(" ".join(work.program.notices)))
@@ -155,9 +164,6 @@ class Session(QObject):
         self.opened.emit()
         self._describe_inputs()
         self.worker.submit(Task(RECORDING, jobs.record, self._finish_recording))
-        if faults := self.work.request.faults:
-            offer = "Switch off", partial(self.rerun, faults=frozenset())
-            self.tell(Notice(f"Compiler bugs are switched on: {', '.join(sorted(faults))}.", "warning", offer=offer))
 
     def _take(self, events: list[Event]) -> None:
         self.work.take(events)
@@ -178,11 +184,14 @@ class Session(QObject):
             self.tell(Notice(f"{counted(len(failures), 'rewrite')} failed.", "warning", offer=offer))
 
     def cancel(self) -> None:
-        was_recording = self.is_running(RECORDING)
+        was_recording, tasks, running = self.is_running(RECORDING), self.worker.tasks, self.worker.running
         self.worker.cancel()
         if was_recording:
             made = counted(len(self.work.journal.steps), "step")
             self.tell(Notice(f"The passes were cancelled after {made}.", offer=self._rerun_offer()))
+        elif tasks and running.site:
+            text = f"{tasks[0].title} was cancelled in {running.operator}, at step {running.position:,}."
+            self.tell(Notice(text, offer=("Show the node", partial(self.show_node, running.site, running.position))))
 
     def _rerun_offer(self) -> tuple[str, Callable[[], object]]:
         return "Run them again", lambda: self.rerun(step=self.work.journal.position)
@@ -208,6 +217,16 @@ class Session(QObject):
         if site != self.work.selection.site:
             self.work.selection.choose(site)
             self.selected.emit()
+
+    def show_node(self, site: Site, position: int | None = None) -> None:
+        """Select a node at a position; by default, here if it is here, and else where it is made."""
+        if position is not None or not node_at(self.work.program, site):
+            self.seek(first_position(self.work.journal, site) if position is None else position)
+        self.select(site)
+
+    def set_anchor(self, position: int | None) -> None:
+        self.work.anchor = None if position is None else max(0, min(position, len(self.work.journal.steps)))
+        self.anchored.emit()
 
     def revisit(self, by: int) -> None:
         """Go back or forward among the nodes that were selected, each at the step where it was."""
@@ -246,24 +265,7 @@ class Session(QObject):
         self.compute("comparison", Task(COMPARING, partial(jobs.compare_at, position=position)))
         self.show_panel("compare")
 
-    def find_bad_step(self) -> None:
-        self.worker.submit(Task("Looking for a bad step", jobs.find_bad_step, self._show_blame))
-
-    def _show_blame(self, report: Report) -> None:
-        blame = report.first_bad
-        self._keep("comparison", jobs.Compared(blame.evidence if blame else report.end, report.inputs))
-        self.show_panel("compare")
-        if blame:
-            self.seek(blame.step)
-            self.tell(
-                Notice(f"Step {blame.step:,}, in {blame.pass_name}, is the first bad one: {blame.reason}", "warning")
-            )
-        else:
-            self.tell(
-                Notice(f"No step is to blame. The verdict on the end of every pass is at worst “{report.verdict}”.")
-            )
-
-    def _keep(self, name: str, result: object) -> None:
+    def keep(self, name: str, result: object) -> None:
         self.work.results[name] = result
         self.results_changed.emit(name)
 
@@ -273,7 +275,9 @@ class Session(QObject):
 
         def keep(result: object) -> None:
             if self.work.results is results:
-                self._keep(name, result)
+                self.keep(name, result)
+                if task.on_done and not isinstance(result, Failed):
+                    task.on_done(result)
             if isinstance(result, Failed) and result.details:
                 self._tell_failure(task, result)
 
@@ -287,6 +291,8 @@ class Session(QObject):
 
     def _tell_failure(self, task: Task, failure: Failed) -> None:
         offer = None if self.work.is_recorded or self.is_running(RECORDING) else self._rerun_offer()
+        if failure.site and not offer:
+            offer = "Show the node", partial(self.show_node, failure.site)
         text = f"{task.title} failed: {failure.message}"
         # A quiet task comes again at every step, and so would its failure.
         if not task.quiet or all(notice.text != text for notice in self.notices):

@@ -127,6 +127,6 @@ class Workbench(QMainWindow):
         dock = self.docks[name]
         dock.show()
         dock.raise_()
-        if dock.height() < _ROOMY_HEIGHT:
-            self.resizeDocks([dock], [_ROOMY_HEIGHT], Qt.Orientation.Vertical)
+        if dock.height() < (height := max(_ROOMY_HEIGHT, self.panels[name].sizeHint().height())):
+            self.resizeDocks([dock], [height], Qt.Orientation.Vertical)
         self.panels[name].wake()

@@ -34,7 +34,7 @@ def statistics(values: Array) -> Statistics:
     if not finite.size:
         return Statistics(0, 0, 0, 0, values.size)
     with np.errstate(over="ignore", invalid="ignore"):
-        spread = float(finite.mean()), float(finite.std())
+        spread = float(finite.mean(dtype=np.float64)), float(finite.std(dtype=np.float64))
     return Statistics(float(finite.min()), float(finite.max()), *spread, values.size - finite.size)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from PySide6.QtCore import QSize, Qt, QTimer, QUrl, SignalInstance
-from PySide6.QtGui import QImage, QResizeEvent, QShowEvent, QTextDocument, QTextOption
-from PySide6.QtWidgets import QTextBrowser, QWidget
+from PySide6.QtGui import QImage, QPalette, QResizeEvent, QShowEvent, QTextDocument, QTextOption
+from PySide6.QtWidgets import QLayout, QSizePolicy, QTextBrowser, QWidget
 
 from inspector.ir.graph import Site
 from inspector.ir.tensor import Array
@@ -14,8 +14,11 @@ from inspector.ui.heat_map import heat_map
 from inspector.ui.markup import Html
 from inspector.ui.session import Session
 from inspector.ui.widgets import column
+from inspector.workspace.tensors.inspecting import Subject
 
 _MARGIN = 10
+CHART_HEIGHT = 215
+"""What a panel with a plot asks for."""
 
 
 class Panel(QWidget):
@@ -63,6 +66,8 @@ class Panel(QWidget):
 class PagePanel(Panel):
     """A panel that is one page of rich text, with links and heat maps. A subclass defines `page`."""
 
+    margin = _MARGIN
+
     def __init__(self, session: Session, *signals: SignalInstance) -> None:
         super().__init__(session, *signals)
         self.browser = QTextBrowser(openLinks=False)
@@ -80,7 +85,7 @@ class PagePanel(Panel):
     def refresh(self) -> None:
         document, scrolled = self.browser.document(), self.browser.verticalScrollBar().value()
         document.clear()
-        document.setDocumentMargin(_MARGIN)
+        document.setDocumentMargin(self.margin)
         document.setDefaultStyleSheet(markup.sheet(self.session.theme))
         self._targets, self._pictures = [], 0
         document.setHtml(markup.join(self.page()))
@@ -101,6 +106,9 @@ class PagePanel(Panel):
     def step_link(self, text: str, position: int) -> Html:
         return self.link(text, partial(self.session.seek, position))
 
+    def tensor_link(self, text: str, entry: str, subject: Subject | None = None) -> Html:
+        return self.link(text, partial(self.session.tensor_wanted.emit, subject, entry))
+
     def heat_map(self, values: Array, magnitude: float, width: int, height: int, positive: str = "") -> Html:
         ratio = self.devicePixelRatioF()
         image = heat_map(values, magnitude, self.session.theme, round(width * ratio), round(height * ratio), positive)
@@ -118,3 +126,22 @@ class PagePanel(Panel):
     def resizeEvent(self, event: QResizeEvent) -> None:
         if self._pictures and event.size().width() != event.oldSize().width():
             self.invalidate()
+
+
+class PlotPanel(PagePanel):
+    """A page with plots beside it."""
+
+    margin = 6
+
+    def arrange(self, layout: QLayout) -> None:
+        """Show a layout that holds `browser`. It gives way in a small dock, and never widens the window."""
+        content = QWidget(autoFillBackground=True)
+        content.setBackgroundRole(QPalette.ColorRole.Base)
+        content.setLayout(layout)
+        content.setMinimumSize(1, 1)
+        self.browser.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        if outer := self.layout():
+            outer.addWidget(content)
+
+    def sizeHint(self) -> QSize:
+        return QSize(280, CHART_HEIGHT)

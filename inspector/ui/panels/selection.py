@@ -7,16 +7,17 @@ from pathlib import PurePath
 
 from inspector.errors import counted
 from inspector.ir.graph import NOT_CONSTANT, Node, Site, Value
-from inspector.ir.printer import literal
 from inspector.ir.program import attribute_path
-from inspector.ir.tensor import Tensor, format_sizes
+from inspector.ir.values import NATIVE_CLASS_PREFIX
+from inspector.layout.wording import holds_tensor
 from inspector.ui.markup import Html, box, code, heading, join, paragraph, span, table
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.session import Session
 from inspector.workspace.answers import Answers
 from inspector.workspace.sites import module_path, node_at
+from inspector.workspace.tensors.entries import result_name, text_of
 
-_MOST_ROWS, _MOST_USERS, _LONGEST_LITERAL = 40, 6, 120
+_MOST_ROWS, _MOST_USERS = 40, 6
 _ENDS = {"prim::Param": "Parameters", "prim::Return": "Results"}
 
 
@@ -54,9 +55,9 @@ class SelectionPanel(PagePanel):
             yield box(str(node.schema))
 
     def _origin(self, node: Node, site: Site) -> Iterator[Html]:
-        rows = [(name, code(_constant(value))) for name, value in node.attributes.items()]
+        rows = [(name, code(text_of(value))) for name, value in node.attributes.items()]
         if path := module_path(self.session.work.program, site):
-            rows.append(("module", code(path)))
+            rows.append(("module", self.link(code(path), partial(self.session.show_panel, "module"))))
         if source := node.origin.source:
             place = f"{PurePath(source.file).name}:{source.line}"
             rows.append(("source", self.link(place, partial(self.session.show_panel, "source"))))
@@ -91,18 +92,29 @@ class SelectionPanel(PagePanel):
             names += map(str, range(len(names), len(node.inputs)))
             yield heading("Arguments")
             rows = [
-                (name, self._argument(value, calls))
+                (
+                    self._showing(name, value, f"argument {name if node.schema else repr(value)}"),
+                    self._argument(value, calls),
+                )
                 for name, value in zip(names, node.inputs[:_MOST_ROWS], strict=False)
             ]
             yield table([*rows, *_rest(node.inputs, _MOST_ROWS)])
         if node.outputs:
             yield heading("Values")
-            rows = [(f"%{value.name}"[:24], self._result(value, calls)) for value in node.outputs[:_MOST_ROWS]]
+            rows = [
+                (self._showing(repr(value)[:24], value, result_name(value)), self._result(value, calls))
+                for value in node.outputs[:_MOST_ROWS]
+            ]
             yield table([*rows, *_rest(node.outputs, _MOST_ROWS)])
+
+    def _showing(self, text: str, value: Value, entry: str) -> str:
+        """What may hold a tensor is a link to the Tensor panel."""
+        is_packed = str(value.type).startswith(NATIVE_CLASS_PREFIX)
+        return self.tensor_link(text, entry) if is_packed or holds_tensor(value.type) else text
 
     def _argument(self, value: Value, calls: Site) -> Html:
         if value.constant is not NOT_CONSTANT:
-            return code(_constant(value.constant))
+            return code(text_of(value.constant))
         path = attribute_path(value) if value.node.kind == "prim::GetAttr" else None
         name = self.node_link(code(f"self.{path}" if path else f"%{value.name}"), (*calls, value.node.id))
         return join([name, span(str(value.type), "muted")], " ")
@@ -132,10 +144,3 @@ class SelectionPanel(PagePanel):
 
 def _rest(items: Sequence[object], shown: int) -> list[tuple[str, Html]]:
     return [("", span(f"and {counted(len(items) - shown, 'other')}", "muted"))] if len(items) > shown else []
-
-
-def _constant(value: object) -> str:
-    if isinstance(value, Tensor) and value.numel != 1:
-        return f"{value.dtype} {format_sizes(value.sizes)}"
-    text = literal(value)
-    return text if len(text) <= _LONGEST_LITERAL else text[:_LONGEST_LITERAL] + "…"

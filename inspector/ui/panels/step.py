@@ -1,16 +1,20 @@
 """What the step on show did, and why."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import PurePath
 
 from inspector.errors import counted
+from inspector.ir.edits import DefineClass, SetSlots
 from inspector.ir.journal import Refusal, Status, Step, TensorChange
 from inspector.ir.tensor import format_sizes
 from inspector.ui.markup import Html, box, code, join, number, paragraph, sentence, span, table, tag
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.session import Session
 from inspector.workspace import navigation
+from inspector.workspace.memory import POLICIES
 from inspector.workspace.statistics import real_values, statistics
+from inspector.workspace.tensors.inspecting import OfStep
 
 _STATUS = {
     Status.FAILED: ("This rewrite failed and was rolled back.", "error"),
@@ -75,6 +79,7 @@ class StepPanel(PagePanel):
             yield box(step.formula)
         for change in step.tensors:
             yield self._tensors(change)
+        yield from self._panels(step)
         counts = zip(step.touched(), ("added", "changed", "removed"), strict=True)
         yield paragraph(
             join((span(f"{counted(len(ids), 'node')} {what}", what) for ids, what in counts if ids), ", "),
@@ -83,6 +88,14 @@ class StepPanel(PagePanel):
         if step.rule_source and step.status is not Status.FAILED:
             text = "Put this rewrite back" if step.status is Status.SKIPPED else "Leave this rewrite out"
             yield paragraph(self.link(text, self.session.toggle_skip), look="caption")
+
+    def _panels(self, step: Step) -> Iterator[Html]:
+        """Links to what the graph does not show."""
+        if any(isinstance(edit, SetSlots | DefineClass) for edit in step.edits):
+            yield paragraph(self.link("Show it in the module tree", partial(self.session.show_panel, "module")))
+        journal = self.session.work.journal
+        if journal.passes[journal.stage_of(journal.position)].name in POLICIES:
+            yield paragraph(self.link("Show the plan so far", partial(self.session.show_panel, "memory")))
 
     def _rule_source(self, step: Step) -> Iterator[str]:
         if source := step.rule_source:
@@ -107,5 +120,6 @@ class StepPanel(PagePanel):
                 ]
             cells.append(tag("td", join(lines, "<br>"), look="caption", width=width + 4))
         shape = span(f"  {change.after.dtype} {format_sizes(change.after.sizes)}", "caption")
-        title = tag("td", tag("b", change.label), shape, colspan=2)
+        subject = OfStep(self.session.work.journal.position)
+        title = tag("td", self.tensor_link(tag("b", change.label), f"{change.label} after", subject), shape, colspan=2)
         return tag("table", tag("tr", title), tag("tr", *cells), cellspacing=0, look="spaced")

@@ -1,0 +1,1 @@
+"""Looking at weights, and at values as a run computed them."""

@@ -1,0 +1,157 @@
+"""The job behind the Tensor panel: the values of a subject, and a portrait of the chosen one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from inspector.analysis.explanation import label
+from inspector.errors import InspectorError
+from inspector.ir.graph import Site
+from inspector.ir.tensor import Tensor
+from inspector.workspace.investigation import Investigation
+from inspector.workspace.messages import Report
+from inspector.workspace.modules import Path, held_at, stored_value
+from inspector.workspace.tensors.entries import Entry, argument_entries, parts, result_entries
+from inspector.workspace.tensors.grids import FLOAT16, grid_of
+from inspector.workspace.tensors.portrait import Portrait, portray
+from inspector.workspace.tensors.trace import Move, Trace
+
+
+class OfNode(NamedTuple):
+    site: Site
+    visit: int = 0
+
+
+class OfRun(NamedTuple):
+    """A moment of the run, and the moves to make from there."""
+
+    moment: int = 0
+    moves: tuple[Move, ...] = ()
+
+
+class OfSlot(NamedTuple):
+    path: Path
+
+
+class OfStep(NamedTuple):
+    """The weights that a step changed."""
+
+    number: int
+
+
+Subject = OfNode | OfRun | OfSlot | OfStep
+
+
+class Place(NamedTuple):
+    """Where a moment lies in the run, and among the times that its node ran."""
+
+    site: Site
+    moment: int
+    moments: int
+    visit: int
+    visits: int
+    trips: tuple[int, ...]
+
+
+class Question(NamedTuple):
+    position: int
+    subject: Subject
+    entry: str = ""
+    """The start of a name. Without a match, the first tensor is taken."""
+
+
+class Inspection(NamedTuple):
+    question: Question
+    title: str
+    entries: list[tuple[str, str]]
+    """Names and summaries."""
+    chosen: int
+    portrait: Portrait | None
+    place: Place | None
+    note: str
+    failure: str
+    """What the node raised."""
+
+
+def inspect(work: Investigation, report: Report, question: Question) -> Inspection:
+    work.seek(question.position)
+    program, place, note, failure = work.program, None, "", ""
+    match subject := question.subject:
+        case OfSlot(path):
+            title, entries = "Module", list(parts(".".join(("self", *path)), held_at(program.root, path)))
+        case OfStep(number):
+            title, entries = f"Step {number:,}", _changes(work, number)
+        case OfRun(moment, moves):
+            trace = _trace(work)
+            for move in moves:
+                moment = trace.moved(moment, move)
+                if not isinstance(move, str) and trace.sites[moment] != move:
+                    note = "The run never reaches the selected node."
+            entries, place, failure = _at(trace, moment)
+            title = label(program.nodes[place.site[-1]])
+        case OfNode(site):
+            title = label(program.nodes[site[-1]])
+            try:
+                entries, place, failure = _visit(_trace(work), subject)
+            except InspectorError as error:
+                entries, note = _stored(work, site), f"Only stored values are on show: {error}"
+    chosen = _choose(entries, question.entry)
+    entry = entries[chosen] if entries else None
+    portrait = portray(entry.value, entry.grid, entry.before) if entry and isinstance(entry.value, Tensor) else None
+    return Inspection(
+        question, title, [(it.name, it.summary) for it in entries], chosen, portrait, place, note, failure
+    )
+
+
+def _trace(work: Investigation) -> Trace:
+    key = work.journal.position, work.request.inputs, work.request.settings
+    if work.results.get("trace", (None,))[0] != key:
+        work.results.pop("trace", None)
+        work.results["trace"] = key, Trace(work.program, work.inputs().values, work.request.settings)
+    trace: Trace = work.results["trace"][1]
+    return trace
+
+
+def _visit(trace: Trace, subject: OfNode) -> tuple[list[Entry], Place, str]:
+    if visits := trace.visits(subject.site):
+        return _at(trace, visits[min(subject.visit, len(visits) - 1)])
+    raise InspectorError(f"the run stopped at {trace.failure}" if trace.failure else "the run never reaches this node")
+
+
+def _at(trace: Trace, index: int) -> tuple[list[Entry], Place, str]:
+    site, (entries, trips) = trace.sites[index], trace.moment(index)
+    visits = trace.visits(site)
+    place = Place(site, index, len(trace.sites), visits.index(index), len(visits), trips)
+    return entries, place, trace.failure if index == len(trace.sites) - 1 else ""
+
+
+def _stored(work: Investigation, site: Site) -> list[Entry]:
+    node = work.program.nodes[site[-1]]
+    results, arguments = (
+        [stored_value(work.program, site[:-1], value) for value in values] for values in (node.outputs, node.inputs)
+    )
+    return [*result_entries(node, results), *argument_entries(node, arguments)]
+
+
+def _changes(work: Investigation, number: int) -> list[Entry]:
+    step, entries = work.journal.step(number), []
+    saturates = any(getattr(edit, "kind", "") == "aten::_saturate_weight_to_fp16" for edit in step.edits)
+    for name, before, after in step.tensors:
+        grid = FLOAT16 if saturates else grid_of(after)
+        entries.append(Entry(f"{name} after", after, grid, before))
+        if before:
+            entries.append(Entry(f"{name} before", before, grid if before.sizes == after.sizes else None))
+    return entries
+
+
+def _choose(entries: Sequence[Entry], name: str) -> int:
+    """By default the first tensor; but a plain result, such as a size, goes before the node's arguments."""
+    ranks = [
+        (
+            it.name != name,
+            not (name and it.name.startswith(f"{name}.")),
+            it.name.startswith("argument"),
+            isinstance(it.value, str),
+        )
+        for it in entries
+    ]
+    return ranks.index(min(ranks)) if ranks else 0
