@@ -100,6 +100,11 @@ class Report:
     arguments: Sequence[Any]
     """The inputs that all of the above is about: those given, unless awkward ones showed a bug that they did not."""
 
+    @property
+    def deciding(self) -> Comparison:
+        """The comparison just after the guilty step, or else at the end."""
+        return self.first_bad.evidence if self.first_bad else self.end
+
 
 def check(
     journal: Journal,

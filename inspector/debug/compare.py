@@ -61,7 +61,7 @@ class Judge:
         self.blocks, self._types = BlockWatcher(), TypeWatcher()
         self.judged: dict[int, Comparison] = {}
         self.expected_work = 1
-        """How many positions the caller means to judge, for the progress."""
+        """How many positions the caller means to judge, for the progress; 0 if that would say nothing."""
         self.on_judged: Callable[[Comparison], object] | None = None
         self._home = journal.position
         self._baselines: dict[int, Observation] = {}
@@ -202,7 +202,7 @@ class Judge:
         return self.journal.program
 
     def _report(self, text: str) -> None:
-        self.progress(text, len(self.judged), max(self.expected_work, len(self.judged) + 1))
+        self.progress(text, len(self.judged), self.expected_work and max(self.expected_work, len(self.judged) + 1))
 
 
 def _any_bad(pairs: list[Pair]) -> bool:

@@ -3,15 +3,18 @@
 import zlib
 from collections.abc import Hashable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from inspector.ir.graph import NOT_CONSTANT, Node, Value
 from inspector.ir.program import Program
-from inspector.ir.tensor import PerChannel, Tensor
+from inspector.ir.tensor import PerChannel, Storage, Tensor
 from inspector.ir.values import Object
 
 OPERANDS = frozenset({"prim::Constant", "prim::GetAttr", "prim::ListConstruct"})
+
+_CHECKSUMS: WeakKeyDictionary[Storage, dict[Hashable, tuple[int, int]]] = WeakKeyDictionary()
 
 
 class Contents:
@@ -38,6 +41,10 @@ class Contents:
 
     def is_operand(self, node: Node) -> bool:
         return node.kind in OPERANDS and node.output in self._held
+
+    def held(self, value: Value) -> Any:
+        """What an operand holds."""
+        return self._held[value]
 
     def is_weight(self, value: Value) -> bool:
         return isinstance(self._held.get(value), Tensor)
@@ -66,5 +73,10 @@ def content_key(value: Any) -> Hashable:
 
 
 def _elements_key(tensor: Tensor) -> Hashable:
-    data = np.ascontiguousarray(tensor.array).reshape(-1).view(np.uint8).data
-    return tensor.dtype.name, tensor.sizes, str(tensor.device), zlib.crc32(data), zlib.adler32(data)
+    # Read-only bytes never change, and every stage of a model asks for the same weights again.
+    known = {} if tensor.storage.data.flags.writeable else _CHECKSUMS.setdefault(tensor.storage, {})
+    view = tensor.offset, tensor.sizes, tensor.strides, tensor.dtype
+    if view not in known:
+        data = np.ascontiguousarray(tensor.array).reshape(-1).view(np.uint8).data
+        known[view] = zlib.crc32(data), zlib.adler32(data)
+    return tensor.dtype.name, tensor.sizes, str(tensor.device), *known[view]

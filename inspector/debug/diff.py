@@ -2,12 +2,12 @@
 
 import difflib
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from inspector import limits
 from inspector.debug.contents import OPERANDS, Contents, content_key
-from inspector.formats.recording.construction import block_spec, creation, duplicate, value_spec
+from inspector.formats.recording.construction import blank, block_spec, construction, creation, duplicate, value_spec
 from inspector.ir import edits
 from inspector.ir.copying import flatten
 from inspector.ir.graph import CALLS, Block, Graph, Node, Site
@@ -35,6 +35,24 @@ class GraphDiff:
     added: frozenset[Site]
     changed: frozenset[Site]
     removed: frozenset[Site]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It crosses to another process as edits, since pickle would recurse along the whole chain of nodes."""
+        building, wiring = list[edits.Edit](), list[edits.Edit]()
+        for edit in construction(self.merged.functions.values()):
+            # Inputs come last: a removed node may use a value that has since moved below it.
+            if isinstance(edit, edits.CreateNode):
+                building.append(replace(edit, inputs=()))
+                wiring.append(edits.SetInputs((), edit.inputs, edit.node))
+            else:
+                (wiring if isinstance(edit, edits.SetInputs) else building).append(edit)
+        return _rebuilt, (blank(self.merged), building + wiring, self.added, self.changed, self.removed)
+
+
+def _rebuilt(merged: Program, building: list[edits.Edit], *sites: frozenset[Site]) -> GraphDiff:
+    for edit in building:
+        edit.apply(merged)
+    return GraphDiff(merged, *sites)
 
 
 def diff_graphs(journal: Journal, start: int, end: int) -> GraphDiff:

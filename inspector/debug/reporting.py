@@ -27,7 +27,7 @@ def as_json(journal: Journal, report: Report, pairing: Pairing | None = None) ->
     data: dict[str, Any] = {
         "verdict": str(report.verdict),
         "first_bad": report.first_bad and _blame_json(journal, report.first_bad),
-        "reason": _deciding(report).reason,
+        "reason": report.deciding.reason,
         "inputs": report.inputs,
         "steps": report.end.position,
         "values": _pairs_json(report.end),
@@ -74,16 +74,12 @@ def _error_json(error: Any) -> dict[str, float | None]:
     return {name: number if math.isfinite(number) else None for name, number in numbers.items()}
 
 
-def _deciding(report: Report) -> Comparison:
-    return report.first_bad.evidence if report.first_bad else report.end
-
-
 def print_report(journal: Journal, report: Report, pairing: Pairing | None = None) -> None:
     from rich.console import Console
     from rich.text import Text
 
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    shown = _deciding(report)
+    shown = report.deciding
     console.print(Text.assemble((str(report.verdict), f"bold {_COLOURS[report.verdict]}"), ": ", shown.reason))
     for line in _blame_lines(journal, report):
         console.print(line)

@@ -15,7 +15,7 @@ from inspector.formats.recording.construction import duplicate
 from inspector.ir import edits
 from inspector.ir.copying import flatten
 from inspector.ir.editor import Editor
-from inspector.ir.graph import Block, Node, Value
+from inspector.ir.graph import Block, Node, Origin, Value
 from inspector.ir.journal import Journal, Step
 from inspector.ir.program import Program
 from inspector.ir.tensor import Tensor
@@ -144,7 +144,7 @@ class _Merger(Editor):
         )
 
     def _create(self, node: Node, before: Node) -> Node:
-        self.cursor, self.origin = before, node.origin
+        self.cursor, self.origin = before, self._origin(node)
         made = self.insert(
             node.kind,
             [self.values[value] for value in node.inputs],
@@ -158,6 +158,15 @@ class _Merger(Editor):
             for parameter in source.parameters:
                 self.add_parameter(block, parameter.type, parameter.base_name)
         return made
+
+    def _origin(self, node: Node) -> Origin:
+        """PyTorch's passes make nodes that name no module. Such a node stays in the group of what it comes from."""
+        if node.origin != Origin() or node.kind in OPERANDS:
+            return node.origin
+        if node in self.twins:
+            return self.twins[node].origin
+        makers = (self.values[value].node for value in node.inputs if value.node.kind not in OPERANDS)
+        return Origin(next((maker.origin.scope for maker in makers), ""))
 
     def _trace_values(self) -> None:
         """What a node now uses in place of a value that is gone stands for that value."""

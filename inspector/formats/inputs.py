@@ -34,6 +34,8 @@ class InputSpec:
     dtypes: Sequence[DType | None] | None = ()
     devices: Sequence[Device | None] | None = ()
     seed: int = 0
+    awkward: str = ""
+    """The name of a variant of these inputs that hunting makes, to be used in their place."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The latest notice, across the top of the window. Unlike a dialog, it blocks nothing."""
+"""The strips across the top of the window: the latest notice, and the faults that are on. They block nothing."""
 
 from functools import partial
 
@@ -7,9 +7,32 @@ from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy, QToolButton
 
 from inspector.ui.session import Notice, Session
 from inspector.ui.style import icon
-from inspector.ui.widgets import label, row
+from inspector.ui.widgets import ElidedLabel, label, link_button, row
 
 _LONGEST = 500
+
+
+class FaultBanner(QFrame):
+    """It cannot be dismissed, so that nobody takes a planted bug for a real one."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session, self.text = session, ElidedLabel()
+        self.switch = link_button("Switch off", self._switch_off)
+        self.setLayout(layout := row(self.text, self.switch))
+        layout.setContentsMargins(12, 0, 12, 0)
+        self.setProperty("role", "warning")
+        self.setAccessibleName("Faults")
+        self.hide()
+        session.opened.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        faults = sorted(self._session.work.request.faults)
+        self.text.setText(f"△ Known compiler bugs are switched on: {', '.join(faults)}")
+        self.setVisible(bool(faults))
+
+    def _switch_off(self) -> None:
+        self._session.rerun(self._session.work.journal.position, faults=frozenset())
 
 
 class Banner(QFrame):

@@ -8,7 +8,7 @@ from inspector.ui.session import Session
 from inspector.ui.worker import Task
 from inspector.workspace.answers import explain
 from inspector.workspace.colouring import OVERLAYS
-from inspector.workspace.insight import annotate
+from inspector.workspace.insight import Insight, annotate
 from inspector.workspace.sites import node_at
 
 _PAUSE_MS = 80
@@ -31,6 +31,10 @@ class Insights(QObject):
         session.opened.connect(self._begin)
         session.selected.connect(self._follow_selection)
         session.results_changed.connect(self._follow_run)
+        session.timeline_changed.connect(self._follow_passes)
+        self._goes_to_subject = False
+        for signal in (session.opened, session.overlay_changed):
+            signal.connect(self._await_subject)
         for signal in (session.moved, session.inputs_changed, session.overlay_changed):
             signal.connect(self._invalidate)
 
@@ -58,6 +62,23 @@ class Insights(QObject):
         if name == "comparison":
             self._invalidate()
 
+    def _follow_passes(self) -> None:
+        """An overlay that looks beyond the step on show could not see the steps that were still to come."""
+        work = self._session.work
+        overlay = OVERLAYS.get(work.request.overlay or "")
+        if work.is_recorded and overlay and overlay.prepare:
+            self._invalidate()
+
+    def _await_subject(self) -> None:
+        self._goes_to_subject = True
+
+    def _go_to_subject(self, insight: Insight) -> None:
+        work = self._session.work
+        is_final = work.is_recorded and not self.is_stale and insight.position == work.journal.position
+        if self._goes_to_subject and is_final and insight.overlay and insight.overlay.subject:
+            self._goes_to_subject = False
+            self._session.select(insight.overlay.subject)
+
     def _ask(self) -> None:
         self._pause.stop()
         if not self._session.is_open:
@@ -69,7 +90,7 @@ class Insights(QObject):
             self.is_stale = False
             # Once the user has pressed Run, each step that they stop at is run too.
             job = partial(annotate, position=position, anchor=site, with_run="comparison" in work.results)
-            self._session.compute("insight", Task("Analysing", job, quiet=True))
+            self._session.compute("insight", Task("Analysing", job, self._go_to_subject, quiet=True))
         if site:
             question = partial(explain, position=position, site=site)
             self._session.compute("answers", Task("Explaining", question, quiet=True))

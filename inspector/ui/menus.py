@@ -32,7 +32,9 @@ class Menus(QObject):
         for signal in (
             session.opened,
             session.moved,
+            session.anchored,
             session.overlay_changed,
+            session.offer_changed,
             session.selected,
             session.breakpoints_changed,
             session.timeline_changed,

@@ -12,6 +12,9 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from inspector.errors import InspectorError, counted
 from inspector.formats.inputs import InputSpec, argument_types
+from inspector.formats.loading import load_text
+from inspector.ir.program import Program
+from inspector.workspace.plugins.offers import Offer
 from inspector.ir.graph import Site
 from inspector.ir.journal import Refusal, Status
 from inspector.layout.diagram import Diagram
@@ -40,8 +43,8 @@ class Notice(NamedTuple):
     """The way out: a button's text, and what it does."""
 
 
-def _read(request: Request, folder: Path) -> tuple[Investigation, Diagram]:
-    work = Investigation.open(request, folder)
+def _read(request: Request, folder: Path, edit: Program | None) -> tuple[Investigation, Diagram]:
+    work = Investigation.of_edit(request, edit, folder) if edit else Investigation.open(request, folder)
     return work, Diagram(work.program)
 
 
@@ -64,6 +67,16 @@ class Session(QObject):
     noticed = Signal(object)
     panel_wanted = Signal(str)
     rule_wanted = Signal()
+    edit_coming = Signal()
+    """An edit of the program is about to be opened in its place."""
+    pipeline_edited = Signal(object)
+    """With the passes to run."""
+    next_pass_wanted = Signal()
+    edit_wanted = Signal(str)
+    """With the name of the panel whose text is to be edited."""
+    offer_changed = Signal()
+    plugin_wanted = Signal(object, int)
+    """A plugin's path and a line, to edit."""
     tensor_wanted = Signal(object, str)
     """A `Subject` for the Tensor panel, or None for the selection, and the name of one of its entries."""
     file_wanted = Signal(object)
@@ -76,6 +89,9 @@ class Session(QObject):
         self.breakpoints = Breakpoints()
         self.has_unsaved_edits = False
         """The user has edited the program or the pipeline since it was opened or saved."""
+        self.plugins: tuple[Path, ...] = ()
+        """They stay loaded from one file to the next, and `offer` is what they were last found to hold."""
+        self.offer = Offer({}, {})
         self.worker = Worker(self)
         self.worker.recorded.connect(self._take)
         self.worker.failed.connect(self._tell_failure)
@@ -101,13 +117,15 @@ class Session(QObject):
 
     # Files and pipelines
 
-    def open(self, request: Request) -> bool:
-        """If the file cannot be read, say why and leave everything as it is."""
+    def open(self, request: Request, edit: Program | None = None) -> bool:
+        """If the file cannot be read, say why and leave everything as it is. An `edit` stands for its program."""
+        self.plugins = request.plugins or self.plugins
+        request = replace(request, plugins=self.plugins, is_edited=edit is not None)
         folder = TemporaryDirectory(prefix="pass-inspector-", ignore_cleanup_errors=True)
         try:
             check_request(request)
             work, diagram = wait_for(
-                self.parent(), f"Opening {request.files[0].name}", partial(_read, request, Path(folder.name))
+                self.parent(), f"Opening {request.files[0].name}", partial(_read, request, Path(folder.name), edit)
             )
         except CancelledError:
             folder.cleanup()
@@ -119,7 +137,7 @@ class Session(QObject):
         self.close()
         self._work, self._folder, self.diagram = work, folder, diagram
         self.worker.attach(work, Path(folder.name))
-        self.notices, self.has_unsaved_edits = [], False
+        self.notices, self.has_unsaved_edits = [], edit is not None
         self._record()
         if work.program.notices:
             self.tell(Notice(" ".join(work.program.notices)))
@@ -129,6 +147,17 @@ class Session(QObject):
             offer = "Change them", partial(self.show_panel, "inputs")
             self.tell(Notice(f"The inputs cannot be used: {error}", "warning", offer=offer))
         return True
+
+    def open_program(self, program: Program, **changes: Any) -> bool:
+        """Put a program in place of the open one, at step 0, with the same passes and inputs. No file is touched."""
+        request = self.work.request if self.is_open else Request((Path("text"),))
+        request = replace(request, files=request.files[:1], step=None, skip=frozenset(), has_saved_steps=False)
+        self.edit_coming.emit()
+        return self.open(replace(request, **changes), program)
+
+    def open_text(self, text: str, **changes: Any) -> bool:
+        """Likewise for IR text or source. A mistake in it raises `InspectorError`, or `TextError` with its place."""
+        return self.open_program(load_text(text), **changes)
 
     def reload(self) -> bool:
         return self.open(replace(self.work.request, step=self.work.journal.position))
@@ -290,6 +319,10 @@ class Session(QObject):
         self.noticed.emit(notice)
 
     def _tell_failure(self, task: Task, failure: Failed) -> None:
+        if task.title == RECORDING and failure.death and failure.death.place.pass_name:
+            self._take([*failure.death.events(self.work.journal)])
+            self._finish_recording(rests_on_inputs=True)
+            return
         offer = None if self.work.is_recorded or self.is_running(RECORDING) else self._rerun_offer()
         if failure.site and not offer:
             offer = "Show the node", partial(self.show_node, failure.site)

@@ -40,5 +40,4 @@ class StatusBar(QStatusBar):
             work = self._session.work
             so_far = "" if work.is_recorded else " so far"
             position = f"Step {work.journal.position:,} of {len(work.journal.steps):,}{so_far}"
-            faults = [f"Faults on: {', '.join(sorted(work.request.faults))}"] if work.request.faults else []
-            self.place.setText("   ·   ".join([work.path.name, position, *faults]))
+            self.place.setText("   ·   ".join([work.path.name, position]))

@@ -1,4 +1,7 @@
-"""The timeline: a band for each pass, a handle at the step on show, and marks where the selection was touched."""
+"""The timeline: a band for each pass, a handle at the step on show, and marks where the selection was touched.
+
+A second handle diffs two steps, and the verdicts of a check are plotted above.
+"""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -8,7 +11,9 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QToolTip
 
+from inspector.debug.check import Point
 from inspector.ir.journal import PassRun, Status
+from inspector.ui import error_plot
 from inspector.ui.markup import tooltip
 from inspector.ui.panels.base import Panel
 from inspector.ui.session import Session
@@ -16,13 +21,13 @@ from inspector.ui.theme import mix, text_font
 from inspector.workspace.selection import Event
 
 _SIDE, _TOP, _BAND = 14, 15, 20
-_NOTABLE_WEIGHT = 15
+_NOTABLE_WEIGHT, _REACH = 15, 7
 _SIGNS = {"made": ("+", "added"), "changed": ("Δ", "changed"), "removed": ("−", "removed")}
 
 
 class Timeline(Panel):
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.timeline_changed, session.moved, session.selected)
+        super().__init__(session, session.timeline_changed, session.moved, session.selected, session.anchored)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName("Timeline")
@@ -31,10 +36,23 @@ class Timeline(Panel):
         self._edges = [0.0]
         self._notable: list[int] = []
         self._scanned = 0
+        self.points: dict[int, Point] = {}
+        self._drags_anchor = False
         session.opened.connect(self._forget)
+        for signal in (session.opened, session.inputs_changed, session.results_changed):
+            signal.connect(self._follow_points)
 
     def sizeHint(self) -> QSize:
-        return QSize(400, _TOP + _BAND + 9)
+        return QSize(400, self._plot_height + _TOP + _BAND + 9)
+
+    @property
+    def _plot_height(self) -> int:
+        return error_plot.HEIGHT if self.points else 0
+
+    def _follow_points(self) -> None:
+        self.points = self.session.work.results.get("points", {})
+        self.updateGeometry()
+        self.update()
 
     def _forget(self) -> None:
         self.events, self._bands, self._notable, self._scanned = [], [], [], 0
@@ -73,28 +91,37 @@ class Timeline(Panel):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setFont(text_font(11))
             if self._bands:
+                if self.points:
+                    area = QRectF(_SIDE, 4, self.width() - 2 * _SIDE, self._plot_height)
+                    error_plot.paint_errors(painter, area, self.points.values(), self.x_of, theme)
+                    painter.setFont(text_font(11))
+                    painter.translate(0, self._plot_height)
                 handle = self.x_of(self.session.work.journal.position)
                 for run in self._bands:
                     self._paint_band(painter, run, handle)
                 self._paint_marks(painter)
                 painter.setPen(QPen(QColor(theme.accent), 2))
-                painter.setBrush(QColor(theme.accent))
-                painter.drawLine(QPointF(handle, _TOP - 1), QPointF(handle, _TOP + _BAND))
-                painter.drawEllipse(QPointF(handle, _TOP + _BAND + 3), 3, 3)
+                if (anchor := self.session.work.anchor) is not None:
+                    self._paint_handle(painter, self.x_of(anchor), theme.window)
+                self._paint_handle(painter, handle, theme.accent)
             else:
                 painter.setPen(QColor(theme.muted))
                 painter.drawText(
                     self.rect(), Qt.AlignmentFlag.AlignCenter, "Each pass that rewrites something gets a band here."
                 )
 
+    def _paint_handle(self, painter: QPainter, x: float, fill: str) -> None:
+        painter.setBrush(QColor(fill))
+        painter.drawLine(QPointF(x, _TOP - 1), QPointF(x, _TOP + _BAND))
+        painter.drawEllipse(QPointF(x, _TOP + _BAND + 3), 3.5, 3.5)
+
     def _paint_band(self, painter: QPainter, run: PassRun, handle: float) -> None:
+        """It is filled from the start, or from the second handle, to the step on show."""
         theme, left = self.session.theme, self.x_of(run.start)
         band = QRectF(left, _TOP, max(self.x_of(run.end) - left - 1, 1), _BAND)
         painter.fillRect(band, mix(theme.window, theme.border, 0.75))
-        if handle > left:
-            painter.fillRect(
-                QRectF(left, _TOP, min(handle - left, band.width()), _BAND), mix(theme.window, theme.accent, 0.3)
-            )
+        low, high = sorted((self.x_of(self.session.work.anchor or 0), handle))
+        painter.fillRect(band & QRectF(low, _TOP, high - low, _BAND), mix(theme.window, theme.accent, 0.3))
         if band.width() > 34:
             painter.setPen(QColor(theme.text))
             name = painter.fontMetrics().elidedText(run.name, Qt.TextElideMode.ElideRight, int(band.width()) - 6)
@@ -117,18 +144,30 @@ class Timeline(Panel):
 
     def _event_near(self, point: QPointF) -> Event | None:
         nearest = min(self.events, key=lambda event: abs(self.x_of(event.step) - point.x()), default=None)
-        return nearest if nearest and point.y() < _TOP and abs(self.x_of(nearest.step) - point.x()) < 7 else None
+        is_level = 0 <= point.y() - self._plot_height < _TOP
+        return nearest if nearest and is_level and self._is_near(nearest.step, point) else None
+
+    def _is_near(self, position: int, point: QPointF) -> bool:
+        return abs(self.x_of(position) - point.x()) < _REACH
 
     def _target(self, point: QPointF) -> int:
+        if self.points and point.y() < self._plot_height:
+            return min(self.points, key=lambda position: abs(self.x_of(position) - point.x()))
         event = self._event_near(point)
         return event.step if event else self.position_at(point.x())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if self._bands:
-            self.session.seek(self._target(event.position()))
+            anchor, point = self.session.work.anchor, event.position()
+            is_asked = (
+                event.modifiers() & Qt.KeyboardModifier.ShiftModifier or event.button() == Qt.MouseButton.RightButton
+            )
+            self._drags_anchor = bool(is_asked) or (anchor is not None and self._is_near(anchor, point))
+            self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self.mousePressEvent(event)
+        if self._bands:
+            (self.session.set_anchor if self._drags_anchor else self.session.seek)(self._target(event.position()))
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and self._bands:
@@ -141,4 +180,8 @@ class Timeline(Panel):
         if not position:
             return "As loaded"
         text = f"Step {position:,}, {journal.passes[journal.stage_of(position)].name}\n{journal.step(position).title}"
-        return f"{text}\nThe selected node is {event.what} here." if event else text
+        if position in self.points:
+            text += f"\n{error_plot.describe(self.points[position])}"
+        return (
+            f"{text}\nThe selected node is {event.what} here." if event else f"{text}\nShift-click to diff from here."
+        )

@@ -1,10 +1,11 @@
 """Small widgets that several views share. None of them takes text for rich text, as it may come from a file."""
 
+from collections.abc import Callable
 from typing import TypeVar
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QBoxLayout, QLabel, QLayout, QSizePolicy, QWidget
+from PySide6.QtWidgets import QBoxLayout, QLabel, QLayout, QPushButton, QSizePolicy, QWidget
 
 Part = QWidget | QLayout | None
 W = TypeVar("W", bound=QWidget)
@@ -20,6 +21,21 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
     widget = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     widget.setProperty("role", role)
     return widget
+
+
+def link_button(text: str, act: Callable[[], object]) -> QPushButton:
+    button = QPushButton(text)
+    button.setProperty("role", "link")
+    button.clicked.connect(lambda: act())
+    return button
+
+
+def link(text: str, act: Callable[[], object], hint: str = "") -> QPushButton:
+    """A button that looks like a link."""
+    button = QPushButton(text, toolTip=hint)
+    button.setProperty("role", "link")
+    button.clicked.connect(lambda: act())
+    return button
 
 
 class ElidedLabel(QLabel):

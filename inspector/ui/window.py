@@ -3,15 +3,18 @@
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QWidget
 
-from inspector.ui.banner import Banner
+from inspector.ui.banner import Banner, FaultBanner
 from inspector.ui.breaks import Breaks
 from inspector.ui.context_menus import ContextMenus
 from inspector.ui.files import Files
+from inspector.ui.keeping import Keeper
 from inspector.ui.menus import Menus
 from inspector.ui.own_numbers import offer_to_choose
 from inspector.ui.palette import Palette, ShortcutSheet
 from inspector.ui.player import Player
+from inspector.ui.plugins import Plugins
 from inspector.ui.preferences import Preferences
+from inspector.ui.saving import Saving
 from inspector.ui.session import Session
 from inspector.ui.start_page import StartPage
 from inspector.ui.status_bar import StatusBar
@@ -30,7 +33,10 @@ class Window(QMainWindow):
     session: Session
     files: Files
     player: Player
+    saving: Saving
     breaks: Breaks
+    keeper: Keeper
+    plugins: Plugins
     toolbar: Toolbar
     workbench: Workbench
 
@@ -44,9 +50,12 @@ class Window(QMainWindow):
         self.files = Files(self, self.session, preferences)
         self.player = Player(self.session, self)
         self.breaks = Breaks(self, self.session)
-        self.banner = Banner(self.session)
+        self.banner, self.faults = Banner(self.session), FaultBanner(self.session)
         self.start_page = StartPage(preferences.recent)
         self.workbench = Workbench(self.session, preferences.layout("docks"))
+        self.saving = Saving(self)
+        self.keeper = Keeper(self.session, self.workbench.graph.canvas)
+        self.plugins = Plugins(self)
         self.menus = Menus(self)
         self.toolbar = Toolbar(self.session, self.menus.actions)
         self.status = StatusBar(self.session)
@@ -56,8 +65,8 @@ class Window(QMainWindow):
         self._pages.addWidget(self.start_page)
         self._pages.addWidget(self.workbench)
         centre = QWidget()
-        centre.setLayout(layout := column(self.banner, self._pages))
-        layout.setStretch(1, 1)
+        centre.setLayout(layout := column(self.faults, self.banner, self._pages))
+        layout.setStretchFactor(self._pages, 1)
         self.setCentralWidget(centre)
         self.addToolBar(self.toolbar)
         self.setStatusBar(self.status)
@@ -67,6 +76,7 @@ class Window(QMainWindow):
             self.resize(1280, 720)
 
         self.start_page.chosen.connect(self.files.open)
+        self.session.file_wanted.connect(self.files.open)
         self.start_page.browse.connect(self.files.browse)
         self.toolbar.search.found.connect(self.workbench.graph.canvas.highlight)
         self.session.opened.connect(self._show_workbench)
@@ -107,6 +117,8 @@ class Window(QMainWindow):
             field.clear()
         elif self.banner.isVisible():
             self.banner.hide()
+        elif self.session.is_open and self.session.work.anchor is not None:
+            self.session.set_anchor(None)
         elif self.session.is_open:
             self.session.select(None)
         (self.workbench if self.session.is_open else self.start_page).setFocus()
@@ -126,9 +138,13 @@ class Window(QMainWindow):
             self.files.take(event.mimeData())
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if not self.saving.may_leave(self.close):
+            event.ignore()
+            return
         self.preferences.save_layout("window", self.saveGeometry())
         if self.workbench.is_arranged:
             self.preferences.save_layout("docks", self.workbench.layout_state())
         self.player.stop()
         self.files.close()
+        self.plugins.close()
         self.session.close()

@@ -15,7 +15,8 @@ from PySide6.QtCore import QObject, QProcess, QProcessEnvironment, QTimer, Signa
 
 from inspector.workspace import jobs
 from inspector.workspace.investigation import Investigation
-from inspector.workspace.messages import Done, Failed, Job, Opening, Order, Progress, Recorded
+from inspector.workspace.messages import Done, Failed, Job, Opening, Order, Partial, Progress, Recorded, Running
+from inspector.workspace.plugins import watching
 from inspector.workspace.wire import Wire, framed, take_frame
 
 _SECONDS_A_TURN = 0.015
@@ -33,6 +34,7 @@ class Task:
     """Without one, the failure goes to the banner."""
     quiet: bool = False
     """The user did not ask for it, so the status bar does not show it."""
+    on_partial: Callable[[Any], object] | None = None
 
 
 class Worker(QObject):
@@ -46,7 +48,7 @@ class Worker(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.process: QProcess | None = None
-        self.progress = Progress("")
+        self.progress, self.running = Progress(""), Running()
         self._current: Task | None = None
         self._waiting: deque[Task] = deque()
         self._received, self._log = bytearray(), b""
@@ -79,12 +81,18 @@ class Worker(QObject):
         self._received.clear()
         self.changed.emit()
 
+    def renew(self) -> None:
+        """The plugins have changed, so the next process knows nothing of the old ones."""
+        self.cancel()
+        watching.forget_deaths(self._folder)
+
     def _advance(self) -> None:
         if self._current is None and self._waiting:
             if self.process is None:
                 self._start()
             if self.process:
                 self._current, self.progress = self._waiting.popleft(), Progress("")
+                self.running = Running()
                 self.process.write(self._wire.pack(Order(self._work.request, self._current.job)))
         self.changed.emit()
 
@@ -117,10 +125,15 @@ class Worker(QObject):
                 self._more.start()
                 return
 
-    def _handle(self, message: Progress | Recorded | Done | Failed) -> None:
+    def _handle(self, message: Progress | Running | Recorded | Partial | Done | Failed) -> None:
         if isinstance(message, Progress):
             self.progress = message
             self.changed.emit()
+        elif isinstance(message, Running):
+            self.running = message
+        elif isinstance(message, Partial):
+            if self._current and self._current.on_partial:
+                self._current.on_partial(message.result)
         elif isinstance(message, Recorded):
             self.recorded.emit(message.events)
         elif task := self._current:
@@ -141,7 +154,10 @@ class Worker(QObject):
 
     def _keep_log(self) -> None:
         if self.process:
-            self._log = (self._log + bytes(self.process.readAllStandardError().data()))[-_LOG_BYTES:]
+            printed = bytes(self.process.readAllStandardError().data())
+            self._log = (self._log + printed)[-_LOG_BYTES:]
+            if self._work.request.plugins and sys.stderr:  # A plugin's author may be debugging with `print`.
+                sys.stderr.write(printed.decode(errors="replace"))
 
     def _check_start(self, error: QProcess.ProcessError) -> None:
         if error == QProcess.ProcessError.FailedToStart and self.process:
@@ -151,14 +167,26 @@ class Worker(QObject):
         self._keep_log()
         self._read(float("inf"))
         last_words = self._log.decode(errors="replace").strip().rpartition("\n")[2]
-        if status == QProcess.ExitStatus.CrashExit:
+        if (task := self._current) and (death := watching.autopsy(self._folder)):
+            self._survive(task, Failed(death.error.brief, str(death.error), death=death))
+        elif status == QProcess.ExitStatus.CrashExit:
             self._give_up("the worker process crashed")
         else:
             self._give_up(f"the worker process stopped ({last_words or f'with status {code}'})")
+
+    def _survive(self, task: Task, failure: Failed) -> None:
+        """Only the task that ran the plugin is lost. The others go to the next process."""
+        waiting = list(self._waiting)
+        self.blockSignals(True)
+        self.cancel()
+        self.blockSignals(False)
+        self._waiting.extend(waiting)
+        self._conclude(task, failure)
+        self._advance()
 
     def _give_up(self, cause: str) -> None:
         tasks = sorted(self.tasks, key=lambda task: task.quiet)
         self.cancel()
         if tasks:
             message = f"{cause}. The steps so far are kept, and the next job starts a new one"
-            self.failed.emit(tasks[0], Failed(message, self._log.decode(errors="replace")))
+            self.failed.emit(tasks[0], Failed(message, self._log.decode(errors="replace"), self.running.site))

@@ -8,11 +8,11 @@ from inspector.analysis.overlap import Overlap, overlap_status, shares_memory
 from inspector.analysis.whereabouts import NOWHERE, Certainty, Whereabouts
 from inspector.errors import counted
 from inspector.ir.graph import Site, Value
+from inspector.workspace.divergence import by_error, pair_at
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.looking import Look
 from inspector.workspace.overlay import Link, Mark, Overlay, Swatch, Tone
 from inspector.workspace.own_numbers import by_own_numbers
-from inspector.workspace.values import by_error, pair_at
 
 _USUAL_DEVICES = ["cpu", "vulkan", "cuda", "cuda:0", "cuda:1", "mkldnn", "meta"]
 """These keep their colours from one program to the next."""

@@ -15,7 +15,7 @@ from inspector.workspace.investigation import Investigation
 from inspector.workspace.looking import Look
 from inspector.workspace.messages import Report
 from inspector.workspace.overlay import EdgeLabel, Overlay
-from inspector.workspace.plugins.overlays import colouring
+from inspector.workspace.plugins.overlays import colouring_for
 
 
 class Problem(NamedTuple):
@@ -42,9 +42,12 @@ def annotate(
     work: Investigation, report: Report, position: int, anchor: Site | None = None, with_run: bool = False
 ) -> Insight:
     """With a run, what it observes fills the gaps in the shapes, and it audits the analyses."""
+    chosen = colouring(work.request) if work.request.overlay else None
+    if chosen and chosen.prepare:
+        chosen.prepare(work, position)
     look = Look.at(work, position)
     audit = look.audit if with_run else None
-    overlay = colouring(work.request).make(look, anchor) if work.request.overlay else None
+    overlay = chosen.make(look, anchor) if chosen else None
     return Insight(
         position, overlay, _edge_labels(look), _problems(look), bool(audit or look.survey.audit), _devices(look)
     )

@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from inspector.debug.hunting import awkward_inputs
 from inspector.errors import InspectorError
 from inspector.formats.archive import map_file
 from inspector.formats.inputs import Inputs, argument_types, choose_inputs
 from inspector.formats.loading import load, load_with_history, reading
+from inspector.ir.graph import SourceLocation
 from inspector.ir.journal import Journal, PassRun, Refusal, Step
 from inspector.ir.program import Program
 from inspector.ir.types import Type
@@ -36,13 +38,13 @@ class Investigation:
         """Read the request's first file, or a copy that stands for it."""
         self.request, self.copy = request, copy or request.files[0]
         try:
-            found = load_with_history(self.copy, request.entry, request.training)
+            found = load_with_history(self.copy, None if request.is_edited else request.entry, request.training)
         except InspectorError as error:
             raise InspectorError(str(error).replace(str(self.copy), str(self.path))) from error
         self.program = found if isinstance(found, Program) else found.journal.program
         self.saved: Recording | None = None
         """The recording that was opened. Its journal keeps the saved steps whatever is run, and is never moved."""
-        if len(request.files) == 1 and not isinstance(found, Program):
+        if len(request.files) == 1 and not isinstance(found, Program) and not request.is_edited:
             self.saved, self.request = found, resumed(request, found)
         if len(request.files) > 1:
             from inspector.debug.stages import without_calls
@@ -57,6 +59,8 @@ class Investigation:
         """Whether one of them looked at the inputs, as calibration does."""
         self.refusal: Refusal | None = None
         """A declined candidate that is on show in place of a step."""
+        self.anchor: int | None = None
+        """The position that the one on show is diffed against, if the timeline has a second handle."""
         self.results: dict[str, Any] = {}
         """What jobs have found, by name. It is dropped when the steps or the inputs change."""
 
@@ -78,6 +82,14 @@ class Investigation:
             return Investigation(request)
         return Investigation(request, copy)
 
+    @staticmethod
+    def of_edit(request: Request, program: Program, folder: Path) -> Investigation:
+        """The program is saved in `folder`, so that any worker can read the same one."""
+        from inspector.formats.recording.file import Recording, write_recording
+
+        write_recording(Recording(Journal(program)), folder / "edited")
+        return Investigation(request, folder / "edited")
+
     @property
     def path(self) -> Path:
         return self.request.files[0]
@@ -87,11 +99,26 @@ class Investigation:
         """The step that led to the position."""
         return self.journal.step(self.journal.position) if self.journal.position else None
 
+    @property
+    def span(self) -> tuple[int, int]:
+        """The two positions to diff, in order. With no anchor, those before and after the step on show."""
+        position = self.journal.position
+        other = max(position - 1, 0) if self.anchor is None else self.anchor
+        return min(position, other), max(position, other)
+
     def is_notable(self, number: int) -> bool:
         return 1 <= number <= len(self.journal.steps) and is_notable(self.journal.step(number))
 
+    def rule_text(self, source: SourceLocation) -> str:
+        """The whole file that a step's rule is written in."""
+        from inspector.formats.recording.file import rule_text
+
+        return rule_text(source.file, self.saved.rules if self.saved else {})
+
     def inputs(self) -> Inputs:
-        return choose_inputs(self.program, self.path, self.request.inputs)
+        given, name = choose_inputs(self.program, self.path, self.request.inputs), self.request.inputs.awkward
+        values = dict(awkward_inputs(self.program, given.values)).get(name) if name else None
+        return given if values is None else Inputs(values, f"{name}, made from {given.description}")
 
     def argument_types(self) -> list[Type]:
         return argument_types(self.program, self.path, self.request.inputs)
@@ -172,7 +199,7 @@ class Investigation:
         self.selection = Selection(self.journal)
         self.selection.choose(site if site and max(site) < self.first_free_id else None)
         self.is_recorded = self.rests_on_inputs = False
-        self.results = {}
+        self.anchor, self.results = None, {}
 
 
 def _events(journal: Journal) -> Iterator[Event]:

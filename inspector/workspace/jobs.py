@@ -3,13 +3,13 @@
 import time
 from typing import NamedTuple
 
-from inspector.debug.check import Report as CheckReport
-from inspector.debug.check import check
-from inspector.debug.compare import compare
+from inspector.debug.check import Coverage
+from inspector.debug.compare import Judge
 from inspector.debug.verdicts import Comparison
 from inspector.errors import counted
 from inspector.ir.journal import PassRun
 from inspector.passes.driver import Event
+from inspector.workspace.checking import relaying
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.messages import Progress, Recorded, Report
 from inspector.workspace.plugins.watching import is_in_plugin
@@ -20,7 +20,7 @@ _BATCH_EVENTS, _BATCH_SECONDS = 200, 0.05
 
 class Compared(NamedTuple):
     comparison: Comparison
-    inputs: str
+    coverage: Coverage
 
 
 def record(work: Investigation, report: Report) -> bool:
@@ -66,19 +66,7 @@ def describe_inputs(work: Investigation, report: Report) -> str:
 def compare_at(work: Investigation, report: Report, position: int | None = None) -> Compared:
     """The program as loaded beside the one at a position; by default, the last."""
     position, inputs = len(work.journal.steps) if position is None else position, work.inputs()
-    found = compare(
-        work.journal, position, inputs.values, work.request.settings, progress=lambda text, *_: report(Progress(text))
-    )
-    return Compared(found, inputs.description)
-
-
-def find_bad_step(work: Investigation, report: Report) -> CheckReport:
-    inputs = work.inputs()
-    return check(
-        work.journal,
-        inputs.values,
-        work.request.settings,
-        None,
-        lambda *now: report(Progress(*now)),
-        inputs.description,
-    )
+    request = work.request
+    with Judge(work.journal, inputs.values, request.settings, request.tolerance, relaying(report)) as judge:
+        judge.expected_work = 0
+        return Compared(judge.at(position), Coverage.of(judge, inputs.description))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from inspector.passes.driver import Event
 from inspector.workspace.investigation import Investigation
+from inspector.workspace.plugins.watching import Death
 from inspector.workspace.request import Request
 
 
@@ -21,6 +22,20 @@ class Recorded(NamedTuple):
     events: list[Event]
 
 
+class Partial(NamedTuple):
+    """A part of a job's result, sent ahead of the rest."""
+
+    result: Any
+
+
+class Running(NamedTuple):
+    """The node that the worker is computing, and the position of its program. Between runs it has no site."""
+
+    position: int = 0
+    site: tuple[int, ...] | None = None
+    operator: str = ""
+
+
 class Done(NamedTuple):
     result: Any
 
@@ -31,9 +46,11 @@ class Failed(NamedTuple):
     message: str
     details: str = ""
     site: tuple[int, ...] | None = None
+    death: Death | None = None
+    """If a plugin hung or crashed, and took the worker with it."""
 
 
-Report = Callable[[Progress | Recorded], None]
+Report = Callable[[Progress | Recorded | Partial], None]
 Job = Callable[[Investigation, Report], Any]
 """A function at the top of a module, or a `functools.partial` of one, so that it can be named to the worker."""
 

@@ -63,3 +63,5 @@ class Overlay:
     links: list[Link] = field(default_factory=list)
     note: str = ""
     """A line under the legend."""
+    subject: Site | None = None
+    """The node that it points at. The window goes there when the overlay is chosen."""

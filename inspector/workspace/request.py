@@ -8,6 +8,8 @@ from inspector.formats.numbers import Numbers
 from inspector.runtime.running import RunSettings
 
 DEFAULT_PIPELINE = ("freeze",)
+OFF = "-"
+"""In front of a name among a request's passes, it switches that off."""
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,15 @@ class Request:
     faults: frozenset[str] = frozenset()
     inputs: InputSpec = field(default_factory=InputSpec)
     settings: RunSettings = field(default_factory=RunSettings)
+    tolerance: float | None = None
+    """A share of each result's largest magnitude, in place of the error that rounding is measured to cause."""
     overlay: str | None = None
     numbers: Numbers | None = None
     """The user's own, for the overlay of that name."""
     plugins: tuple[Path, ...] = ()
     """The user's own code. Only the user names one: it is never stored in a file or read from one."""
+    is_edited: bool = False
+    """The program is the user's edit, and the file only gives it a name and inputs."""
     has_saved_steps: bool = False
     """The file brings a timeline of its own, which is shown unless passes are named. Opening it finds this out."""
 
@@ -40,4 +46,7 @@ class Request:
 
     @property
     def pipeline(self) -> tuple[str, ...]:
-        return tuple(self.passes) or (DEFAULT_PIPELINE if len(self.files) < 2 and not self.has_saved_steps else ())
+        if not self.passes:
+            return DEFAULT_PIPELINE if len(self.files) < 2 and not self.has_saved_steps else ()
+        stages = ["+".join(name * (not name.startswith(OFF)) for name in stage.split("+")) for stage in self.passes]
+        return tuple(stage for stage in stages if stage.strip("+"))

@@ -7,6 +7,7 @@ from itertools import islice
 from inspector import limits
 from inspector.ir.copying import callee_scope
 from inspector.ir.graph import CALLS, Graph, Node, Site
+from inspector.ir.journal import Journal
 from inspector.ir.program import Program, call_arguments
 
 _MOST_SITES = 1_000_000
@@ -62,6 +63,16 @@ def site_of(program: Program, node_id: int | None) -> Site | None:
     if list(node.ancestors())[-1].block is program.graph.block:
         return (node.id,)
     return next((site for site, found in all_sites(program) if found is node), None)
+
+
+def maker_of(program: Program, value: Site) -> Site | None:
+    """The site of the node that makes the value at a site."""
+    return (*value[:-1], program.values[value[-1]].node.id) if value[-1] in program.values else None
+
+
+def first_position(journal: Journal, site: Site) -> int:
+    """The step that makes the newest node on a site's way; 0 if they were all loaded."""
+    return next((number for number, step in enumerate(journal.steps, 1) if max(site) in step.touched().added), 0)
 
 
 def module_path(program: Program, site: Site) -> str:

@@ -20,6 +20,7 @@ from inspector.workspace.messages import Done, Failed, Opening, Order
 from inspector.workspace.plugins import watching
 from inspector.workspace.plugins.loading import use_kernels
 from inspector.workspace.plugins.watching import PluginError
+from inspector.workspace.sampling import report_running_nodes
 from inspector.workspace.wire import HEADER, Wire
 
 
@@ -29,6 +30,8 @@ def carry_out(work: Investigation, order: Order, send: Callable[[object], None])
         use_kernels(order.request.plugins)
     try:
         send(Done(order.job(work, send)))
+    except PluginError as error:
+        send(Failed(error.brief, str(error)))
     except InspectorError as error:
         send(Failed(str(error), site=getattr(error, "site", None)))
     except Exception as error:
@@ -79,6 +82,7 @@ def main() -> None:
         except BrokenPipeError:
             _leave(opening.folder)
 
+    report_running_nodes(work, send)
     while True:
         order = wire.unpack(orders.get())
         if order.request.plugins:

@@ -4,11 +4,13 @@ from functools import partial
 
 import pytest
 
+from inspector.debug.check import CheckOptions
 from inspector.debug.verdicts import Verdict
 from inspector.errors import InspectorError
 from inspector.formats.inputs import InputSpec
 from inspector.ir.printer import print_graph
 from inspector.workspace import jobs
+from inspector.workspace.checking import find_bad_step
 from inspector.workspace.examples import EXAMPLES, example_named
 from inspector.workspace.insight import annotate
 from inspector.workspace.investigation import Investigation
@@ -34,7 +36,7 @@ def test_every_example_has_steps_and_keeps_its_results(example):
     compared = jobs.compare_at(work, ignore)
     assert compared.comparison.position == len(work.journal.steps) > 0
     assert compared.comparison.verdict is Verdict.SAME
-    assert f"{example.name}.in.npz" in compared.inputs
+    assert f"{example.name}.in.npz" in compared.coverage.inputs[0]
 
 
 def test_the_classifier_tells_its_four_samples_apart(work):
@@ -86,7 +88,7 @@ def test_the_bad_step_of_a_fault_is_found():
     path, faults = example_named("views").path, frozenset({"missing-alias-annotations"})
     work = Investigation(Request((path,), passes=("optimize",), faults=faults))
     jobs.record(work, ignore)
-    blame = jobs.find_bad_step(work, ignore).first_bad
+    blame = find_bad_step(work, ignore, CheckOptions()).report.first_bad
     assert blame.pass_name == "dce" and "add_" in work.journal.step(blame.step).title
 
 

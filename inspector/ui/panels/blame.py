@@ -1,0 +1,125 @@
+"""The first bad step: what it did and why, the evidence against it, and what to do next."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import PurePath
+
+from inspector.analysis.explanation import label
+from inspector.debug.check import Blame
+from inspector.debug.contents import OPERANDS
+from inspector.errors import counted
+from inspector.ir.journal import Step
+from inspector.ui import blame as blaming
+from inspector.ui.markup import Html, join, paragraph, sentence, span, table, tag
+from inspector.ui.panels.verdict import VerdictPanel, verdict_text
+from inspector.ui.session import Session
+from inspector.workspace.checking import Checked
+from inspector.workspace.messages import Failed
+from inspector.workspace.sites import site_of
+
+_MOST_NODES = 8
+
+
+class BlamePanel(VerdictPanel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.inputs_changed)
+        self._was_running = False
+        session.worker.changed.connect(self._follow_job)
+
+    def _follow_job(self) -> None:
+        if self._was_running != self.session.is_running(blaming.BLAMING):
+            self._was_running = not self._was_running
+            self.invalidate()
+
+    def page(self) -> Iterator[Html]:
+        result = self.session.work.results.get("blame")
+        if self.session.is_running(blaming.BLAMING):
+            yield paragraph("Running the program step by step. Verdicts appear on the timeline.", look="muted")
+        elif isinstance(result, Checked):
+            blame = result.report.first_bad
+            yield from self._guilty(result, blame) if blame else self._innocent(result)
+        elif isinstance(result, Failed):
+            yield from self.failure(result)
+        else:
+            yield paragraph(
+                self.link("Find the first bad step", partial(blaming.find_bad_step, self.session)),
+                " (Ctrl+B) judges the end of every pass and bisects inside the first bad one. The rewrite that broke "
+                "the program appears here, with the evidence.",
+                look="muted",
+            )
+            yield paragraph(join(self._searches(), " · "))
+
+    def _searches(self, scan: bool = True, hunt: bool = True) -> Iterator[Html]:
+        if scan:
+            yield self.link("Scan every step", partial(blaming.find_bad_step, self.session, scan=True))
+        if hunt:
+            yield self.link("Hunt with awkward inputs", partial(blaming.find_bad_step, self.session, hunt=True))
+
+    def _innocent(self, checked: Checked) -> Iterator[Html]:
+        report, options, skip = checked.report, checked.options, self.session.work.request.skip
+        without = f" without {'steps' if len(skip) > 1 else 'step'} {', '.join(map(str, sorted(skip)))}" * bool(skip)
+        judged = f"{len(report.points):,} of {counted(report.end.position, 'step')}"
+        yield paragraph(
+            verdict_text(report.verdict),
+            f"{without}: no step is to blame. Judged {judged}; at the end, {report.end.reason}.",
+        )
+        yield paragraph(join(self._searches(not options.scan, not options.hunt), " · "))
+        yield self.coverage(report.coverage)
+        yield from self.pairs(report.end)
+
+    def _guilty(self, checked: Checked, blame: Blame) -> Iterator[Html]:
+        session, report = self.session, checked.report
+        step, is_hunted = session.work.journal.step(blame.step), report.inputs != report.coverage.inputs[0]
+        place = self.link(f"step {blame.step:,}", partial(blaming.go_to_blame, session))
+        yield paragraph(
+            verdict_text(blame.evidence.verdict), " from ", place, f", in {blame.pass_name}: ", tag("b", step.title)
+        )
+        links = list(self.culprit(blame.evidence.site, blame.step))
+        if blaming.blames_a_rule(session):
+            links.append(self.link("Leave it out and rerun", partial(blaming.leave_out, session)))
+            links.append(self.link("Reduce…", partial(blaming.reduce, session, self)))
+        if is_hunted:
+            links.append(self.link("Use these inputs", partial(blaming.use_hunted_inputs, session)))
+        else:
+            links += (
+                self.link("Compare every value", self._show_values),
+                *self._searches(not checked.options.scan, False),
+            )
+        yield paragraph(join(links, " · "))
+        evidence = [f"With {report.inputs}, {blame.reason}." if is_hunted else sentence(blame.reason)]
+        evidence.append("The program is good one step earlier.")
+        evidence += ["A later step hides the error."] * (not report.end.verdict.is_bad)
+        said = sentence(step.reason.strip().rpartition("\n")[2])
+        rows = [("Evidence", " ".join(evidence)), ("Reason", join([said, *self._rule(step, blame.step)], " "))]
+        yield table([*rows, ("Nodes", join(self._nodes(step, blame.step), ", ") or "none")])
+        yield from self.pairs(blame.evidence)
+        yield self.coverage(report.coverage)
+
+    def _show_values(self) -> None:
+        blaming.go_to_blame(self.session)
+        self.session.show_panel("values")
+
+    def _rule(self, step: Step, number: int) -> Iterator[Html]:
+        def show() -> None:
+            self.session.seek(number)
+            self.session.show_rule()
+
+        if source := step.rule_source:
+            yield self.link(f"{step.rule} in {PurePath(source.file).name}:{source.line}", show)
+
+    def _nodes(self, step: Step, number: int) -> Iterator[Html]:
+        """Operators come before their constants. One that was removed is shown as it stood in front of the step."""
+
+        def show(node: int, position: int) -> None:
+            self.session.seek(position)
+            self.session.select(site_of(self.session.work.program, node))
+
+        known = self.session.work.program.nodes
+        kinds = zip(step.touched(), ("added", "changed", "removed"), strict=True)
+        nodes = [(known[id_], what) for ids, what in kinds for id_ in sorted(ids) if id_ in known]
+        nodes = [pair for pair in nodes if pair[0].kind not in OPERANDS] or nodes
+        for node, what in nodes[:_MOST_NODES]:
+            link = self.link(label(node), partial(show, node.id, number - (what == "removed")))
+            yield join([link, span(what, what)], " ")
+        if len(nodes) > _MOST_NODES:
+            yield span(f"and {len(nodes) - _MOST_NODES:,} more", "muted")

@@ -1,0 +1,77 @@
+"""What differs between two steps, as IR text. With one handle on the timeline, it is what the step on show did."""
+
+from functools import partial
+
+from inspector.debug.diff import DiffLine
+from inspector.errors import counted
+from inspector.ui.code_view import CodeView, LineMark
+from inspector.ui.lexer import IRLexer
+from inspector.ui.markup import sentence
+from inspector.ui.panels.base import Panel
+from inspector.ui.session import Session
+from inspector.ui.widgets import ElidedLabel, column
+from inspector.ui.worker import Task
+from inspector.workspace.checking import TextDiff, text_diff
+from inspector.workspace.messages import Failed
+from inspector.workspace.sites import site_of
+
+_DIFFING = "Diffing the text"
+
+
+class DiffPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.moved, session.anchored, session.results_changed, session.selected)
+        self.caption, self.view = ElidedLabel("muted"), CodeView(IRLexer)
+        self.caption.setContentsMargins(10, 2, 10, 2)
+        self.view.setAccessibleName("Diff")
+        self.view.mark = self._mark
+        self.view.line_clicked.connect(self._select_line)
+        self.setLayout(column(self.caption, self.view))
+        self.setFocusProxy(self.view)
+        self._lines: list[DiffLine] = []
+
+    def refresh(self) -> None:
+        work, view = self.session.work, self.view
+        view.theme, span, result = self.session.theme, work.span, work.results.get("text diff")
+        is_current = isinstance(result, TextDiff) and result.span == span
+        if span[0] == span[1]:
+            view.placeholder = "Take a step to see what it changed, or press D for a second handle on the timeline."
+        elif is_current:
+            view.placeholder = "Nothing differs."
+        elif isinstance(result, Failed) and work.results.get("text diff asked") == span:
+            view.placeholder = sentence(result.message)
+        else:
+            view.placeholder = "Diffing…"
+            if work.results.get("text diff asked") != span or not self.session.is_running(_DIFFING):
+                work.results["text diff asked"] = span
+                self.session.compute("text diff", Task(_DIFFING, partial(text_diff, span=span), quiet=True))
+        self._show(result.lines if isinstance(result, TextDiff) and is_current else [])
+
+    def _show(self, lines: list[DiffLine]) -> None:
+        work, view = self.session.work, self.view
+        if lines is not self._lines:
+            self._lines = lines
+            view.set_lines([line.text for line in lines])
+            view.verticalScrollBar().setValue(0)
+            view.reveal(next((index for index, line in enumerate(lines) if line.sign in "+-!"), 0))
+        added, removed, weights = (sum(line.sign == sign for line in lines) for sign in "+-!")
+        counts = (
+            f"{counted(added, 'line')} added, {removed:,} removed"
+            + f", {counted(weights, 'value')} changed" * bool(weights)
+        )
+        self.caption.setText("From step {:,} to step {:,}".format(*work.span) + f": {counts}" * bool(lines))
+        node = work.selection.site[-1] if work.selection.site else -1
+        if not any(lines[index].node == node for index in view.chosen):
+            view.choose(found := next((index for index, line in enumerate(lines) if line.node == node), None))
+            if found is not None:
+                view.reveal(found)
+
+    def _mark(self, line: int) -> LineMark | None:
+        theme = self.session.theme
+        marks = {"+": ("+", theme.added), "-": ("−", theme.removed), "!": ("Δ", theme.changed)}
+        return marks.get(self._lines[line].sign)
+
+    def _select_line(self, line: int) -> None:
+        program, node = self.session.work.program, self._lines[line].node
+        if node is not None and node in program.nodes:
+            self.session.select(site_of(program, node) or (node,))

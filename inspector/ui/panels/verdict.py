@@ -1,0 +1,111 @@
+"""What the panels that show a verdict share: the verdict itself, the values that it rests on, and its coverage."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontMetrics
+
+from inspector.debug import measures
+from inspector.debug.check import Coverage
+from inspector.debug.verdicts import Comparison, Pair, Verdict
+from inspector.errors import counted
+from inspector.ir.graph import Site
+from inspector.ir.tensor import Array, Tensor
+from inspector.ui import run_settings
+from inspector.ui.markup import Html, code, join, number, paragraph, sentence, span, tag
+from inspector.ui.panels.base import PagePanel
+from inspector.ui.theme import text_font
+from inspector.workspace.divergence import ShownPair
+from inspector.workspace.messages import Failed
+from inspector.workspace.statistics import real_values, statistics
+
+_VERDICTS = {
+    Verdict.SAME: ("✓ Same", "good"),
+    Verdict.LOSSY: ("≈ Lossy", "warning"),
+    Verdict.DIFFERENT: ("✗ Different", "error"),
+    Verdict.BROKEN: ("✗ Broken", "error"),
+}
+_MOST_PAIRS, _MOST_NAMES = 24, 8
+
+
+def verdict_text(verdict: Verdict) -> Html:
+    return tag("b", span(*_VERDICTS[verdict]))
+
+
+class VerdictPanel(PagePanel):
+    def culprit(self, site: Site | None, position: int | None = None) -> Iterator[Html]:
+        if site:
+            yield self.link("Show the node", partial(self.session.show_node, site, position))
+
+    def failure(self, failed: Failed) -> Iterator[Html]:
+        yield paragraph("The programs could not be compared", look="title")
+        yield paragraph(sentence(failed.message))
+        change = self.link("Change the inputs", partial(self.session.show_panel, "inputs"))
+        yield paragraph(join([*self.culprit(failed.site), change], " · "))
+
+    def coverage(self, coverage: Coverage) -> Html:
+        """What the verdict is about, and what it says nothing of."""
+        settings = run_settings.summary(self.session.work.request)
+        change = self.link("Change", lambda: run_settings.RunSettingsDialog(self.session, self).show())
+        inputs, *gaps = coverage.lines()
+        first = join([f"{inputs}; {settings}. ", change])
+        return paragraph(join([first, *([". ".join(gaps) + "."] if gaps else [])], "<br>"), look="caption")
+
+    def pairs(self, comparison: Comparison) -> Iterator[Html]:
+        drawn, equal = [], []
+        for pair in sorted(comparison.pairs, key=lambda pair: -pair.verdict):
+            is_notable = pair.place.kind == "output" or pair.max_error or pair.verdict
+            (drawn if is_notable else equal).append(pair)
+        for pair in drawn[:_MOST_PAIRS]:
+            yield self._pair(pair, comparison.position)
+        if len(drawn) > _MOST_PAIRS:
+            more = counted(len(drawn) - _MOST_PAIRS, "further value")
+            yield paragraph(f"{more} compared, none with a worse verdict", look="caption")
+        if equal:
+            names = ", ".join(pair.name for pair in equal[:_MOST_NAMES]) + ", …" * (len(equal) > _MOST_NAMES)
+            yield paragraph(f"Identical after both runs: {names}", look="caption")
+
+    def _open(self, pair: Pair, position: int) -> None:
+        self.session.keep("pair", ShownPair(f"{pair.name}, at step {position:,}", pair.eager, pair.optimized))
+        self.session.show_panel("pair")
+
+    def _pair(self, pair: Pair, position: int) -> Html:
+        width = self.room // 3 - 8
+        eager, optimized = (
+            real_values(side) if isinstance(side, Tensor) else None for side in (pair.eager, pair.optimized)
+        )
+        magnitude = max((statistics(side).magnitude for side in (eager, optimized) if side is not None), default=0)
+        error = [span(f"difference: at most {number(pair.max_error)}", "caption")]
+        if math.isfinite(pair.snr):
+            error.append(span(f", SNR {pair.snr:.0f} dB", "caption"))
+        if eager is not None and optimized is not None and eager.shape == optimized.shape:
+            color = self.session.theme.error if pair.verdict.is_bad else self.session.theme.faint
+            gap = measures.distance(pair.eager, pair.optimized)
+            error.append(self._values(gap, statistics(gap).magnitude, width, ".2g", color))
+        columns = [
+            [span("eager", "caption"), self._side(pair.eager, eager, magnitude, width)],
+            [span("optimized", "caption"), self._side(pair.optimized, optimized, magnitude, width)],
+            error,
+        ]
+        kinds = dict.fromkeys(map(measures.describe, (pair.eager, pair.optimized)))
+        name = self.link(pair.name, partial(self._open, pair, position))
+        title = [tag("b", name), span(f"  {' against '.join(kinds)}", "caption")]
+        if pair.verdict:
+            title.append(span(f"  {pair.verdict}", _VERDICTS[pair.verdict][1]))
+        cells = (tag("td", *column, width=width + 8) for column in columns)
+        return tag("table", tag("tr", tag("td", *title, colspan=3)), tag("tr", *cells), cellspacing=0, look="spaced")
+
+    def _side(self, value: Any, values: Array | None, magnitude: float, width: int) -> Html:
+        if values is None:
+            return join([Html("<br>"), code(repr(value)[:80])])
+        return self._values(values, magnitude, width, ".7g")
+
+    def _values(self, values: Array, magnitude: float, width: int, form: str, color: str = "") -> Html:
+        """The picture of them all, over the first few in figures."""
+        figures = ", ".join(format(value, form) for value in values.flat[: width // 8])
+        figures = QFontMetrics(text_font(11)).elidedText(figures, Qt.TextElideMode.ElideRight, width - 4)
+        picture = self.heat_map(values, magnitude, width, 34 if values.squeeze().ndim > 1 else 20, color)
+        return join(["", picture, span(figures or "empty", "small")], "<br>")
