@@ -11,7 +11,7 @@ from inspector.runtime.running import RunSettings
 from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.examples import example_named
 from inspector.workspace.extensions import check_request
-from inspector.workspace.plugins.overlays import colouring
+from inspector.workspace.plugins.overlays import colouring_for
 from inspector.workspace.request import Request
 
 _EXAMPLE = "example:"
@@ -43,7 +43,7 @@ def add_shared_flags(parser: ArgumentParser, files: int | str = 1) -> None:
         nargs=files,
         type=_program_path,
         metavar="FILE",
-        help="a .pt, .pt2, IR text or .py file, or example:NAME",
+        help="a .pt, .pt2, IR text, .py file or recording, or example:NAME",
     )
     add("--entry", metavar="NAME", help="the method or function (default: forward, else the last one)")
     add("--training", action="store_true", help="keep the saved training flags, and do not load in eval mode")
@@ -90,6 +90,10 @@ def _numbers(arguments: Namespace) -> Numbers | None:
     return None
 
 
+def add_save_flag(parser: ArgumentParser) -> None:
+    parser.add_argument("--save", type=Path, metavar="OUT", help="save the program, inputs and steps as a recording")
+
+
 def request_from(arguments: Namespace) -> Request:
     passes = tuple(name.strip() for listed in arguments.passes for name in listed.split(",") if name.strip())
     numbers = _numbers(arguments)
@@ -109,5 +113,5 @@ def request_from(arguments: Namespace) -> Request:
     )
     check_request(request)
     if request.overlay and not request.plugins:
-        colouring(request)
+        colouring_for(request)
     return request

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from textwrap import indent
+from typing import Any
 
 from inspector.errors import InspectorError, counted
 from inspector.formats.loading import reading
@@ -68,6 +69,14 @@ class Opened(Investigation):
         own = catalogue(request.plugins).passes.keys() - catalogue().passes.keys()
         if own and named.isdisjoint(own):
             self.notices.append(f"No pass of a plugin was run. Name one with -p: {', '.join(sorted(own))}.")
+
+    def save(self, path: Path, position: int, **found: Any) -> None:
+        """As a recording that opens at `position`, with whatever else `saving.save` takes."""
+        from inspector.workspace.saving import save
+        from inspector.workspace.view import View
+
+        save(self, lambda progress: None, path, View(position), **found)
+        self.notices.append(f"Saved {path}")
 
     def tell_notices(self) -> None:
         """Standard output is for the result alone."""

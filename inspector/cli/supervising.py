@@ -30,7 +30,7 @@ def supervise(argv: Sequence[str]) -> int:
             if death is None:
                 return status
             if death.place.what in known:
-                raise InspectorError(f"{death.place.what} failed.\n{death.story}")
+                raise death.error
 
 
 if __name__ == "__main__":

@@ -45,13 +45,17 @@ class _Group(NamedTuple):
 def parse_ir(text: str, start: int = 0) -> Program:
     """A program of the graph that begins at `start`, and of its subgraphs. Whatever follows them is left unread."""
     program = Program(entry="forward")
-    # New values are named after their ids, which so must stay clear of the numbers in the text's own names.
-    program.next_id = max(map(int, _NUMBERED.findall(text, start)), default=-1) + 1
-    _Parser(Scanner(text, start), program, set(_SUBGRAPH.findall(text, start))).graph(program.entry)
+    program.next_id = first_free_number(text, start)
+    Parser(Scanner(text, start), program, set(_SUBGRAPH.findall(text, start))).graph(program.entry)
     return program
 
 
-class _Parser:
+def first_free_number(text: str, start: int = 0) -> int:
+    """New values are named after their ids, which so must stay clear of the numbers in the text's own names."""
+    return max(map(int, _NUMBERED.findall(text, start)), default=-1) + 1
+
+
+class Parser:
     """Reads one graph. Each node is verified as it is read, so that a flaw has a line."""
 
     def __init__(self, scanner: Scanner, program: Program, subgraphs: set[str]) -> None:
@@ -72,7 +76,7 @@ class _Parser:
         for kind, call, position in self.groups:
             scanner.expect(f"with {kind} =")
             with scanner.nested():
-                callee = _Parser(scanner, self.program, self.subgraphs).graph(call.inputs[0].constant)
+                callee = Parser(scanner, self.program, self.subgraphs).graph(call.inputs[0].constant)
             # A differentiable graph also returns what its backward pass needs.
             self.editor.set_results(callee.block, callee.results[: len(call.outputs)])
             self.verify(call, position)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from inspector.ir.device import Device
 from inspector.ir.graph import Block, Graph, Node, Value
 from inspector.ir.scanner import ESCAPES
-from inspector.ir.tensor import Tensor
+from inspector.ir.tensor import Tensor, format_sizes
 from inspector.ir.types import Type
 from inspector.ir.values import EnumMember, Missing, Object
 
@@ -24,28 +24,45 @@ def print_graph(graph: Graph, locations: bool = False) -> str:
     return "".join(f"{line.text}\n" for line in graph_lines(graph, locations))
 
 
-def graph_lines(graph: Graph, locations: bool = False) -> Iterator[Line]:
+def graph_lines(graph: Graph, locations: bool = False, handles: bool = False) -> Iterator[Line]:
+    """With `handles`, a constant that text cannot hold exactly is printed as its node's id, for `reparsing`."""
     header = ",\n      ".join(map(_declaration, graph.parameters))
     for text in f"graph({header}):".split("\n"):
         yield Line(text, graph.block.head)
-    yield from _block_lines(graph.block, "  ", "return", locations)
+    yield from _block_lines(graph.block, "  ", "return", locations, handles)
 
 
-def _block_lines(block: Block, indent: str, closer: str, locations: bool) -> Iterator[Line]:
+def _block_lines(block: Block, indent: str, closer: str, locations: bool, handles: bool) -> Iterator[Line]:
     for node in block.nodes:
         source = node.origin.source if locations else None
-        yield Line(indent + node_text(node) + (f" # {_escape(str(source))}" if source else ""), node)
+        yield Line(indent + node_text(node, handles) + (f" # {_escape(str(source))}" if source else ""), node)
         for index, inner in enumerate(node.blocks):
             yield Line(f"{indent}  block{index}({', '.join(map(_declaration, inner.parameters))}):", inner.head)
-            yield from _block_lines(inner, indent + "    ", "->", locations)
+            yield from _block_lines(inner, indent + "    ", "->", locations, handles)
     yield Line(f"{indent}{closer} ({_names(block.results)})", block.tail)
 
 
-def node_text(node: Node) -> str:
+def node_text(node: Node, handles: bool = False) -> str:
     """A node's own line, without its blocks."""
-    attributes = ", ".join(f"{name}={_attribute(value)}" for name, value in node.attributes.items())
+    attributes = ", ".join(
+        f"{name}={_handle(node, value) if handles and not _is_plain(value) else _attribute(value)}"
+        for name, value in node.attributes.items()
+    )
     outputs = ", ".join(map(_declaration, node.outputs))
     return f"{outputs} = {node.kind}{f'[{attributes}]' if attributes else ''}({_names(node.inputs)})"
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, int | float | str | Device | Type | Missing)
+
+
+def _handle(node: Node, value: Any) -> str:
+    if not isinstance(value, Tensor):
+        return f"<{type(value).__name__} @{node.id}>"
+    is_number = value.numel == 1 and value.quantizer is None
+    return f"<Tensor @{node.id} {value.dtype} {literal(value) if is_number else format_sizes(value.sizes)}>"
 
 
 def _declaration(value: Value) -> str:

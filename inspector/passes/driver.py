@@ -49,6 +49,7 @@ class Driver:
         self._shapes: Shapes | None = None
         self._analysed_at = 0
         self._last_allowed: int | None = None
+        self.pass_name = ""
         self._unannounced: str | None = None
         self._left_out: set[tuple[str, int]] = set()
         self._refused: set[tuple[str, int, str]] = set()
@@ -73,7 +74,7 @@ class Driver:
         """With `only_if_active`, the pass is listed only once it has a step or a refusal to show."""
         if self._analysed_at != self.journal.position:
             self.refresh()
-        self._unannounced = name
+        self.pass_name = self._unannounced = name
         if not only_if_active:
             self._announce()
 

@@ -36,12 +36,14 @@ def run_window(request: Request, screenshot: Path | None = None) -> int:
         # Python's own handler would wait for an event that may never come. The worker tidies up.
         leaving.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
         window.show()
+        window.session.plugins, window.plugins.adds_passes = request.plugins, not (request.plugins and request.passes)
         is_open = not request.files or window.files.open(request)
         if screenshot is None:
             return application.exec()
         if not is_open:
             raise InspectorError(window.session.notices[-1].text.removeprefix("Cannot open "))
-        _save_picture(window, screenshot, wait=request.step is not None or request.overlay is not None)
+        has_view = window.session.is_open and window.session.work.request.shows_saved_steps
+        _save_picture(window, screenshot, wait=has_view or request.step is not None or request.overlay is not None)
         return 0
 
 

@@ -36,7 +36,7 @@ _SYNTAX: tuple[tuple[Any, str], ...] = (
     (Punctuation, "punctuation"),
     (Operator, "punctuation"),
 )
-_LONGEST_LINE = 2000
+LONGEST_LINE = 2000
 """Characters painted of one line. Copying takes all of it."""
 
 LineMark = tuple[str, str]
@@ -74,7 +74,7 @@ class CodeView(QAbstractScrollArea):
 
     def set_lines(self, lines: Sequence[str]) -> None:
         self.lines, self.chosen = lines, range(0)
-        self._columns = min(max(map(len, lines), default=0), _LONGEST_LINE)
+        self._columns = min(max(map(len, lines), default=0), LONGEST_LINE)
         self._fit_scroll_bars()
         self.viewport().update()
 
@@ -130,7 +130,7 @@ class CodeView(QAbstractScrollArea):
         painter.drawText(QPointF(margin - (len(str(line + 1)) + 3) * self._advance, baseline), str(line + 1))
         painter.setClipRect(box.adjusted(margin, 0, 0, 0))
         left = margin - self.horizontalScrollBar().value()
-        for start, text, kind in spans(self.lexer, self.lines[line][:_LONGEST_LINE]):
+        for start, text, kind in spans(self.lexer, self.lines[line][:LONGEST_LINE]):
             painter.setPen(QColor(theme.syntax[kind]))
             painter.drawText(QPointF(left + start * self._advance, baseline), text)
         painter.setClipping(False)

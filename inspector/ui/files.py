@@ -1,50 +1,65 @@
 """The ways that a file reaches the session: a dialog, a drop, the clipboard, and a change on disk."""
 
+from __future__ import annotations
+
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QFileSystemWatcher, QMimeData, QObject, Qt, QTimer
+from PySide6.QtCore import QMimeData, QObject, Qt, QTimer
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QFileDialog
 
 from inspector.bundled import RESOURCES
 from inspector.ui.preferences import Preferences
+from inspector.ui.saves import SaveWatcher, stamp
 from inspector.ui.session import Notice, Session
 from inspector.workspace.request import Request
 
-_FILTER = "Programs (*.pt *.pt2 *.pth *.ptl *.py *.ir *.txt);;All files (*)"
-_SETTLE_MS = 400
-"""A file is read again once it has been left alone for this long, as saving one takes many writes."""
+if TYPE_CHECKING:
+    from inspector.ui.window import Window
+
+_FILTER = "Programs (*.pt *.pt2 *.pth *.ptl *.py *.ir *.txt *.log *.recording);;All files (*)"
 
 
 class Files(QObject):
-    def __init__(self, window: QWidget, session: Session, preferences: Preferences) -> None:
+    def __init__(self, window: Window, session: Session, preferences: Preferences) -> None:
         super().__init__(window)
         self._window, self._session, self._preferences = window, session, preferences
         self._pasted: TemporaryDirectory[str] | None = None
-        self._stamp: tuple[int, int] | None = None
-        self._watcher = QFileSystemWatcher(self)
-        self._settled = QTimer(self, singleShot=True, interval=_SETTLE_MS)
-        self._settled.timeout.connect(self._reload_if_changed)
-        self._watcher.fileChanged.connect(self._wait_until_settled)
-        self._watcher.directoryChanged.connect(self._notice_return)
+        self._saves = SaveWatcher(self)
+        self._saves.saved.connect(self._reload_changed)
 
     def open(self, request: Request) -> bool:
+        if not self._window.saving.may_leave(partial(self.open, request)):
+            return False
         path = request.files[0]
-        stamp = _stamp(path)
+        before = stamp(path)
         QGuiApplication.setOverrideCursor(Qt.CursorShape.WaitCursor)
         try:
             if not self._session.open(request):
                 return False
         finally:
             QGuiApplication.restoreOverrideCursor()
-        self._stop_watching()
-        if stamp and not self._is_ours(path):
+        self._saves.watch(())
+        if before and not self.is_ours():
             self._preferences.add_recent(path)
-            # The folder too, since an editor saves by putting a new file in the old one's place.
-            self._stamp = stamp
-            self._watcher.addPaths([str(path), str(path.absolute().parent)])
+            self._saves.watch([path], [before])
         return True
+
+    def reload(self) -> None:
+        if self._window.saving.may_leave(self.reload):
+            self._session.reload()
+
+    def note_saved(self, path: Path) -> None:
+        """Our own writing is no change on disk."""
+        work = self._session.work
+        self._preferences.add_recent(path)
+        if path.resolve() == work.path.resolve():
+            self._saves.watch(self._saves.paths)
+            if work.copy == work.path:  # It was too large to copy, so the next worker would read the new file.
+                QTimer.singleShot(0, self, partial(self.open, Request((path,), plugins=work.request.plugins)))
 
     def browse(self) -> None:
         recent = self._preferences.recent
@@ -70,37 +85,20 @@ class Files(QObject):
             self._session.tell(Notice("There is nothing to open. Copy IR text, TorchScript source or a file first."))
 
     def close(self) -> None:
-        self._stop_watching()
+        self._saves.watch(())
         if self._pasted:
             self._pasted.cleanup()
 
-    def _is_ours(self, path: Path) -> bool:
+    def is_ours(self) -> bool:
+        """Whether the open file is an example or pasted text, and so not the user's to write to."""
+        path = self._session.work.path
         return RESOURCES in path.parents or bool(self._pasted and path.parent == Path(self._pasted.name))
 
-    def _stop_watching(self) -> None:
-        self._settled.stop()
-        if watched := self._watcher.files() + self._watcher.directories():
-            self._watcher.removePaths(watched)
-
-    def _wait_until_settled(self) -> None:
-        self._settled.start()
-
-    def _notice_return(self) -> None:
-        if not self._watcher.files() and _stamp(self._session.work.path):
-            self._watcher.addPath(str(self._session.work.path))
-            self._settled.start()
-
-    def _reload_if_changed(self) -> None:
-        self._notice_return()
-        stamp = _stamp(self._session.work.path)
-        if stamp and stamp != self._stamp:
-            self._stamp = stamp
+    def _reload_changed(self) -> None:
+        if self._window.saving.is_writing:
+            self._saves.ask_again()
+        elif self._session.has_unsaved_edits:
+            text = f"{self._session.work.path.name} has changed on disk. Reloading it drops your edits."
+            self._session.tell(Notice(text, "warning", offer=("Reload", self.reload)))
+        else:
             self._session.reload()
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        found = path.stat()
-    except (OSError, ValueError):
-        return None
-    return (found.st_mtime_ns, found.st_size) if path.is_file() else None

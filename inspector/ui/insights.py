@@ -54,7 +54,7 @@ class Insights(QObject):
 
     def _follow_selection(self) -> None:
         overlay = self._session.work.request.overlay
-        if overlay and OVERLAYS[overlay].follows_selection:
+        if overlay in OVERLAYS and OVERLAYS[overlay].follows_selection:
             self._invalidate()
         self._pause.start()
 

@@ -20,7 +20,7 @@ class IRLexer(RegexLexer):
             (r"\w+::\w+", Name.Function),
             (r"(\w+)(=)", bygroups(Name.Attribute, Punctuation)),  # type: ignore[no-untyped-call]
             (r"-?(?:\d+\.?\d*(?:e[-+]?\d+)?j?|inf\b|nan\b)", Number),
-            (r"<Tensors?>|(?:True|False|None)\b", Number),
+            (r"<\w+[^<>]*>|(?:True|False|None)\b", Number),
             (r"[A-Za-z_][\w.]*", Name.Class),
             (r".", Punctuation),
         ]

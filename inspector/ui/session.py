@@ -13,10 +13,9 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from inspector.errors import InspectorError, counted
 from inspector.formats.inputs import InputSpec, argument_types
 from inspector.formats.loading import load_text
-from inspector.ir.program import Program
-from inspector.workspace.plugins.offers import Offer
 from inspector.ir.graph import Site
 from inspector.ir.journal import Refusal, Status
+from inspector.ir.program import Program
 from inspector.layout.diagram import Diagram
 from inspector.passes.driver import Event
 from inspector.ui.theme import LIGHT, Theme
@@ -27,6 +26,7 @@ from inspector.workspace.breakpoints import Breakpoints
 from inspector.workspace.extensions import check_request
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.messages import Failed
+from inspector.workspace.plugins.offers import Offer
 from inspector.workspace.request import Request
 from inspector.workspace.resuming import as_saved
 from inspector.workspace.sites import first_position, node_at, site_of

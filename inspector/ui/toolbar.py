@@ -20,6 +20,7 @@ from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.messages import Failed
 
 _NO_PASSES, _SAVED = "the files alone", "the saved steps"
+_EDITED, _LONGEST = "your own pipeline", 60
 
 
 class Toolbar(QToolBar):
@@ -52,17 +53,22 @@ class Toolbar(QToolBar):
             self.addWidget(widget)
         self.addAction(actions["fit"])
         session.opened.connect(self._list_pipelines)
+        session.offer_changed.connect(self._list_pipelines)
         for signal in (session.opened, session.inputs_changed, session.themed):
             signal.connect(self._show_inputs)
-        for signal in (session.opened, session.overlay_changed):
+        for signal in (session.opened, session.overlay_changed, session.offer_changed):
             signal.connect(self._list_overlays)
         session.results_changed.connect(self._show_choice)
 
     def _list_pipelines(self) -> None:
         box, request = self.pipeline, self._session.work.request
         unaided = _SAVED if request.has_saved_steps else _NO_PASSES
-        current = ",".join(request.pipeline) or unaided
+        current = ",".join(request.pipeline) or (_EDITED if request.passes else unaided)
+        current = _EDITED if len(current) > _LONGEST or "+" in current else current
         box.clear()
+        for name, summary in self._session.offer.passes.items():
+            box.addItem(name)
+            box.setItemData(box.count() - 1, tooltip(summary), Qt.ItemDataRole.ToolTipRole)
         for table in (PIPELINES, PASSES):
             if box.count():
                 box.insertSeparator(box.count())
@@ -79,7 +85,7 @@ class Toolbar(QToolBar):
         passes = tuple(name for name in self.pipeline.currentText().split(",") if name != _NO_PASSES)
         if passes == (_SAVED,):
             self._session.show_saved_steps()
-        elif passes != self._session.work.request.pipeline:
+        elif passes != (_EDITED,) and passes != self._session.work.request.pipeline:
             self._session.rerun(passes=passes, skip=frozenset())
 
     def _list_overlays(self) -> None:
@@ -89,6 +95,9 @@ class Toolbar(QToolBar):
         for name, row in OVERLAYS.items():
             box.addItem(row.title, name)
             box.setItemData(box.count() - 1, tooltip(row.summary), Qt.ItemDataRole.ToolTipRole)
+        for name, summary in self._session.offer.overlays.items():
+            box.addItem(name.replace("-", " ").capitalize(), name)
+            box.setItemData(box.count() - 1, tooltip(summary), Qt.ItemDataRole.ToolTipRole)
         box.setCurrentIndex(max(box.findData(self._session.work.request.overlay), 0))
 
     def _show_inputs(self) -> None:

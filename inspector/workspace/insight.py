@@ -42,7 +42,7 @@ def annotate(
     work: Investigation, report: Report, position: int, anchor: Site | None = None, with_run: bool = False
 ) -> Insight:
     """With a run, what it observes fills the gaps in the shapes, and it audits the analyses."""
-    chosen = colouring(work.request) if work.request.overlay else None
+    chosen = colouring_for(work.request) if work.request.overlay else None
     if chosen and chosen.prepare:
         chosen.prepare(work, position)
     look = Look.at(work, position)

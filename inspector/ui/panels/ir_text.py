@@ -8,10 +8,12 @@ from PySide6.QtCore import QTimer
 from inspector.ir.graph import Site
 from inspector.ir.printer import Line, graph_lines
 from inspector.ui.code_view import CodeView, LineMark
+from inspector.ui.editing import Editable, Text
 from inspector.ui.lexer import IRLexer
 from inspector.ui.panels.base import Panel
 from inspector.ui.session import Session
 from inspector.ui.widgets import ElidedLabel, column
+from inspector.workspace.drafts import GraphDraft
 from inspector.workspace.sites import graph_inside, node_at
 
 _LINES_A_TURN, _PAUSE_MS = 600, 60
@@ -29,8 +31,11 @@ class IRPanel(Panel):
         self.view.setAccessibleName("IR text")
         self.view.line_clicked.connect(self._select_line)
         self.view.mark = self._mark
-        self.setLayout(column(self.caption, self.view))
-        self.setFocusProxy(self.view)
+        self.editable = Editable(session, self.view)
+        self.editable.edit_wanted.connect(self._edit)
+        self.setLayout(column(self.caption, self.editable))
+        self.setFocusProxy(self.editable)
+        session.edit_wanted.connect(self._edit)
         self._calls: Site | None = None
         """The calls that lead to the graph in the view; None once it is out of date."""
         self._nodes: list[int] = []
@@ -42,6 +47,17 @@ class IRPanel(Panel):
         self._next_slice.timeout.connect(self._print_slice)
         session.opened.connect(self._forget)
         session.moved.connect(self._outdate)
+
+    def _edit(self, panel: str = "ir") -> None:
+        if panel != "ir":
+            return
+        session, program = self.session, self.session.work.program
+        session.show_panel("ir")
+        if self.editable.text is None:
+            draft = GraphDraft(program, graph_inside(program, self._calls or ()))
+            line = (self.view.chosen.start if self.view.chosen else self.view.verticalScrollBar().value()) + 1
+            self.editable.begin(Text(draft.text, line, lambda text: session.open_program(draft.read(text))))
+        self.setFocus()
 
     def _forget(self) -> None:
         self._nodes = []
@@ -61,7 +77,7 @@ class IRPanel(Panel):
             graph = graph_inside(work.program, calls)
             self.caption.setText(f"Inside {graph.name}")
             self.caption.setVisible(bool(calls))
-            self._calls, self._printed, self._printer = calls, ([], []), graph_lines(graph)
+            self._calls, self._printed, self._printer = calls, ([], []), graph_lines(graph, handles=True)
             self._next_slice.start(_PAUSE_MS)
             if len(self._nodes) < _LINES_A_TURN:
                 self._print_slice()

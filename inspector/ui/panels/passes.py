@@ -6,12 +6,14 @@ from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPersistent
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
+from inspector.ui import widgets
 from inspector.ui.canvas.ink import paint_stop
 from inspector.ui.markup import tooltip
+from inspector.ui.next_pass import NextPassMenu
 from inspector.ui.panels.base import Panel
 from inspector.ui.session import Session
 from inspector.ui.theme import text_font
-from inspector.ui.widgets import column
+from inspector.ui.widgets import column, link
 from inspector.workspace.outline import Kind, Row, outline
 
 Index = QModelIndex | QPersistentModelIndex
@@ -111,7 +113,13 @@ class PassesPanel(Panel):
         self.tree.setModel(self.model)
         self.tree.setItemDelegate(_RowPainter(self))
         self.tree.setAccessibleName("Passes and their steps")
-        self.setLayout(column(self.tree))
+        self.next_pass = NextPassMenu(session, self)
+        self.apply_next = link("Apply next…", self._offer_next, "Choose a pass that would change something here (A)")
+        edit = link("Edit pipeline", lambda: session.show_panel("pipeline"), "Add, remove and reorder passes (Ctrl+E)")
+        links = widgets.row(self.apply_next, None, edit)
+        links.setContentsMargins(10, 0, 10, 0)
+        self.setLayout(column(self.tree, links))
+        session.next_pass_wanted.connect(self._offer_next)
         self.setFocusProxy(self.tree)
         self._open: set[tuple[int, ...]] = set()
         self._opened_for_step: set[tuple[int, ...]] = set()
@@ -125,6 +133,10 @@ class PassesPanel(Panel):
         session.opened.connect(self._forget)
         session.timeline_changed.connect(self._outdate)
         session.moved.connect(self._note_move)
+
+    def _offer_next(self) -> None:
+        self.session.show_panel("passes")
+        self.next_pass.offer(self.mapToGlobal(self.rect().topRight()))
 
     def _forget(self) -> None:
         self._open.clear()

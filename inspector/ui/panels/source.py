@@ -1,14 +1,17 @@
 """The source line behind the selected node, or behind the step's rule."""
 
-import linecache
+from functools import partial
+from pathlib import Path
 
 from pygments.lexers.python import PythonLexer
 
 from inspector.ir.graph import SourceLocation
 from inspector.ui.code_view import CodeView
+from inspector.ui.editing import Editable, Text, save_text
 from inspector.ui.panels.base import Panel
-from inspector.ui.session import Session
+from inspector.ui.session import Notice, Session
 from inspector.ui.widgets import ElidedLabel, column
+from inspector.workspace.drafts import SourceDraft, check_syntax
 from inspector.workspace.sites import all_sites
 
 
@@ -20,13 +23,45 @@ class SourcePanel(Panel):
         self.view = CodeView(PythonLexer)
         self.view.setAccessibleName("Source")
         self.view.line_clicked.connect(self._select_line)
-        self.setLayout(column(self.caption, self.view))
-        self.setFocusProxy(self.view)
+        self.editable = Editable(session, self.view)
+        self.editable.edit_wanted.connect(self._edit)
+        self.editable.currentChanged.connect(self.invalidate)
+        self.setLayout(column(self.caption, self.editable))
+        self.setFocusProxy(self.editable)
+        session.edit_wanted.connect(self._edit)
+        session.plugin_wanted.connect(self._edit_plugin)
         self._follows_rule = False
         self._file = self._text = ""
         session.rule_wanted.connect(self._follow_rule)
         session.selected.connect(self._follow_program)
         session.opened.connect(self._follow_program)
+
+    def _edit(self, panel: str = "source") -> None:
+        session, line = self.session, self.view.chosen.start + 1
+        if panel != "source":
+            return
+        if self.editable.text:
+            self.setFocus()
+        elif self._follows_rule and Path(self._file) in session.plugins:
+            self._edit_plugin(Path(self._file), line)
+        elif self._follows_rule:
+            session.tell(Notice("Only the rules of a loaded plugin can be edited. Passes › Plugins starts one."))
+        elif draft := SourceDraft.of(session.work.program):
+            line = line if self._file == draft.name else 1
+            text = Text(draft.text, line, lambda text: session.open_program(draft.read(text)))
+            self.editable.begin(text._replace(copy_name=f"{Path(draft.name).stem}-edited.py"))
+        else:
+            said = "This source is only a note in a compiled program, so it cannot be edited. Its IR can."
+            session.tell(Notice(said, offer=("Edit the IR", partial(session.edit_wanted.emit, "ir"))))
+
+    def _edit_plugin(self, path: Path, line: int) -> None:
+        try:
+            text = path.read_text("utf-8")
+        except (OSError, UnicodeError) as error:
+            self.session.tell(Notice(f"Cannot edit {path.name} here: {error}", "error"))
+            return
+        self.session.show_panel("source")
+        self.editable.begin(Text(text, line, partial(save_text, path), path, check_syntax))
 
     def _follow_rule(self) -> None:
         self._follows_rule = True
@@ -38,7 +73,7 @@ class SourcePanel(Panel):
         work = self.session.work
         self.view.theme = self.session.theme
         if self._follows_rule and work.step and (rule := work.step.rule_source):
-            self._show(rule, "".join(linecache.getlines(rule.file)))
+            self._show(rule, work.rule_text(rule))
         else:
             # Only what the file itself carries is shown: a path inside a model is never opened.
             place = self._place()
@@ -54,7 +89,8 @@ class SourcePanel(Panel):
     def _show(self, place: SourceLocation | None, text: str) -> None:
         self._file = place.file if place else ""
         self.caption.setText(f"{place.file}, line {place.line}" if place else "")
-        self.caption.setVisible(bool(text))
+        self.caption.setVisible(bool(text) and not self.editable.text)
+        self.editable.start.setVisible(bool(text))
         if place:
             self.view.placeholder = f"It came from line {place.line} of {place.file}, whose text is not in this file."
         else:

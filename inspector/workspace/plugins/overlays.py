@@ -31,7 +31,7 @@ def overlays(plugins: Sequence[Path]) -> dict[str, Colouring]:
     return found
 
 
-def colouring(request: Request) -> Colouring:
+def colouring_for(request: Request) -> Colouring:
     name = request.overlay or ""
     known = OVERLAYS if name in OVERLAYS else overlays(request.plugins)
     if name not in known:

@@ -31,6 +31,12 @@ _MOST_FRAMES = 8
 class PluginError(InspectorError):
     """A plugin cannot be loaded, or its kernel or overlay failed."""
 
+    @property
+    def brief(self) -> str:
+        """Without the traceback in its middle."""
+        first, *rest = str(self).split("\n")
+        return " ".join([first, *rest[-1:]])
+
 
 class Place(NamedTuple):
     """The code of a plugin that is running. The rest is for a pass: the steps made so far, and the rule at work."""
@@ -55,10 +61,14 @@ class Death(NamedTuple):
     story: str
     """The traceback, whose last line is the cause."""
 
+    @property
+    def error(self) -> PluginError:
+        return PluginError(f"{self.place.what} failed.\n{self.story}")
+
     def events(self, journal: Journal) -> list[PassRun | Step]:
         """The failed step that ends a journal which holds the steps up to this death."""
         name, end = self.place.pass_name, len(journal.steps)
-        is_listed = journal.passes and journal.passes[-1].name.partition("@")[0] == name
+        is_listed = journal.passes and journal.passes[-1].name == name
         return [*([] if is_listed else [PassRun(name, end, end)]), self.place.failure(self.story)]
 
 
@@ -105,7 +115,7 @@ def watched(place: Place) -> Iterator[None]:
     """Run a plugin's code. What ended an earlier process is not run again; a pass is, since its program may differ."""
     for death in earlier_deaths():
         if death.place[:2] == place[:2] and not place.pass_name:
-            raise PluginError(f"{place.what} failed.\n{death.story}")
+            raise death.error
     is_timed = _watch and not _running and place.seconds > 0
     if _watch and is_timed:
         faulthandler.dump_traceback_later(min(place.seconds, 1e6), exit=True, file=_watch.stack)

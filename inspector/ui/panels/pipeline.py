@@ -1,0 +1,159 @@
+"""The pipeline as a list to edit: add, remove, reorder and switch off its passes."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QEvent, Qt, QTimer
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QAbstractItemView, QFrame, QListWidget, QListWidgetItem, QMenu, QToolButton
+
+from inspector.ui.markup import tooltip
+from inspector.ui.panels.base import Panel
+from inspector.ui.session import Session
+from inspector.ui.widgets import column, label, named, row
+from inspector.workspace import lineup
+from inspector.workspace.extensions import catalogue
+from inspector.workspace.lineup import Entry
+from inspector.workspace.saving import recipe_of
+
+_PLACE = Qt.ItemDataRole.UserRole
+_REPEATS = "The bracketed passes repeat until nothing changes."
+
+
+class _List(QListWidget):
+    """It takes Up and Down back from the timeline."""
+
+    def __init__(self, keys: dict[tuple[bool, int], Callable[[], None]]) -> None:
+        super().__init__(dragDropMode=QAbstractItemView.DragDropMode.InternalMove, frameShape=QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._keys = keys
+
+    def event(self, event: QEvent) -> bool:
+        is_claimed = isinstance(event, QKeyEvent) and event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down)
+        if event.type() == QEvent.Type.ShortcutOverride and is_claimed:
+            event.accept()
+            return True
+        return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if act := self._keys.get((bool(event.modifiers() & Qt.KeyboardModifier.AltModifier), event.key())):
+            act()
+        else:
+            super().keyPressEvent(event)
+
+
+class PipelinePanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.offer_changed)
+        self.entries: list[Entry] = []
+        self.menu = QMenu(self, toolTipsVisible=True)
+        self.menu.aboutToShow.connect(self._list_choices)
+        self.add = _button("Add…", "Add a pass after the chosen one (Insert)", self._offer_choices)
+        self.up = _button("↑", "Move it up (Alt+Up), or drag it", lambda: self._move(-1))
+        self.down = _button("↓", "Move it down (Alt+Down), or drag it", lambda: self._move(1))
+        self.remove = _button("Remove", "Remove it (Delete). Space only switches it off", self._remove)
+        keys = {
+            (False, Qt.Key.Key_Insert): self._offer_choices,
+            (False, Qt.Key.Key_Delete): self._remove,
+            (True, Qt.Key.Key_Up): self.up.click,
+            (True, Qt.Key.Key_Down): self.down.click,
+        }
+        self.list = named(_List({(alt, int(key)): act for (alt, key), act in keys.items()}), "The pipeline's passes")
+        self.empty = label("There are no passes. Add one, and it runs at once.", "muted", wrap=True)
+        self.empty.setContentsMargins(10, 4, 10, 4)
+        buttons = row(self.add, None, self.up, self.down, self.remove, spacing=2)
+        buttons.setContentsMargins(6, 0, 6, 2)
+        self.setLayout(column(buttons, self.empty, self.list))
+        self.setFocusProxy(self.list)
+        self.list.itemChanged.connect(self._switch)
+        self.list.currentRowChanged.connect(self._enable)
+        self.list.model().rowsMoved.connect(self._note_drop)
+
+    def refresh(self) -> None:
+        work = self.session.work
+        passes = recipe_of(work).pipeline if work.request.shows_saved_steps else work.request.passes
+        self._show(lineup.entries(passes or work.request.pipeline, catalogue()), self.list.currentRow())
+
+    def _show(self, entries: list[Entry], current: int) -> None:
+        known, scrolled = catalogue(), self.list.verticalScrollBar().value()
+        self.entries = entries
+        self.list.blockSignals(True)
+        self.list.clear()
+        for place, entry in enumerate(entries):
+            name, _, steps = entry.name.partition("@")
+            item = QListWidgetItem(_bracket(entries, place) + name + f" (first {steps})" * bool(steps))
+            item.setData(_PLACE, place)
+            item.setCheckState(Qt.CheckState.Checked if entry.is_on else Qt.CheckState.Unchecked)
+            summary = pass_.summary if (pass_ := known.pass_named(name)) else self.session.offer.passes.get(name, "")
+            item.setToolTip(tooltip(f"{name}: {summary}" + f"\n{_REPEATS}" * bool(entry.loop)))
+            self.list.addItem(item)
+        self.list.doItemsLayout()
+        self.list.verticalScrollBar().setValue(scrolled)
+        self.list.setCurrentRow(min(current, len(entries) - 1))
+        self.list.blockSignals(False)
+        self.empty.setVisible(not entries)
+        self._enable()
+
+    def _enable(self) -> None:
+        current, count = self.list.currentRow(), len(self.entries)
+        self.up.setEnabled(current > 0)
+        self.down.setEnabled(0 <= current < count - 1)
+        self.remove.setEnabled(current >= 0 and count > 1)
+
+    def _use(self, entries: list[Entry], current: int) -> None:
+        self._show(entries, current)
+        self.session.pipeline_edited.emit(lineup.spelled(entries))
+
+    def _switch(self, item: QListWidgetItem) -> None:
+        entries, place = list(self.entries), item.data(_PLACE)
+        entries[place] = entries[place]._replace(is_on=item.checkState() == Qt.CheckState.Checked)
+        QTimer.singleShot(0, self, lambda: self._use(entries, place))  # The item is still in use.
+
+    def _remove(self) -> None:
+        if self.remove.isEnabled():
+            place = self.list.currentRow()
+            self._use(self.entries[:place] + self.entries[place + 1 :], place)
+
+    def _move(self, by: int) -> None:
+        self._put(self.list.currentRow(), self.list.currentRow() + by)
+
+    def _note_drop(self, _: object, start: int, end: int, parent: object, before: int) -> None:
+        QTimer.singleShot(0, self, lambda: self._put(start, before - (before > start)))
+
+    def _put(self, place: int, target: int) -> None:
+        others = self.entries[:place] + self.entries[place + 1 :]
+        self._use(lineup.placed(others, self.entries[place], target), target)
+
+    def _offer_choices(self) -> None:
+        self.menu.popup(self.add.mapToGlobal(self.add.rect().bottomLeft()))
+
+    def _list_choices(self) -> None:
+        for inner in self.menu.findChildren(QMenu):
+            inner.deleteLater()
+        self.menu.clear()
+        known = catalogue()
+        groups = {title: self.menu.addMenu(title) for title in ("Passes", "Pipelines", "PyTorch's")}
+        rows = {name: entry.summary for table in (known.passes, known.pipelines) for name, entry in table.items()}
+        for name, summary in (self.session.offer.passes | rows).items():
+            group = "PyTorch's" if ":" in name else "Pipelines" if name in known.pipelines else "Passes"
+            menu = groups[group] if name in rows else self.menu
+            menu.setToolTipsVisible(True)
+            menu.addAction(name, lambda name=name: self._add(name)).setToolTip(tooltip(summary))
+
+    def _add(self, name: str) -> None:
+        entries, place = self.entries, (self.list.currentRow() + 1) or len(self.entries)
+        unused = max((entry.loop for entry in entries), default=0)
+        for index, entry in enumerate(lineup.entries([name], catalogue()), place):
+            entries = lineup.placed(entries, entry._replace(loop=entry.loop and entry.loop + unused), index)
+        self._use(entries, place)
+
+
+def _bracket(entries: list[Entry], place: int) -> str:
+    loop = entries[place].loop
+    follows, leads = (0 <= at < len(entries) and entries[at].loop == loop for at in (place - 1, place + 1))
+    return "" if not loop else "│ " if follows and leads else "└ " if follows else "┌ " if leads else "[ "
+
+
+def _button(text: str, hint: str, act: Callable[[], None]) -> QToolButton:
+    button = named(QToolButton(text=text, toolTip=hint), hint)
+    button.clicked.connect(act)
+    return button
