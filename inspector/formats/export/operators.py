@@ -34,8 +34,7 @@ def add_operator(frame: Frame, node: Json) -> None:
     if not target.startswith("torch.ops.") and _add_arithmetic(frame, node):
         return
     namespace, name, overload = [*map(identifier, target.removeprefix("torch.ops.").split(".")), "", ""][:3]
-    kind = f"{namespace or '_'}::{name or '_'}"
-    kind = _RENAMED.get(kind, kind)
+    kind = kind_of(f"{namespace or '_'}::{name or '_'}")
     if kind in STRUCTURAL:
         raise ValueError(f"{target} is not an operator")
     schema = schema_named(f"{kind}.{overload or 'default'}")
@@ -52,10 +51,15 @@ def add_operator(frame: Frame, node: Json) -> None:
         inputs,
         [_output_type(frame, output, results[index] if results else None) for index, output in enumerate(outputs)],
         names=["" if elements(output) is not None else frame.name_of(output) for output in outputs],
-        schema=None if schema is None or results is None else _as_printed(schema, given, results),
+        schema=None if schema is None or results is None else as_printed(schema, given, results),
     )
     for output, value in zip(outputs, made.outputs, strict=True):
         _bind(frame, output, value)
+
+
+def kind_of(name: str) -> str:
+    """TorchScript's name for an operator of an exported graph."""
+    return _RENAMED.get(name, name)
 
 
 def _arguments(frame: Frame, schema: Schema, saved: Sequence[Json]) -> list[Value] | None:
@@ -76,7 +80,7 @@ def _arguments(frame: Frame, schema: Schema, saved: Sequence[Json]) -> list[Valu
     return inputs
 
 
-def _as_printed(schema: Schema, given: tuple[Type, ...], results: tuple[Type, ...]) -> Schema:
+def as_printed(schema: Schema, given: tuple[Type, ...], results: tuple[Type, ...]) -> Schema:
     """IR text names no overloads. Export writes `add.Tensor(x, 1)` where TorchScript would find `add.Scalar`."""
     found = resolve(schema.name, given)
     return found[0] if found and found[1] == results else schema

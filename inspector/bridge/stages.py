@@ -1,0 +1,98 @@
+"""What a pass of PyTorch's made of the program, as one step of the journal."""
+
+import traceback
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from inspect import unwrap
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from inspector.bridge.values import Exchange
+from inspector.debug.contents import content_key
+from inspector.debug.lineage import STAGE_RULE
+from inspector.debug.stages import adopt
+from inspector.errors import InspectorError
+from inspector.ir.graph import CALLS, SourceLocation
+from inspector.ir.journal import Journal, Status, Step
+from inspector.ir.program import Program
+from inspector.ir.values import Object, walk
+from inspector.passes.driver import Driver, Stop
+from inspector.passes.inline import inline
+
+
+@dataclass
+class Desk:
+    """What lasts from one of PyTorch's passes to the next on one journal."""
+
+    exchange: Exchange = field(default_factory=Exchange)
+    _live: Any = None
+    _edits: object = None
+
+    def leave(self, journal: Journal, live: Any) -> None:
+        """Keep PyTorch's own form of the program, so that the next pass goes on with it and not with a copy."""
+        self._live, self._edits = live, _last_edits(journal)
+
+    def take(self, journal: Journal) -> Any:
+        """What was left, unless the program has changed since."""
+        live, self._live = self._live, None
+        return live if self._edits is _last_edits(journal) else None
+
+
+_DESKS: WeakKeyDictionary[Journal, Desk] = WeakKeyDictionary()
+
+
+def desk_of(journal: Journal) -> Desk:
+    return _DESKS.setdefault(journal, Desk())
+
+
+def _last_edits(journal: Journal) -> object:
+    return next((step.edits for step in reversed(journal.steps) if step.edits), None)
+
+
+def has_calls(program: Program) -> bool:
+    return any(node.kind in CALLS and program.callee(node) for node in program.graph.walk())
+
+
+def fingerprint(program: Program) -> Hashable:
+    """Equal for two readings of one live model, unless something has changed it."""
+    numbers = {value: index for index, value in enumerate(program.values.values())}
+    nodes = [
+        (node.kind, content_key(dict(node.attributes)), *map(numbers.get, node.inputs), *(v.type for v in node.outputs))
+        for node in program.nodes.values()
+    ]
+    slots = [(path, content_key(held)) for path, held in walk(program.root) if not isinstance(held, Object)]
+    return (*nodes, *slots)
+
+
+def record_stage(driver: Driver, stage: Program, function: Callable[..., Any] | None = None) -> bool:
+    """Edit the program into `stage`, and say whether that stands. `function` is the code that made the stage."""
+    if has_calls(driver.program):
+        # Stages are matched without their calls, and our inliner keeps track of where each value went.
+        inline(driver)
+    step = replace(adopt(driver.program, stage, driver.pass_name), rule_source=source_of(function))
+    is_skipped = driver.journal.position + 1 in driver.options.skip
+    if is_skipped:
+        for edit in reversed(step.edits):
+            edit.revert(driver.program)
+        step = replace(step, status=Status.SKIPPED, edits=(), replaced=())
+    driver.record(step)
+    driver.refresh()
+    return not is_skipped
+
+
+def source_of(function: Callable[..., Any] | None) -> SourceLocation | None:
+    code = function and getattr(unwrap(function), "__code__", None)
+    return SourceLocation(code.co_filename, code.co_firstlineno) if code else None
+
+
+@contextmanager
+def failing_as_a_step(driver: Driver, function: Callable[..., Any] | None = None) -> Iterator[None]:
+    """Whatever the pass raises becomes a failed step, and the program stays as it was."""
+    try:
+        yield
+    except (InspectorError, Stop):
+        raise
+    except Exception:
+        reason = traceback.format_exc(limit=-3).strip()
+        driver.record(Step(STAGE_RULE, driver.pass_name, reason, status=Status.FAILED, rule_source=source_of(function)))
