@@ -1,5 +1,7 @@
 """`inspector check`."""
 
+from __future__ import annotations
+
 import json
 import math
 import sys
@@ -7,8 +9,11 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from inspector.cli.flags import add_shared_flags, request_from
+from inspector.cli.display import qt_libraries
+from inspector.cli.flags import add_save_flag, add_shared_flags, request_from
 from inspector.cli.opening import Opened
 from inspector.debug.check import CheckOptions, Report, check
 from inspector.debug.reporting import as_json, print_report
@@ -16,7 +21,12 @@ from inspector.debug.verdicts import Progress, quietly
 from inspector.formats.recording.file import Recipe
 from inspector.ir.journal import Journal
 from inspector.runtime.runnable import require_runnable
+from inspector.workspace import checking
+from inspector.workspace.findings import of_check
 from inspector.workspace.saving import recipe_of
+
+if TYPE_CHECKING:
+    from inspector.debug.pairing import Pairing
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,6 +35,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--scan", action="store_true", help="judge every step, since an error can come and go")
     add("--values", action="store_true", help="compare intermediate values too, and name the first that diverges")
     add("--json", action="store_true", help="print the report as JSON")
+    add("--report", type=Path, metavar="OUT.html", help="write the report as one web page that needs nothing else")
+    add_save_flag(parser)
 
 
 def add_judging_flags(parser: ArgumentParser) -> Callable[..., object]:
@@ -54,8 +66,12 @@ def run(arguments: Namespace) -> int:
         if arguments.values:
             from inspector.debug.pairing import pair_values
 
-            position = report.first_bad.step if report.first_bad else report.end.position
+            position = report.deciding.position
             pairing = pair_values(journal, position, report.arguments, checked.recipe.settings, progress)
+        if arguments.report:
+            _write_report(checked, pairing, arguments.report)
+        if arguments.save:
+            _save(checked, arguments.save)
     checked.opened.tell_notices()
     if arguments.json:
         print(json.dumps(as_json(journal, report, pairing), indent=2))
@@ -64,10 +80,26 @@ def run(arguments: Namespace) -> int:
     return int(report.verdict.is_bad)
 
 
+def _write_report(checked: Checked, pairing: Pairing | None, path: Path) -> None:
+    with qt_libraries():
+        from inspector.ui.report.page import export_report
+
+    export_report(checked.opened, lambda progress: None, path, checked.report, pairing)
+    checked.opened.notices.append(f"Wrote {path}")
+
+
+def _save(checked: Checked, path: Path) -> None:
+    """It opens at the guilty step, with the inputs that showed the bug."""
+    report = checked.report
+    results = of_check(checking.Checked(checked.options, report))
+    checked.opened.save(path, report.deciding.position, results=results, arguments=report.arguments)
+
+
 @dataclass(frozen=True)
 class Checked:
     opened: Opened
     recipe: Recipe
+    options: CheckOptions
     report: Report
 
     @property
@@ -78,18 +110,18 @@ class Checked:
 def check_request(arguments: Namespace, progress: Progress) -> Checked:
     request = request_from(arguments)
     progress(f"Reading {request.files[0].name}", 0, 1)
-    opened = Opened(request)
+    opened = Opened(replace(request, tolerance=arguments.tolerance))
     request = opened.request = replace(opened.request, passes=opened.request.pipeline)
     require_runnable(opened.program)
     inputs = opened.inputs()  # They are chosen before a pass can write to the arguments' types.
     progress("Running the passes", 0, 1)
     opened.run_to_step()
-    recipe = recipe_of(opened, arguments.tolerance)
+    recipe = recipe_of(opened)
     options = CheckOptions(
         arguments.final, getattr(arguments, "scan", False), arguments.hunt, recipe.tolerance, request.step
     )
     report = check(opened.journal, inputs.values, recipe.settings, options, progress, inputs.description)
-    return Checked(opened, recipe, report)
+    return Checked(opened, recipe, options, report)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from inspector.cli.flags import add_shared_flags, request_from
+from inspector.cli.flags import add_save_flag, add_shared_flags, request_from
 from inspector.cli.opening import Opened
 from inspector.ir.journal import Journal, Status
 from inspector.ir.printer import print_graph
@@ -10,6 +10,7 @@ from inspector.ir.printer import print_graph
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_shared_flags(parser)
+    add_save_flag(parser)
     parser.add_argument("--locations", action="store_true", help="print each node's source location")
     parser.add_argument("--explain", action="store_true", help="print each rewrite and refusal first, as comments")
 
@@ -17,6 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     opened = Opened(request_from(arguments))
     opened.run_to_step()
+    if arguments.save:
+        opened.save(arguments.save, opened.journal.position)
     opened.tell_notices()
     if arguments.explain:
         _explain(opened.journal)
@@ -29,8 +32,10 @@ def _explain(journal: Journal) -> None:
         print(f"#  {mark:>8}  {' '.join(f'{title}: {reason}'.split())}")
 
     for pass_run in journal.passes:
+        if pass_run.start > journal.position:
+            return
         print(f"# {pass_run.name}")
-        for number in range(pass_run.start + 1, pass_run.end + 1):
+        for number in range(pass_run.start + 1, min(pass_run.end, journal.position) + 1):
             step = journal.step(number)
             status = "" if step.status is Status.APPLIED else f"({step.status.value}) "
             comment(str(number), status + step.title, step.reason)

@@ -12,7 +12,7 @@ from inspector.workspace.insight import annotate
 def add_arguments(parser: ArgumentParser) -> None:
     add_shared_flags(parser)
     add_overlay_flag(parser)
-    parser.add_argument("--theme", choices=("light", "dark"), default="light", help="for .png and .svg")
+    parser.add_argument("--theme", choices=("light", "dark"), default="light", help="for .png, .svg and .dot")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help="a .png, .svg, .dot or .json")
 
 
@@ -21,7 +21,7 @@ def run(arguments: Namespace) -> int:
     opened = Opened(request)
     opened.run_to_step(to_the_end=True)
     overlay, labels = None, None
-    if arguments.output.suffix.lower() in (".png", ".svg"):
+    if arguments.output.suffix.lower() != ".json":
         insight = annotate(opened, lambda progress: None, opened.journal.position)
         overlay, labels = insight.overlay, insight.labels
     with qt_libraries():

@@ -1,8 +1,11 @@
 """Writing what a run computed."""
 
+import glob
 import os
+import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,6 +15,8 @@ from inspector.errors import InspectorError
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.values import EnumMember, Object
 from inspector.runtime.running import Run, leaves
+
+_ABANDONED_SECONDS = 60
 
 
 def output_arrays(run: Run) -> dict[str, Array]:
@@ -39,9 +44,17 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
             return
         target = path.resolve()
-        partial = target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
+        stem = f".{target.name[:60]}."
+        partial = target.with_name(f"{stem}{os.getpid()}.partial")
+        for left in target.parent.glob(f"{glob.escape(stem)}*.partial"):
+            # A writer that was killed has left it, unless it is still growing.
+            with suppress(OSError):
+                if time.time() - left.stat().st_mtime > _ABANDONED_SECONDS:
+                    left.unlink()
         try:
             with partial.open("wb") as file:
+                with suppress(OSError):
+                    shutil.copymode(target, partial)
                 yield file
             partial.replace(target)
         finally:

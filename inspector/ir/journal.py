@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
@@ -117,6 +119,16 @@ class Journal:
             self.position -= 1
             for edit in reversed(self.steps[self.position].edits):
                 edit.revert(self.program)
+
+    @contextmanager
+    def visiting(self, position: int) -> Iterator[None]:
+        """Stand at a position for a while, and then go back."""
+        home = self.position
+        self.seek(position)
+        try:
+            yield
+        finally:
+            self.seek(home)
 
     def begin_pass(self, name: str) -> None:
         self.passes.append(PassRun(name, len(self.steps), len(self.steps)))

@@ -1,12 +1,19 @@
 """A scene as JSON, and as Graphviz text."""
 
 import json
+from collections import defaultdict
+from dataclasses import dataclass, field
 from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
 
 from inspector.layout.items import Item, Kind
 from inspector.layout.problem import Point
 from inspector.layout.scene import Edge, Scene
+
+Attributes = dict[str, str]
+
+_FONT = {"fontname": "Helvetica", "fontsize": "11"}
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "&": "&amp;"})
 
 
 def to_json(scene: Scene, steps: int) -> str:
@@ -22,22 +29,48 @@ def to_json(scene: Scene, steps: int) -> str:
     return json.dumps({"steps": steps, "nodes": nodes, "edges": edges}) + "\n"
 
 
-def to_dot(scene: Scene) -> str:
+class Aside(NamedTuple):
+    """A card that is not in the scene, and the index of the one that it stands beside."""
+
+    beside: int
+    label: str
+    attributes: Attributes
+
+
+@dataclass
+class Styling:
+    """Graphviz's attributes for all and for single items, further lines of their labels, and what else to draw."""
+
+    graph: Attributes = field(default_factory=dict)
+    node: Attributes = field(default_factory=dict)
+    edge: Attributes = field(default_factory=dict)
+    items: defaultdict[int, Attributes] = field(default_factory=lambda: defaultdict(dict))
+    notes: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
+    asides: list[Aside] = field(default_factory=list)
+    links: list[tuple[int, int, str]] = field(default_factory=list)
+
+
+def to_dot(scene: Scene, style: Styling | None = None) -> str:
     """The same cards and boxes, for Graphviz to lay out in its own way."""
-    edges = list(scene.edges())
-    joined = {end for edge in edges for end in edge[:2]}
-    lines = ["digraph {", '  node [shape=box, style=rounded, fontname="Helvetica", fontsize=11];']
+    edges, style = list(scene.edges()), style or Styling()
+    joined = {end for edge in [*edges, *style.links] for end in edge[:2]} | {aside.beside for aside in style.asides}
+    lines = [
+        "digraph {",
+        f"  graph {_listed(_FONT | style.graph)};",
+        f"  node {_listed({'shape': 'box', 'style': 'rounded'} | _FONT | style.node)};",
+        f"  edge {_listed(_FONT | style.edge)};",
+    ]
 
     def add(index: int, indent: str) -> None:
         card, level = scene.drawings[index].card, scene.level_of.get(index)
-        rows = [(card.title, card.caption), *([word for field in line for word in field] for line in card.lines)]
-        label = "\\n".join(" ".join(filter(None, row)).replace("\\", "\\\\").replace('"', '\\"') for row in rows)
-        label = label.replace("&", "&amp;")
+        rows = [(card.title, card.caption), *([word for part in line for word in part] for line in card.lines)]
+        label = "\n".join([*(" ".join(filter(None, row)) for row in rows), *style.notes[index]])
+        attributes = _listed({"label": label} | style.items[index])
         is_cluster = level is not None and scene.item(index).kind is not Kind.SECTION
         if is_cluster:
-            lines.append(f'{indent}subgraph cluster_{index} {{ label="{label}"; fontname="Helvetica";')
+            lines.append(f"{indent}subgraph cluster_{index} {{ graph {attributes};")
         if level is None or index in joined:
-            lines.append(f'{indent}n{index} [label="{label}"];')
+            lines.append(f"{indent}n{index} {attributes};")
         for child in range(level.first, level.first + len(level.inside.children)) if level else ():
             add(child, indent + "  " * is_cluster)
         if is_cluster:
@@ -45,7 +78,17 @@ def to_dot(scene: Scene) -> str:
 
     add(0, "  ")
     lines += [f"  n{edge.source} -> n{edge.target};" for edge in edges]
+    for number, aside in enumerate(style.asides):
+        lines.append(f"  aside{number} {_listed({'label': aside.label} | aside.attributes)};")
+        lines.append(f"  n{aside.beside} -> aside{number} [style=dotted, arrowhead=none];")
+    for source, target, label in style.links:
+        lines.append(f"  n{source} -> n{target} {_listed({'label': label, 'style': 'dashed', 'constraint': 'false'})};")
     return "\n".join([*lines, "}", ""])
+
+
+def _listed(attributes: Attributes) -> str:
+    pairs = (f'{name}="{text.translate(_ESCAPES)}"' for name, text in attributes.items())
+    return f"[{', '.join(pairs)}]"
 
 
 def _drawn(scene: Scene) -> list[int]:

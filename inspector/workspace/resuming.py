@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from inspector.errors import InspectorError
+from inspector.formats.inputs import InputSpec
 from inspector.passes.table import BUILT_IN, FAULTS
 from inspector.runtime.running import RunSettings
 from inspector.workspace.request import Request
@@ -19,6 +20,8 @@ def resumed(request: Request, saved: Recording) -> Request:
     recipe, usual, has_steps = saved.recipe, RunSettings(), bool(saved.journal.passes)
     given = {name: value for name, value in vars(request.settings).items() if value != getattr(usual, name)}
     request = replace(request, settings=replace(recipe.settings, **given), has_saved_steps=has_steps)
+    if request.tolerance is None:
+        request = replace(request, tolerance=recipe.tolerance)
     if request.passes or not (has_steps or recipe.pipeline):
         return request
     request = replace(request, **{name: own | getattr(request, name) for name, own in as_saved(saved).items()})
@@ -36,9 +39,19 @@ def as_saved(saved: Recording) -> dict[str, Any]:
     return {"faults": saved.recipe.faults.intersection(FAULTS), "skip": saved.recipe.skip}
 
 
+def is_as_saved(request: Request, saved: Recording) -> bool:
+    return request.shows_saved_steps and request == replace(request, **as_saved(saved))
+
+
+def runs_as_saved(request: Request, saved: Recording) -> bool:
+    """Whether the saved results still hold."""
+    recipe = saved.recipe
+    return (request.inputs, request.settings, request.tolerance) == (InputSpec(), recipe.settings, recipe.tolerance)
+
+
 def passes_again(request: Request, saved: Recording) -> tuple[str, ...]:
     """The passes to run in place of the saved steps, which hold only for the faults and skips that made them."""
-    if request == replace(request, **as_saved(saved)):
+    if is_as_saved(request, saved):
         return ()
     if not _can_run(saved):
         raise InspectorError(f"saved steps cannot be left out or given other faults. {_why_not(saved)}")

@@ -12,13 +12,13 @@ from inspector.ui.panels.table import PANELS
 from inspector.workspace.examples import EXAMPLES
 
 # These wait in a dialog, or end the run.
-AVOIDED = ("open", "numbers", "break-chosen", "quit", "palette", "shortcuts")
+AVOIDED = ("open", "save", "save-as", "numbers", "break-chosen", "quit", "palette", "shortcuts")
 RESTARTING = ("example:", "fault:", "reload", "rerun", "skip", "paste", "cancel", "theme:", "reset-layout")
 
 
 def test_a_monkey_at_the_window(worker_in_process, classifier):
     user, window, dice = classifier, classifier.window, random.Random(int(os.environ.get("MONKEY_SEED", 0)))
-    names = [action.name for action in ACTIONS if action.name not in AVOIDED]
+    names = [action.name for action in ACTIONS if action.name not in AVOIDED and "export:" not in action.name]
     weights = [0.1 if name.startswith(RESTARTING) else 4 if name.startswith("next") else 1 for name in names]
     targets = [window.workbench.timeline, window.workbench.graph.canvas, *(user.panels[row.name] for row in PANELS)]
     QApplication.clipboard().setText("graph(%x : Tensor):\n  return (%y)")

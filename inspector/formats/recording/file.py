@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+import linecache
 import os
 import struct
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -79,7 +80,7 @@ class Recording:
     is_reproducer: bool = False
     """The recipe is there to be run again, and the steps only serve those who lack its passes."""
     rules: dict[str, str] = field(default_factory=dict)
-    """The text of the files that the steps' rules are written in."""
+    """The text of the files that the steps' rules are written in. Those that it lacks are read on saving."""
     results: dict[str, Any] = field(default_factory=dict)
     """What was found, by name, as plain values and `Finding`s."""
 
@@ -89,13 +90,9 @@ def write_recording(
 ) -> None:
     """The old file stays whole until the new one is."""
     journal, encode = recording.journal, Encoder()
-    position = journal.position
     progress("Gathering the steps", 0, 0)
-    journal.seek(0)
-    try:
+    with journal.visiting(0):
         data = {name: encode(value) for name, value in _sections(recording, encode.paths).items()}
-    finally:
-        journal.seek(position)
     data |= {"table": encode.table, "view": recording.view}
     with replacing(path) as file:
         with zipfile.ZipFile(file, "w") as archive:
@@ -132,9 +129,18 @@ def _sections(recording: Recording, paths: ShortPaths) -> dict[str, Any]:
         "settings": recipe.settings,
         "tolerance": recipe.tolerance,
         "reproducer": recording.is_reproducer,
-        "rules": {paths(name): text for name, text in recording.rules.items()},
+        "rules": {paths(file): rule_text(file, recording.rules) for file in _rule_files(journal)},
         "results": recording.results,
     }
+
+
+def rule_text(file: str, saved: Mapping[str, str]) -> str:
+    """The text of a rule's file. A recording that was read has a text for each, so it can never have a file opened."""
+    return saved[file] if file in saved else "".join(linecache.getlines(file))
+
+
+def _rule_files(journal: Journal) -> list[str]:
+    return sorted({step.rule_source.file for step in journal.steps if step.rule_source})
 
 
 def _write_aligned(archive: zipfile.ZipFile, name: str, blob: Array) -> None:
@@ -158,7 +164,9 @@ def read_recording(archive: Archive) -> Recording:
             if not conforming(annotation)(parts[name]):
                 raise ValueError(f"its {name} cannot be read")
         recipe = Recipe(parts["pipeline"], parts["faults"], parts["skip"], parts["settings"], parts["tolerance"])
-        return Recording(_journal(parts), recipe, data["view"], parts["reproducer"], parts["rules"], parts["results"])
+        journal = _journal(parts)
+        rules = {file: parts["rules"].get(file, "") for file in _rule_files(journal)}
+        return Recording(journal, recipe, data["view"], parts["reproducer"], rules, parts["results"])
     except _DAMAGE as error:
         raise InspectorError(f"the recording is damaged: {error or type(error).__name__}") from error
 

@@ -1,4 +1,4 @@
-"""A whole diagram on one page, with its legend, as PNG or SVG."""
+"""A whole diagram on one page, with its legend, as PNG, SVG or Graphviz text."""
 
 import math
 
@@ -10,9 +10,11 @@ from PySide6.QtWidgets import QApplication
 from inspector.ir.graph import Site
 from inspector.ir.journal import Step
 from inspector.layout.diagram import Diagram
+from inspector.layout.export import to_dot
 from inspector.layout.scene import Rect
 from inspector.ui.canvas import ink
 from inspector.ui.canvas.changes import StepView
+from inspector.ui.canvas.graphviz import styling
 from inspector.ui.canvas.legend import Legend
 from inspector.ui.canvas.look import Look
 from inspector.ui.canvas.painting import paint_scene
@@ -33,10 +35,7 @@ class Sheet:
         self.look = Look(diagram.program, THEMES[theme], overlay)
         self.look.set_labels(labels)
         if step:
-            view = StepView(diagram, step)
-            diagram.folding.revealed = view.to_reveal()
-            diagram.arrange()
-            self.look.marks = view.marks()
+            self.look.marks = StepView(diagram, step).marks()
         self.look.place_links(diagram)
         self.scene, self.legend = diagram.scene, Legend(self.look)
         rects = [self.scene.bounds, *(ghost.rect for ghost in self.look.marks.ghosts)]
@@ -44,6 +43,13 @@ class Sheet:
         beside = _LABEL_ROOM * (3 if self.look.links else 1)
         self.window: Rect = min(left) - beside, min(top) - _MARGIN, max(right) + _LABEL_ROOM, max(bottom) + _MARGIN
         self._indent = round(self.legend.size.width()) + _MARGIN if self.legend.size.width() else 0
+
+    @property
+    def width(self) -> int:
+        return self._size(1).width()
+
+    def dot(self) -> bytes:
+        return to_dot(self.scene, styling(self.scene, self.look)).encode(errors="replace")
 
     def png(self) -> bytes:
         """At twice the size where that is not too large."""

@@ -1,6 +1,6 @@
 """The widget's lower half: it paints a scene through a camera, and turns the mouse into pans, zooms and clicks."""
 
-from PySide6.QtCore import QEasingCurve, QEvent, QPointF, Qt, QVariantAnimation, Signal
+from PySide6.QtCore import QEasingCurve, QEvent, QPointF, Qt, QTimer, QVariantAnimation, Signal
 from PySide6.QtGui import (
     QHelpEvent,
     QMouseEvent,
@@ -26,7 +26,7 @@ from inspector.ui.canvas.painting import paint_scene
 from inspector.ui.canvas.tooltips import tooltip
 from inspector.ui.theme import LIGHT
 
-_MOVE_MILLISECONDS, _ZOOM_STEP = 220, 1.25
+_MOVE_MILLISECONDS, _ZOOM_STEP, _FEW_CARDS = 220, 1.25, 200
 
 
 class Viewport(QWidget):
@@ -54,6 +54,8 @@ class Viewport(QWidget):
         self._animation.setDuration(_MOVE_MILLISECONDS)
         self._animation.setEasingCurve(QEasingCurve.Type.OutCubic)
         self._animation.valueChanged.connect(self._advance)
+        self._minimap_pause = QTimer(self, singleShot=True, interval=_MOVE_MILLISECONDS + 30)
+        self._minimap_pause.timeout.connect(self._repaint_minimap)
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
@@ -83,6 +85,11 @@ class Viewport(QWidget):
 
     def pan_by(self, pixels: QPointF) -> None:
         self._centre_on(self.camera.x - pixels.x() / self.camera.zoom, self.camera.y - pixels.y() / self.camera.zoom)
+
+    def look_at(self, x: float, y: float, zoom: float) -> None:
+        self.settle()
+        self.camera.zoom = zoom
+        self._centre_on(x, y)
 
     def settle(self) -> None:
         """Skip to the end of any animation."""
@@ -137,6 +144,14 @@ class Viewport(QWidget):
         self.update()
 
     def _repaint_all(self) -> None:
+        """The minimap of a big scene costs more than the view, and catches up once the steps pause."""
+        if self.scene and len(self.scene.drawings) > _FEW_CARDS:
+            self._minimap_pause.start()
+            self.update()
+        else:
+            self._repaint_minimap()
+
+    def _repaint_minimap(self) -> None:
         self.minimap.invalidate()
         self.update()
 
@@ -159,7 +174,8 @@ class Viewport(QWidget):
                 return
             paint_scene(painter, self.scene, self.look, self.camera.window, self.camera.zoom, self._motion)
             self.minimap.paint(painter, self.scene, self.look, self.camera.window, self.size())
-            self.breadcrumbs.paint(painter, self.scene, self.look, self.width() - Minimap.WIDTH - 5 * INSET)
+            room = self.width() - Minimap.WIDTH - 5 * INSET
+            self.breadcrumbs.paint(painter, self.scene, self.look, self.camera.window, room)
             legend = Legend(self.look)
             legend.paint(painter, QPointF(INSET, self.height() - INSET - legend.size.height()))
 

@@ -62,7 +62,7 @@ class Canvas(Viewport):
         self.pins, self._highlights, self._stops = [], [], []
         self.set_focus(Focus.ALL)
         self._first_view()
-        self._repaint_all()
+        self._repaint_minimap()
 
     def forget_steps(self) -> None:
         """The program is as loaded, and the ids that steps made will be given out again."""
@@ -102,7 +102,7 @@ class Canvas(Viewport):
 
     def set_theme(self, theme: Theme) -> None:
         self.look.theme = theme
-        self._repaint_all()
+        self._repaint_minimap()
 
     def set_focus(self, focus: Focus) -> None:
         """Show only the neighbourhood of the selection, only what the step touched, or all."""
@@ -196,16 +196,16 @@ class Canvas(Viewport):
             self._rearrange(box)
 
     def open_all(self) -> None:
-        self._refold(Folding(everything=True))
+        self.set_folding(Folding(everything=True))
 
     def close_all(self) -> None:
-        self._refold(Folding(depth=0))
+        self.set_folding(Folding(depth=0))
 
     def reset_boxes(self) -> None:
         if self.diagram:
-            self._refold(Folding.at_first(self.diagram.root))
+            self.set_folding(Folding.at_first(self.diagram.root))
 
-    def _refold(self, folding: Folding) -> None:
+    def set_folding(self, folding: Folding) -> None:
         if self.diagram:
             self.diagram.folding = folding
             self._rearrange(self.look.selected)
