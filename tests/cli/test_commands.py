@@ -110,3 +110,10 @@ def test_the_window_says_why_it_cannot_open_and_never_aborts(platform, cause):
 def test_a_missing_library_is_named_by_its_package(monkeypatch):
     monkeypatch.setattr(display, "_loads", lambda library: library != "libEGL.so.1")
     assert display.why_qt_failed("").endswith("sudo apt-get install libegl1")
+
+
+def test_printed_ir_reads_back_whatever_the_locale(tmp_path):
+    (tmp_path / "word.py").write_text("def forward(): return 'größe €'", encoding="utf-8")
+    arguments = [sys.executable, "-m", "inspector", "opt", tmp_path / "word.py"]
+    printed = subprocess.run(arguments, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}, check=True)
+    assert parse_ir(printed.stdout.decode()).graph.block.results[0].constant == "größe €"

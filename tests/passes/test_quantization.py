@@ -208,6 +208,7 @@ def test_the_cast_fault_shows_only_beyond_the_range(largest, is_bad):
         (lambda: [tensor(2, 3, 6, 6)], "calibration has to run the program, but it raises on these inputs"),
         (lambda: [Tensor.of(np.full((1, 4, 3, 3), np.nan, np.float32))], "input x holds NaN"),
         (lambda: [Tensor.of(np.full((1, 4, 3, 3), -np.inf, np.float32))], "input x holds infinity"),
+        (lambda: [tensor(0, 4, 3, 3)], "inputs have no elements"),
     ],
 )
 def test_bad_calibration_data(inputs, message):

@@ -107,6 +107,8 @@ def _finite_inputs(driver: Driver) -> Sequence[Any]:
                     f"the calibration input {argument.base_name or argument.name} holds "
                     f"{'NaN' if np.isnan(values).any() else 'infinity'}, so it has no range; give finite --inputs"
                 )
+    if (tensors := tensors_in(list(inputs))) and not any(tensor.numel for tensor in tensors):
+        raise InspectorError("the calibration inputs have no elements, so they have no range; give other --inputs")
     return inputs
 
 
