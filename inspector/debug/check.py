@@ -79,13 +79,12 @@ class Coverage:
         return Coverage([inputs], [], judge.blocks.unrun(), list(dict.fromkeys(unpaired)))
 
     def lines(self, most: int = 4) -> list[str]:
-        lines = [f"Inputs: {'; '.join(self.inputs)}"] + [f"Not tried: {text}" for text in self.left_out]
         never = list(dict.fromkeys(block.description for block in self.unrun if not block.only_raises))
         checks = sum(block.only_raises for block in self.unrun)
         never[most:] = [f"{len(never) - most:,} more"] * (len(never) > most)
         never += [counted(checks, "branch that only raises", "branches that only raise")] * bool(checks)
-        lines += [f"Never ran: {text}" for text in never]
-        return lines + [f"Not compared: {text}" for text in self.unpaired]
+        parts = {"Inputs": self.inputs, "Not tried": self.left_out, "Never ran": never, "Not compared": self.unpaired}
+        return [f"{title}: {'; '.join(texts)}" for title, texts in parts.items() if texts]
 
 
 @dataclass(frozen=True)

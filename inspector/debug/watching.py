@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from inspector.debug.measures import describe
@@ -40,7 +41,8 @@ class BlockWatcher:
 
 def _name(node: Node, index: int) -> str:
     part = "the body" if node.kind == "prim::Loop" else ("the then branch", "the else branch")[index]
-    where = f"at {node.origin.source}" if node.origin.source else f"on {node.inputs[0]!r}"
+    source = node.origin.source
+    where = f"at {PurePath(source.file).name}:{source.line}" if source else f"on {node.inputs[0]!r}"
     return f"{part} of the {node.kind.removeprefix('prim::')} {where}"
 
 

@@ -19,9 +19,11 @@ _MERGING = "Merging the graphs"
 
 
 def toggle_diff(session: Session) -> None:
-    """The second handle starts where the step on show began."""
+    """The second handle starts where the step on show began. Before the first step, the whole timeline is diffed."""
     work = session.work
-    session.set_anchor(max(work.journal.position - 1, 0) if work.anchor is None else None)
+    session.set_anchor(work.span[0] if work.anchor is None else None)
+    if work.anchor == work.journal.position:
+        session.seek(len(work.journal.steps))
 
 
 def move_anchor(session: Session, by: int) -> None:

@@ -63,6 +63,7 @@ def style_sheet(theme: Theme) -> str:
     QPushButton[role="link"] {{
         background: none; border: 1px solid transparent; color: {theme.accent}; padding: 3px 0; text-align: left;
     }}
+    QPushButton[role="link"]:disabled {{ color: {theme.faint}; }}
     QPushButton[role="link"]:hover, QPushButton[role="link"]:focus {{ text-decoration: underline; }}
     QLineEdit, QSpinBox {{ background: {theme.base}; border: {line}; border-radius: 5px; padding: 3px 5px; }}
     QSpinBox::up-button, QSpinBox::down-button {{ width: 0; border: none; }}

@@ -78,7 +78,7 @@ class Window(QMainWindow):
         self.start_page.chosen.connect(self.files.open)
         self.session.file_wanted.connect(self.files.open)
         self.start_page.browse.connect(self.files.browse)
-        self.toolbar.search.found.connect(self.workbench.graph.canvas.highlight)
+        self.toolbar.search.found.connect(self.session.highlighted)
         self.session.opened.connect(self._show_workbench)
         self.session.overlay_changed.connect(self._ask_for_numbers)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._dress)

@@ -100,7 +100,7 @@ def by_error(look: Look, anchor: Site | None) -> Overlay:
             overlay.marks[site_of(value)] = Mark(_BANDS[bisect_right(_DECIBELS, snr)], decibels(snr))
     notes = ["Signal-to-noise ratio, accumulated."]
     if first := pairing.first_divergence:
-        overlay.marks[site_of(first)] = Mark(_FIRST, f"first: {decibels(first.accumulated.snr)}")
+        overlay.marks[site_of(first)] = Mark(_FIRST, decibels(first.accumulated.snr))
         overlay.flags[site_of(first)] = "diverges here"
         overlay.subject = maker_of(look.work.program, site_of(first))
     else:

@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 
 from inspector.bundled import RESOURCES
-from inspector.debug.pairing import fetch_pair, pair_values
+from inspector.debug.pairing import AT_END, fetch_pair, pair_values
 from inspector.errors import InspectorError
 from inspector.formats.inputs import InputSpec, choose_inputs
 from inspector.formats.loading import load
+from inspector.ir.journal import Journal
+from inspector.passes.options import Options
+from inspector.passes.pipeline import run_pipeline
 from tests.debug.programs import function, nodes, optimized, stages, tensor
 
 X = [tensor([-1, 2])]
@@ -78,3 +81,13 @@ def test_values_that_were_matched_by_mistake_do_not_diverge():
     pairing = pair_values(stages("return (x + 1) + 5", "return (x + 4) + 2"), 1, X)
     assert pairing.first_divergence is None
     assert len(pairing.unpaired) == 1
+
+
+def test_a_lost_write_shows_in_the_result_that_it_spoils():
+    journal = Journal(function("y = x * 2\ny.flatten().add_(1)\nreturn y"))
+    run_pipeline(journal, ["dce"], Options(faults=frozenset({"missing-alias-annotations"})))
+    arguments = [tensor([[1, 2], [3, 4]])]
+    first = pair_values(journal, journal.position, arguments).first_divergence
+    assert first.label.startswith("aten::mul") and first.visit == AT_END
+    found = fetch_pair(journal, journal.position, arguments, first.site, visit=AT_END)
+    assert np.allclose(found.difference.array, -1)

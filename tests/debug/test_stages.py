@@ -102,6 +102,12 @@ def test_any_two_positions_of_a_pipeline_can_be_diffed_in_either_order():
     assert print_graph(pickle.loads(pickle.dumps(diff)).merged.graph) == print_graph(diff.merged.graph)
 
 
+def test_the_diff_of_a_long_graph_crosses_to_another_process():
+    body = "\n".join(["x = x.sin()"] * 600)
+    diff = pickle.loads(pickle.dumps(diff_graphs(stages(f"{body}\nreturn x.neg()", f"{body}\nreturn x"), 0, 1)))
+    assert kinds(diff.merged, diff.removed) == ["aten::neg"] and len(diff.merged.graph.block.nodes) == 601
+
+
 def test_the_text_shows_lines_and_weights_that_changed():
     text = diff_text(stages("return x.sin().cos()", "return x.cos()"), 0, 1)
     assert re.search(r"^-.*aten::sin", text, re.M) and re.search(r"^\+.*aten::cos", text, re.M)

@@ -23,7 +23,7 @@ class _DiffView(StepView):
             for site in sites:
                 for item in diagram.hosts(site):
                     # A constant or an attribute is drawn inside its user, which the diff judges by their contents.
-                    if site in dict(item.sites()):
+                    if site == item.site or site in item.calls:
                         marked[item] = change
         self.items = {item: marked[item] for item in diagram.root.walk() if item in marked}
 

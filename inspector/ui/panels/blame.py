@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import PurePath
 
+from PySide6.QtCore import QSize
+
 from inspector.analysis.explanation import label
 from inspector.debug.check import Blame
 from inspector.debug.contents import OPERANDS
@@ -25,6 +27,9 @@ class BlamePanel(VerdictPanel):
         super().__init__(session, session.inputs_changed)
         self._was_running = False
         session.worker.changed.connect(self._follow_job)
+
+    def sizeHint(self) -> QSize:
+        return QSize(280, 210)
 
     def _follow_job(self) -> None:
         if self._was_running != self.session.is_running(blaming.BLAMING):
@@ -92,8 +97,8 @@ class BlamePanel(VerdictPanel):
         said = sentence(step.reason.strip().rpartition("\n")[2])
         rows = [("Evidence", " ".join(evidence)), ("Reason", join([said, *self._rule(step, blame.step)], " "))]
         yield table([*rows, ("Nodes", join(self._nodes(step, blame.step), ", ") or "none")])
-        yield from self.pairs(blame.evidence)
         yield self.coverage(report.coverage)
+        yield from self.pairs(blame.evidence)
 
     def _show_values(self) -> None:
         blaming.go_to_blame(self.session)

@@ -52,8 +52,8 @@ class DiffPanel(Panel):
         if lines is not self._lines:
             self._lines = lines
             view.set_lines([line.text for line in lines])
-            view.verticalScrollBar().setValue(0)
-            view.reveal(next((index for index, line in enumerate(lines) if line.sign in "+-!"), 0))
+            first = next((index for index, line in enumerate(lines) if line.sign in "+-!"), 0)
+            view.verticalScrollBar().setValue(first - 1)
         added, removed, weights = (sum(line.sign == sign for line in lines) for sign in "+-!")
         counts = (
             f"{counted(added, 'line')} added, {removed:,} removed"

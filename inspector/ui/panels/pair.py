@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from PySide6.QtCore import QSize
 
 from inspector.debug import measures
 from inspector.ir.tensor import Array, Tensor
@@ -26,6 +27,9 @@ class PairPanel(Panel):
         layout.setContentsMargins(10, 4, 10, 4)
         self.setFocusProxy(self.view)
         self._shown: object = None
+
+    def sizeHint(self) -> QSize:
+        return QSize(280, 250)
 
     def refresh(self) -> None:
         session = self.session

@@ -38,7 +38,7 @@ def _figures(name: str, hint: str, error_of: Callable[[Row], Error | None]) -> t
             f"{hint}, at the worst element",
             lambda row: number(error.max_error) if (error := error_of(row)) else "",
             lambda row: -error.max_error if (error := error_of(row)) else math.inf,
-            92,
+            96,
         ),
         Column(
             f"{name} SNR",
@@ -59,7 +59,7 @@ COLUMNS = (
     ),
     Column("Layer", "Its module", lambda row: row.layer, lambda row: row.layer),
     *_figures("Local", _LOCAL, lambda row: row.paired.local if row.paired else None),
-    *_figures("Total", _ACCUMULATED, lambda row: row.paired.accumulated if row.paired else None),
+    *_figures("Accum.", _ACCUMULATED, lambda row: row.paired.accumulated if row.paired else None),
 )
 
 

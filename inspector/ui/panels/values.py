@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QComboBox
 
 from inspector.debug.layer_noise import Row, layer_noise, worst_first
@@ -52,6 +52,9 @@ class ValuesPanel(Panel):
         self.table.activated.connect(self._open)
         session.selected.connect(self._select_row)
 
+    def sizeHint(self) -> QSize:
+        return QSize(280, 220)
+
     def refresh(self) -> None:
         work = self.session.work
         if work.results.get("values asked") != work.journal.position:
@@ -86,6 +89,7 @@ class ValuesPanel(Panel):
         model, values = self.table.values, self._values
         model.first, model.theme = values.first if values else None, self.session.theme
         model.show_rows(self.table.sorted(_VIEWS[self.view.currentText()](values.rows if values else [])))
+        self.table.setColumnHidden(1, not any(each.layer for each in model.rows))
         self.table.scrollToTop()
         self._select_row()
 

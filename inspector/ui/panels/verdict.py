@@ -52,7 +52,7 @@ class VerdictPanel(PagePanel):
         change = self.link("Change", lambda: run_settings.RunSettingsDialog(self.session, self).show())
         inputs, *gaps = coverage.lines()
         first = join([f"{inputs}; {settings}. ", change])
-        return paragraph(join([first, *([". ".join(gaps) + "."] if gaps else [])], "<br>"), look="caption")
+        return paragraph(join([first, *gaps], "<br>"), look="caption")
 
     def pairs(self, comparison: Comparison) -> Iterator[Html]:
         drawn, equal = [], []
