@@ -23,6 +23,7 @@ from inspector.ir.journal import Journal
 from inspector.runtime.runnable import require_runnable
 from inspector.workspace import checking
 from inspector.workspace.findings import of_check
+from inspector.workspace.log_stages import first_without_calls
 from inspector.workspace.saving import recipe_of
 
 if TYPE_CHECKING:
@@ -111,6 +112,9 @@ def check_request(arguments: Namespace, progress: Progress) -> Checked:
     request = request_from(arguments)
     progress(f"Reading {request.files[0].name}", 0, 1)
     opened = Opened(replace(request, tolerance=arguments.tolerance))
+    if opened.log and (entry := first_without_calls(opened.log)):
+        opened = Opened(replace(opened.request, entry=entry))
+        opened.notices.append(f"Checked from dump {entry} on, as the earlier ones call code that is not in the log.")
     request = opened.request = replace(opened.request, passes=opened.request.pipeline)
     require_runnable(opened.program)
     inputs = opened.inputs()  # They are chosen before a pass can write to the arguments' types.

@@ -163,7 +163,7 @@ class Saving(QObject):
     def _view(self) -> View:
         work, canvas = self._session.work, self._canvas
         canvas.settle()
-        camera = canvas.camera.x, canvas.camera.y, canvas.camera.zoom
+        camera = canvas.camera.x, canvas.camera.window[1], canvas.camera.zoom
         folding = canvas.diagram and replace(canvas.diagram.folding, chosen=dict(canvas.diagram.folding.chosen))
         place = work.journal.position, work.anchor, work.selection.site
         return View(*place, work.request.overlay, camera, folding, list(canvas.pins))

@@ -178,9 +178,8 @@ class Session(QObject):
         self._record()
 
     def show_saved_steps(self) -> None:
-        """Go back to the timeline of the open recording."""
-        if self.work.saved:
-            self.rerun(passes=(), **as_saved(self.work.saved))
+        """Go back to the timeline of the open recording or log."""
+        self.rerun(passes=(), **(as_saved(self.work.saved) if self.work.saved else {"skip": frozenset()}))
 
     def toggle_skip(self) -> None:
         """Leave out the rewrite on show, or put it back. Later skips go, as their numbers would mean other steps."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from inspector.errors import InspectorError
 from inspector.formats.recording.file import Recipe, Recording, write_recording
+from inspector.formats.recording.vocabulary import MANIFEST
 from inspector.ir.journal import Journal
 from inspector.workspace.checking import relaying
 from inspector.workspace.findings import worth_keeping
@@ -62,4 +63,6 @@ def require_harmless(work: Investigation, path: Path, may_be_the_recording: bool
 
 def is_recording(work: Investigation) -> bool:
     """Whether the open file is one that Save may write to. A log has saved steps too, and is not."""
-    return work.saved is not None and zipfile.is_zipfile(work.copy)
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(work.path) as archive:
+        return len(work.request.files) == 1 and MANIFEST in archive.namelist()
+    return False

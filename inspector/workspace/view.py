@@ -17,7 +17,7 @@ class View:
     selection: Site | None = None
     overlay: str | None = None
     camera: tuple[float, float, float] | None = None
-    """The scene's point in the middle of the canvas, and the zoom."""
+    """The scene's point in the middle of the canvas's top edge, and the zoom."""
     folding: Folding | None = None
     pins: list[Site] = field(default_factory=list)
 

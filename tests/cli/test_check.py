@@ -9,15 +9,6 @@ VIEW_WRITE = "def f(x):\n    y = torch.exp(x) + 1\n    y.flatten().mul_(2)\n    
 FAULTY = ["--shapes", "2x3", "-p", "dce", "--fault", "missing-alias-annotations"]
 
 
-@pytest.fixture
-def source(tmp_path):
-    def write(text, name="program.py"):
-        (tmp_path / name).write_text(f"import torch\n{text}")
-        return str(tmp_path / name)
-
-    return write
-
-
 def report(capsys, *arguments, status):
     assert main(["check", *arguments, "--json"]) == status
     return json.loads(capsys.readouterr().out, parse_constant=pytest.fail)

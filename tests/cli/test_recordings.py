@@ -12,7 +12,7 @@ from inspector.formats.loading import load_with_history
 from inspector.formats.recording.file import Recipe, Recording, write_recording
 from inspector.ir.graph import SourceLocation
 from inspector.ir.journal import Journal
-from tests.cli.test_check import FAULTY, VIEW_WRITE, report, source  # noqa: F401
+from tests.cli.test_check import FAULTY, VIEW_WRITE, report
 from tests.debug.programs import function, noise
 from tests.formats.recording.everything import everything
 
@@ -38,7 +38,7 @@ def test_every_command_sees_the_saved_steps(capsys, saved, tmp_path, step):
         printed = [said(capsys, command, *opened, *step).out for command in ("opt", "analyze")]
         return printed, np.load(tmp_path / "out.npz")["output_0"].tolist(), (tmp_path / "out.json").read_text()
 
-    assert outcomes(saved) == outcomes(tmp_path / "program.py", *FAULTY, "--devices", "cpu")
+    assert outcomes(saved) == outcomes(tmp_path / "program.py", *FAULTY, "--devices", "cpu", "--dtypes", "float32")
 
 
 def test_other_passes_start_from_the_program_as_loaded_and_a_skip_runs_the_recipe(capsys, saved):

@@ -43,7 +43,7 @@ def answering(user, button):
 def standing(user):
     canvas = user.window.workbench.graph.canvas
     canvas.settle()
-    camera = [round(number, 3) for number in (canvas.camera.x, canvas.camera.y, canvas.camera.zoom)]
+    camera = [round(number, 3) for number in (canvas.camera.x, canvas.camera.window[1], canvas.camera.zoom)]
     shown = [drawing.item.key for drawing in canvas.scene.drawings]
     return user.position, user.work.selection.site, user.work.request.overlay, canvas.pins, camera, shown
 

@@ -86,10 +86,11 @@ class Viewport(QWidget):
     def pan_by(self, pixels: QPointF) -> None:
         self._centre_on(self.camera.x - pixels.x() / self.camera.zoom, self.camera.y - pixels.y() / self.camera.zoom)
 
-    def look_at(self, x: float, y: float, zoom: float) -> None:
+    def look_at(self, x: float, top: float, zoom: float) -> None:
+        """The middle of the view's top edge is given, since that is what a resize keeps still."""
         self.settle()
         self.camera.zoom = zoom
-        self._centre_on(x, y)
+        self._centre_on(x, top + self.camera.height / 2 / zoom)
 
     def settle(self) -> None:
         """Skip to the end of any animation."""

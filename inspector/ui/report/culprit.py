@@ -12,9 +12,9 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
 from inspector.debug.check import Report
-from inspector.debug.diff import diff_text
+from inspector.debug.diff import diff_lines
 from inspector.formats.recording.paths import ShortPaths
-from inspector.ir.journal import Status, Step
+from inspector.ir.journal import Step
 from inspector.ir.program import Program
 from inspector.layout.diagram import Diagram
 from inspector.layout.walking import neighbourhood
@@ -42,9 +42,10 @@ def culprit(work: Investigation, report: Report, paths: ShortPaths) -> Iterator[
     with work.journal.visiting(blame.step):
         pictures = list(_picture(work.program, step))
     yield from pictures
-    if step.status is Status.APPLIED and (lines := diff_text(work.journal, blame.step - 1, blame.step).splitlines()):
+    if diff := diff_lines(work.journal, blame.step - 1, blame.step):
         yield tag("h4", "What it changed")
-        rows = (tag("span", line, look=_diff_look(line)) for line in _capped(lines))
+        lines = _capped([f"{line.sign} {line.text}" for line in diff])
+        rows = (tag("span", line.removeprefix("@ "), look=_DIFF_LOOKS.get(line[0], "")) for line in lines)
         yield tag("pre", *rows, look="diff")
     if source := step.rule_source:
         yield tag("h4", "The rule ", tag("code", step.rule), tag("span", f"{paths(source.file)}:{source.line}"))
@@ -75,10 +76,6 @@ def _picture(program: Program, step: Step) -> Iterator[Html]:
 
 def _address(sheet: Sheet) -> str:
     return f"data:image/png;base64,{base64.b64encode(sheet.png()).decode()}"
-
-
-def _diff_look(line: str) -> str:
-    return "hunk" if line.startswith(("+++", "---")) else _DIFF_LOOKS.get(line[:1], "")
 
 
 def _definition(lines: list[str]) -> list[str]:

@@ -49,7 +49,8 @@ def test_the_kept_file_has_every_kind():
     assert {kind.name for kind in KINDS if f'{{"{kind.name}":' not in text and f'["{kind.name}",' not in text} == (
         ADDED_SINCE
     )
-    assert all(f'{{"{kind}":' in text for kind in ["row", "list", "dict", "set", "object", "storage", "array", "type", "float", "complex"])
+    basics = "row list dict set object storage array type float complex"
+    assert all(f'{{"{kind}":' in text for kind in basics.split())
 
 
 def test_it_means_what_it_meant(tmp_path):
