@@ -25,7 +25,7 @@ def collect_terms(node, edit, product, x, c):
     # New nodes go in front of `node`, and plain numbers become constants.
     scaled = edit.call("aten::mul", x, factor + 1)  # Drop the + 1, save, and press Ctrl+B to see it blamed.
     edit.replace(node, scaled.output)
-    return Applied(f"x * {factor} + x is x * {factor + 1}.")
+    return Applied(f"The sum x * {factor} + x is x * {factor + 1}.")
 
 
 # An overlay gives each value a word, a number or None. Choose it under "Colour by".

@@ -111,6 +111,10 @@ class Editable(QStackedWidget):
         self._stop()
         return True
 
+    def may_close(self) -> bool:
+        """A recording would not hold a plugin's unsaved text, so that is asked about here."""
+        return not (self.text and self.text.file) or self.finish()
+
     def _stop(self) -> None:
         had_focus, self.text, self._work = self.editor.hasFocus(), None, None
         self._pause.stop()

@@ -35,6 +35,7 @@ class Keeper(QObject):
         self._hold.timeout.connect(self._release)
         self._before_edit: tuple[Camera, Folding] | None = None
         session.opened.connect(self._forget)
+        session.moved.connect(self._forget_if_idle)
         session.opened.connect(self._return_after_edit)
         session.edit_coming.connect(self._note_view)
         session.pipeline_edited.connect(self._use_passes)
@@ -62,7 +63,10 @@ class Keeper(QObject):
         if before and self._session.work.request.is_edited:
             camera, folding = before
             self._canvas.set_folding(folding)
-            self._canvas.look_at(camera.x, camera.y, camera.zoom)
+            self._look_from(camera)
+
+    def _look_from(self, camera: Camera) -> None:
+        self._canvas.look_at(camera.x, camera.window[1], camera.zoom)
 
     def _here(self) -> _Place:
         work = self._session.work
@@ -76,6 +80,10 @@ class Keeper(QObject):
         self._place = None
         self._release()
 
+    def _forget_if_idle(self) -> None:
+        if not self._session.work.is_recorded and not self._session.is_running(RECORDING):
+            self._forget()
+
     def _release(self) -> None:
         self._hold.stop()
         self._canvas.setUpdatesEnabled(True)
@@ -84,15 +92,16 @@ class Keeper(QObject):
         session, place = self._session, self._place
         if place is None or session.is_running(RECORDING):
             return
-        self._forget()
         if not session.is_open or not session.work.is_recorded:
+            self._release()  # The place is kept, as a second save may have stopped the rerun of the first.
             return
+        self._forget()
         work = session.work
         if work.journal.position == min(place.step, len(work.journal.steps)):  # Else the user has moved on.
             node = node_at(work.program, place.site)
             if node and node.kind == place.kind:
                 session.select(place.site)
-            self._canvas.look_at(place.camera.x, place.camera.y, place.camera.zoom)
+            self._look_from(place.camera)
         if "blame" in place.results:
             find_bad_step(session)
         elif "comparison" in place.results:

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QWidget
 from inspector.ui.banner import Banner, FaultBanner
 from inspector.ui.breaks import Breaks
 from inspector.ui.context_menus import ContextMenus
+from inspector.ui.editing import Editable
 from inspector.ui.files import Files
 from inspector.ui.keeping import Keeper
 from inspector.ui.menus import Menus
@@ -138,7 +139,7 @@ class Window(QMainWindow):
             self.files.take(event.mimeData())
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self.saving.may_leave(self.close):
+        if not all(each.may_close() for each in self.findChildren(Editable)) or not self.saving.may_leave(self.close):
             event.ignore()
             return
         self.preferences.save_layout("window", self.saveGeometry())

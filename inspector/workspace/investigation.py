@@ -12,6 +12,7 @@ from inspector.errors import InspectorError
 from inspector.formats.archive import map_file
 from inspector.formats.inputs import Inputs, argument_types, choose_inputs
 from inspector.formats.loading import load, load_with_history, reading
+from inspector.formats.logs import Log
 from inspector.ir.graph import SourceLocation
 from inspector.ir.journal import Journal, PassRun, Refusal, Step
 from inspector.ir.program import Program
@@ -41,6 +42,9 @@ class Investigation:
             found = load_with_history(self.copy, None if request.is_edited else request.entry, request.training)
         except InspectorError as error:
             raise InspectorError(str(error).replace(str(self.copy), str(self.path))) from error
+        self.log: Log | None = None
+        if isinstance(found, Log):
+            self.log, self.request, found = found, replace(request, has_saved_steps=True), found.program
         self.program = found if isinstance(found, Program) else found.journal.program
         self.saved: Recording | None = None
         """The recording that was opened. Its journal keeps the saved steps whatever is run, and is never moved."""
@@ -131,10 +135,14 @@ class Investigation:
             return [argument.type for argument in self.program.arguments]
 
     def add_stages(self, listen: Listener | None = None) -> None:
-        """Add the steps that the files bring: a recording's saved ones, or one for each file after the first."""
+        """Add the steps that the files bring: a recording's, a log's, or one for each file after the first."""
         files = self.request.files
         if self.saved and self.request.shows_saved_steps:
             self._add_saved_steps(self.saved, listen)
+        if self.log and self.request.shows_saved_steps and len(files) == 1:
+            from inspector.workspace.log_stages import add_dumps
+
+            add_dumps(self.journal, self.log, listen)
         for index, path in enumerate(files if len(files) > 1 else ()):
             from inspector.debug.stages import add_stage
 

@@ -32,7 +32,7 @@ def by_own_numbers(look: Look, anchor: Site | None) -> Overlay:
     amounts = {name: numbers.by_key[key] for key, name in meanings.items() if name}
     chosen = {site: next((name for name in names if name in amounts), None) for site, names in candidates.items()}
 
-    scale = _Scale([amounts[name] for name in set(chosen.values()) if name])
+    scale = Scale([amounts[name] for name in set(chosen.values()) if name])
     marks = {name: scale.mark(amounts[name]) for name in set(chosen.values()) if name}
     overlay = Overlay(numbers.title, scale.swatches[::-1], {site: marks[name] for site, name in chosen.items() if name})
     overlay.legend += [_NOT_FINITE] * any(mark.swatch is _NOT_FINITE for mark in marks.values())
@@ -61,7 +61,7 @@ def _readings(key: str) -> list[tuple[str, str]]:
     return [("module", key.removeprefix("self.")), ("value", key), ("operator", f"aten::{key}")]
 
 
-class _Scale:
+class Scale:
     """Equal ranges; or equal ratios, if the numbers are not negative and span orders of magnitude."""
 
     def __init__(self, amounts: Collection[float]) -> None:

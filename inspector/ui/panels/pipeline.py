@@ -88,7 +88,7 @@ class PipelinePanel(Panel):
             self.list.addItem(item)
         self.list.doItemsLayout()
         self.list.verticalScrollBar().setValue(scrolled)
-        self.list.setCurrentRow(min(current, len(entries) - 1))
+        self.list.setCurrentRow(min(max(current, 0), len(entries) - 1))
         self.list.blockSignals(False)
         self.empty.setVisible(not entries)
         self._enable()

@@ -11,13 +11,14 @@ from inspector.ir.types import TensorType
 from inspector.workspace.colouring import OVERLAYS, Colouring, finished
 from inspector.workspace.looking import Look
 from inspector.workspace.overlay import Mark, Overlay, Swatch, Tone
+from inspector.workspace.own_numbers import Scale
 from inspector.workspace.plugins.declaring import Declared
 from inspector.workspace.plugins.guarding import guarded, place_of
 from inspector.workspace.plugins.loading import load_plugin
 from inspector.workspace.plugins.watching import PluginError
 from inspector.workspace.request import Request
 
-_LEVELS, _MOST_LISTED, _LONGEST_WORD = 6, 8, 24
+_MOST_LISTED, _LONGEST_WORD = 8, 24
 
 
 def overlays(plugins: Sequence[Path]) -> dict[str, Colouring]:
@@ -61,14 +62,10 @@ def _marks(answers: dict[Value, object]) -> dict[Value, Mark]:
         for value, answer in answers.items()
         if isinstance(answer, Real) and not isinstance(answer, bool) and math.isfinite(answer)
     }
-    low = min(amounts.values(), default=0)
-    width = (max(amounts.values(), default=0) - low) / _LEVELS
-    marks, words = {}, dict[str, int]()
+    scale, marks, words = Scale(amounts.values()), {}, dict[str, int]()
     for value, answer in answers.items():
         if value in amounts:
-            level = min(int((amounts[value] - low) / width), _LEVELS - 1) if width else 0
-            label = f"{low + level * width:.4g} to {low + (level + 1) * width:.4g}" if width else f"{low:.4g}"
-            marks[value] = Mark(Swatch(label, Tone.SCALE, level), f"{amounts[value]:.4g}")
+            marks[value] = scale.mark(amounts[value])
         else:
             word = str(answer)[:_LONGEST_WORD]
             marks[value] = Mark(Swatch(word, Tone.CATEGORY, words.setdefault(word, len(words))), word)
