@@ -4,7 +4,7 @@ import os
 import random
 
 from PySide6.QtCore import QPoint
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 from inspector.ir.printer import print_graph
 from inspector.ui.actions import ACTIONS
@@ -12,11 +12,23 @@ from inspector.ui.panels.table import PANELS
 from inspector.workspace.examples import EXAMPLES
 
 # These wait in a dialog, or end the run.
-AVOIDED = ("open", "save", "save-as", "numbers", "break-chosen", "quit", "palette", "shortcuts")
+AVOIDED = (
+    "open",
+    "save",
+    "save-as",
+    "numbers",
+    "break-chosen",
+    "plugin-new",
+    "plugin-load",
+    "quit",
+    "palette",
+    "shortcuts",
+)
 RESTARTING = ("example:", "fault:", "reload", "rerun", "skip", "paste", "cancel", "theme:", "reset-layout")
 
 
-def test_a_monkey_at_the_window(worker_in_process, classifier):
+def test_a_monkey_at_the_window(worker_in_process, classifier, monkeypatch):
+    monkeypatch.setattr("inspector.ui.saving.Saving._ask", lambda _: QMessageBox.StandardButton.Discard)
     user, window, dice = classifier, classifier.window, random.Random(int(os.environ.get("MONKEY_SEED", 0)))
     names = [action.name for action in ACTIONS if action.name not in AVOIDED and "export:" not in action.name]
     weights = [0.1 if name.startswith(RESTARTING) else 4 if name.startswith("next") else 1 for name in names]
@@ -39,6 +51,8 @@ def test_a_monkey_at_the_window(worker_in_process, classifier):
 
     assert len(positions) > 5
     assert not [notice for notice in user.session.notices if notice.details]
+    while popup := QApplication.activePopupWidget():
+        popup.close()
     user.open(EXAMPLES[2].path, passes=("optimize",))
     user.press("Ctrl+4", "End")
     assert user.panels["ir"].view.lines == print_graph(user.work.program.graph).splitlines()
