@@ -6,7 +6,7 @@ from typing import NamedTuple
 from inspector.errors import counted
 from inspector.layout.families import BY_IMPORTANCE, family_of
 from inspector.layout.items import Item, Kind
-from inspector.layout.wording import Field, fields, shortened
+from inspector.layout.wording import Field, fields, formula_of, shortened
 
 TITLE_SIZE, SMALL_SIZE = 13, 11
 HEADER, LINE, MARGIN, FIELD_GAP, CHEVRON = 26, 15, 10, 10, 13
@@ -69,7 +69,10 @@ def _operator_card(operator: Item, title: str, caption: str, indent: int) -> Car
     assert operator.node and operator.frame
     name = _name(operator)
     family = family_of(name.rpartition("::")[2]) if operator.weight or "quant" in name else "other"
-    return _card(title, caption, tuple(fields(operator.node, operator.frame)), family, indent)
+    shown = fields(operator.node, operator.frame)
+    if not caption and len(shown) == 1 and (formula := formula_of(operator.node, operator.frame)):
+        return _card(title, formula, (), family, indent)
+    return _card(title, caption, tuple(shown), family, indent)
 
 
 def _summary(box: Item) -> Card:
@@ -79,7 +82,11 @@ def _summary(box: Item) -> Card:
     if main and box.is_library:
         return _operator_card(main, title, caption, CHEVRON)
     names = [_name(item) for item in box.walk() if item.kind is Kind.OPERATOR]
-    shown = [Field("", f"{names.count(_name(main))} × {_name(main)}")] if main and not box.is_aside else []
+    shown = (
+        [Field("", f"{names.count(_name(main))} × {_name(main)}".removeprefix("1 × "))]
+        if main and not box.is_aside
+        else []
+    )
     if not main and not box.outputs and any(item.kind is Kind.CHECK for item in box.walk()):
         shown.append(Field("checks only", ""))
     elif names:
@@ -90,7 +97,9 @@ def _summary(box: Item) -> Card:
 
 @lru_cache(maxsize=8192)
 def _card(title: str, caption: str, shown: tuple[Field, ...], family: str, indent: int) -> Card:
-    title, caption = shortened(title, 40), shortened(caption, 24)
+    # `ReLU relu` says one thing twice.
+    is_echo = caption.replace("_", "").lower() == title.replace("_", "").lower()
+    title, caption = shortened(title, 40), "" if is_echo else shortened(caption, 24)
     lines: list[list[Field]] = []
     widths: list[float] = []
     for field in shown:

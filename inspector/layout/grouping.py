@@ -4,12 +4,14 @@ A box holds items that are neighbours in the program. So boxes cannot depend on 
 that is called twice gets two.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise, repeat
+from operator import attrgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inspector import limits
 from inspector.ir.graph import Site
@@ -20,6 +22,7 @@ from inspector.layout.items import Item, Kind
 
 _LONGEST_UNCUT, _SECTION_REACH = 300, 40
 _CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
+_SCOPE, _INPUTS, _OUTPUTS = map(attrgetter, ("scope", "inputs", "outputs"))
 
 
 class Grouper:
@@ -36,7 +39,7 @@ class Grouper:
     def group(self, items: Sequence[Item], scope: Scope, owner: Hashable, results: Iterable[Site]) -> list[Item]:
         """`items` are in the module `scope`, inside the box with the key `owner`, which passes on `results`."""
         depth = len(scope)
-        if depth < limits.NESTING and max([len(item.scope) for item in items], default=0) > depth:
+        if depth < limits.NESTING and max(map(len, map(_SCOPE, items)), default=0) > depth:
             last_use, end = _last_uses(items, results), 0
             grouped: list[Item] = []
             seen: Counter[Scope] = Counter()
@@ -47,14 +50,14 @@ class Grouper:
                     grouped += members
                     continue
                 seen[path] += 1
-                grouped.append(self._box(Kind.MODULE, (owner, path[-1], seen[path]), path, members, last_use, end))
+                outputs = tuple([wire for item in members for wire in item.outputs if last_use.get(wire, 0) >= end])
+                grouped.append(self._box(Kind.MODULE, (owner, path[-1], seen[path]), path, members, outputs))
             items = grouped
         return self._cut(items, scope, owner, results) if len(items) > _LONGEST_UNCUT else list(items)
 
     def _box(
-        self, kind: Kind, key: Hashable, scope: Scope, members: tuple[Item, ...], last_use: dict[Site, int], end: int
+        self, kind: Kind, key: Hashable, scope: Scope, members: tuple[Item, ...], outputs: tuple[Site, ...]
     ) -> Item:
-        outputs = tuple([wire for item in members for wire in item.outputs if last_use.get(wire, 0) >= end])
         contents = key, members, outputs
         box = self._old.get(contents)
         if box is None:
@@ -100,24 +103,39 @@ class Grouper:
         last = len(items) - next((n for n, item in enumerate(reversed(items)) if item.kind is not Kind.OUTPUT), 0)
         if last - first <= _LONGEST_UNCUT:
             return list(items)
-        last_use = _last_uses(items, results)
-        starts = np.repeat(np.arange(len(items)), [len(item.outputs) for item in items])
-        ends = np.maximum(starts, np.array([last_use.get(wire, 0) for item in items for wire in item.outputs], int))
+        wires, starts = _flattened(list(map(_OUTPUTS, items)))
+        ends = np.maximum(starts, np.fromiter(map(_last_uses(items, results).get, wires, repeat(0)), int, len(wires)))
         size = len(items) + 1
         passing = np.cumsum(np.bincount(starts, minlength=size) - np.bincount(ends, minlength=size))[:-1]
         ids = np.array([item.node.id if item.node else index for index, item in enumerate(items)])
         rank = (passing << 32) + (ids * 2654435761 & 0xFFFFFFFF)
         windows = np.lib.stride_tricks.sliding_window_view(rank[first:last], 2 * _SECTION_REACH + 1)
         cuts = np.flatnonzero(windows.argmin(axis=1) == _SECTION_REACH) + first + _SECTION_REACH + 1
+        borders = [first, *cuts.tolist(), last]
+        homes = np.searchsorted(borders, starts, "right")
+        leaving = np.flatnonzero(np.searchsorted(borders, ends, "right") > homes)
+        outputs: defaultdict[int, list[Site]] = defaultdict(list)
+        for wire, home in zip(leaving.tolist(), homes[leaving].tolist(), strict=True):
+            outputs[home].append(wires[wire])
         sections = [
-            self._box(Kind.SECTION, (owner, items[start].key), scope, tuple(items[start:end]), last_use, end)
-            for start, end in pairwise([first, *cuts.tolist(), last])
+            self._box(Kind.SECTION, (owner, items[start].key), scope, tuple(items[start:end]), tuple(outputs[home]))
+            for home, (start, end) in enumerate(pairwise(borders), 1)
         ]
         return [*items[:first], *sections, *items[last:]]
 
 
+def _flattened(groups: list[tuple[Site, ...]]) -> tuple[list[Site], NDArray[np.intp]]:
+    """All the wires, and the index of each one's group. A long block is gone through at every step, so in C."""
+    counts = np.fromiter(map(len, groups), np.intp, len(groups))
+    return list(chain.from_iterable(groups)), np.repeat(np.arange(len(groups)), counts)
+
+
 def _last_uses(items: Sequence[Item], results: Iterable[Site]) -> dict[Site, int]:
-    last_use = {wire: index for index, item in enumerate(items) for wire in item.inputs}
+    if len(items) > _LONGEST_UNCUT:
+        wires, users = _flattened(list(map(_INPUTS, items)))
+        last_use = dict(zip(wires, users.tolist(), strict=True))
+    else:
+        last_use = {wire: index for index, item in enumerate(items) for wire in item.inputs}
     last_use.update(dict.fromkeys(results, len(items)))
     return last_use
 

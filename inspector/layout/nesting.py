@@ -121,9 +121,10 @@ def _draw_box(item: Item, children: list[Drawing]) -> Drawing:
         card = card._replace(height=0)
     else:
         card = card if item.inputs else card._replace(height=card.height + cards.MARGIN / 2)
-        # The spine passes between the title and the caption.
-        left = max(left, round(cards.text_width(card.title) * 1.08) + 2 * cards.MARGIN + cards.CHEVRON)
-        right = max(right, round(cards.text_width(card.caption)) + 2 * cards.MARGIN)
+        # The spine, and every wire that comes in, passes between the title and the caption.
+        title = round(cards.text_width(card.title) * 1.08) + cards.CHEVRON
+        left = max(left, title + 2 * cards.MARGIN - min([0, *entries]))
+        right = max(right, round(cards.text_width(card.caption)) + 2 * cards.MARGIN + max([0, *entries]))
         height += card.height + (0 if len(solution.places) > last else cards.MARGIN)
     body = Body(left, right, height, 2 * item.weight, Pin.FREE, entries, exits, _side(item))
     return Drawing(item, card, body, Inside(children, np.array(rects, float).reshape(-1, 4), wires))

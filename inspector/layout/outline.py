@@ -15,6 +15,8 @@ from inspector.layout.wording import holds_tensor, value_text
 
 _LARGEST_CALL, _DEEPEST_CALL = 300_000, 50
 """A call that would expand to more nodes, as a recursive one does, or that lies in more boxes, is a plain node."""
+_MANY_EDITS = 2000
+"""After a long jump it is quicker to start again than to find out what is left."""
 
 
 class Outliner:
@@ -50,6 +52,8 @@ class Outliner:
     def forget(self, steps: Sequence[Step]) -> None:
         """Call this once these steps have been applied or reverted."""
         nodes, values = self.program.nodes, self.program.values
+        if sum(len(step.edits) for step in steps) > _MANY_EDITS + 2 * len(self._items):
+            return self._reset()
         touched: set[Node] = set()
         reworded: list[Value] = []
         for edit in (edit for step in steps for edit in step.edits):

@@ -26,6 +26,9 @@ def assign_rows(problem: Problem) -> Rows:
     order, users = list(nx.topological_sort(graph)), dict(graph.adjacency())
     spans = [1 if body.exits is None else max(1, min(int(body.height // _USUAL_ROW), _MOST_ROWS)) for body in bodies]
     floats = [body.pin is Pin.FREE for body in bodies]
+    # Among bodies that are all tall, as sections are, finer rows would only be more work.
+    unit = min((span for span, is_free in zip(spans, floats, strict=True) if is_free), default=1)
+    spans = [max(span // unit, 1) for span in spans]
     has_top = any(body.pin is Pin.TOP for body in bodies)
 
     first = [int(has_top and body.pin is not Pin.TOP) for body in bodies]

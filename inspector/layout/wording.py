@@ -15,6 +15,25 @@ _LONGEST, _MOST_ITEMS = 30, 8
 _BACKEND_HINTS = frozenset({"cudnn_enabled", "cudnn_enable", "benchmark", "deterministic", "allow_tf32"})
 _OFF_BY_DEFAULT = frozenset({"layout", "pin_memory"})
 _DTYPE_NAMES = {dtype.code: str(dtype) for dtype in DType}
+_SHORTER = {"running_mean": "mean", "running_var": "var", "normalized_shape": "shape", "kernel_size": "kernel"}
+_SIGNS = {
+    "add": "+",
+    "sub": "−",
+    "mul": "×",
+    "div": "/",
+    "floordiv": "//",
+    "remainder": "%",
+    "pow": "**",
+    "eq": "==",
+    "ne": "!=",
+    "lt": "<",
+    "le": "≤",
+    "gt": ">",
+    "ge": "≥",
+    "__is__": "is",
+    "__isnot__": "is not",
+}
+_INDEXING = ("aten::__getitem__", "prim::TupleIndex")
 
 
 class Field(NamedTuple):
@@ -100,8 +119,22 @@ def fields(node: Node, frame: Frame) -> list[Field]:
             name = literal.path[-1]
         elif name == "dtype" and isinstance(literal.value, int):
             text = _DTYPE_NAMES.get(literal.value, text)
-        result.append(Field(shortened(name), shortened(text)))
+        result.append(Field(_SHORTER.get(name) or shortened(name), shortened(text)))
     return result
+
+
+def formula_of(node: Node, frame: Frame) -> str:
+    """Arithmetic with one plain operand as it would be written, such as `% 2` or `1 − ·`, where the dot is the wire."""
+    name = node.kind.removeprefix("aten::")
+    sign = _SIGNS.get(name) or _SIGNS.get(name.removesuffix("_"))
+    operands = [frame.resolve(value) for value in node.inputs[:2]] if sign or node.kind in _INDEXING else []
+    literals = [each for each in operands if isinstance(each, Literal)]
+    if len(operands) < 2 or len(literals) != 1 or not isinstance(literals[0].value, int | float | None):
+        return ""
+    text, is_second = value_text(literals[0]), literals[0] is operands[1]
+    if sign is None:
+        return f"[{text}]" if is_second else ""
+    return f"{sign} {text}" if is_second else f"{text} {sign} ·"
 
 
 def _goes_without_saying(argument: Argument, literal: Literal) -> bool:

@@ -8,8 +8,8 @@ from concurrent.futures import CancelledError, Future
 from threading import Thread
 from typing import TypeVar
 
-from PySide6.QtCore import QEventLoop, Qt, QTimer
-from PySide6.QtWidgets import QApplication, QProgressDialog
+from PySide6.QtCore import QEventLoop, QObject, Qt, QTimer
+from PySide6.QtWidgets import QApplication, QProgressDialog, QWidget
 
 from inspector.ui.widgets import label
 from inspector.workspace.garbage import skip_young_collections
@@ -23,7 +23,7 @@ _SWITCH_SECONDS = 0.0002
 _threads: set[Thread] = set()
 
 
-def wait_for(title: str, work: Callable[[], T]) -> T:
+def wait_for(window: QObject | None, title: str, work: Callable[[], T]) -> T:
     """Do `work` on a thread while the window goes on painting. It may touch neither Qt nor what the window holds.
 
     Until it is done the only input is Cancel, which raises `CancelledError` and leaves the thread to end unheeded.
@@ -42,25 +42,29 @@ def wait_for(title: str, work: Callable[[], T]) -> T:
     while thread.is_alive() and time.monotonic() < deadline:
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
         thread.join(_TURN_SECONDS)
-    is_wanted = not thread.is_alive() or _show_progress(title, thread)
+    is_wanted = not thread.is_alive() or _show_progress(window if isinstance(window, QWidget) else None, title, thread)
     _tidy_up()
     if not is_wanted:
         raise CancelledError
     return outcome.result()
 
 
-def _show_progress(title: str, thread: Thread) -> bool:
+def _show_progress(window: QWidget | None, title: str, thread: Thread) -> bool:
     """Whether the user waited to the end."""
-    dialog = QProgressDialog(QApplication.activeWindow(), maximum=0, minimumWidth=340)
+    dialog = QProgressDialog(window, maximum=0, minimumWidth=340)
     dialog.setWindowTitle("Pass Inspector")
     dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
     dialog.setLabel(label(title))
     poll = QTimer(dialog, interval=_TURN_MS)
     poll.timeout.connect(lambda: thread.is_alive() or dialog.accept())
     poll.start()
+    had_focus = QApplication.activeWindow() is not None
     is_accepted = bool(dialog.exec())
     poll.stop()
     dialog.deleteLater()
+    if window and had_focus:
+        # With no window manager, nothing else hands the focus back.
+        window.activateWindow()
     return is_accepted
 
 

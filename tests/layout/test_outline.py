@@ -63,7 +63,7 @@ def test_a_literal_reaches_into_a_callee_and_is_found_there():
         def forward(x: Tensor):
             return scaled(x, 2.5)
     """)
-    assert words_on(diagram.scene, "mul") == ["other 2.5"]
+    assert diagram.scene.drawings[index_titled(diagram.scene, "mul")].card.caption == "× 2.5"
     constant = next(node for node in diagram.program.graph.walk() if node.attributes.get("value") == 2.5)
     assert diagram.locate((constant.id,)) == index_titled(diagram.scene, "mul")
 

@@ -10,6 +10,8 @@ from inspector.layout.scene import Rect
 _CLOSEST, _MARGIN, _KEPT_IN_VIEW = 4.0, 28, 80
 _COVERED = 64
 """The width of the right side that the minimap may hide."""
+_ROOMY = 600
+"""A lower view than this starts a little further out, to show more than a few cards."""
 
 
 @dataclass
@@ -48,7 +50,7 @@ class Camera:
             self.zoom = min(self.zoom, 1)
             return
         across = (self.width - 2 * _MARGIN - _COVERED) / max(bounds[2] - bounds[0], 1)
-        self.zoom = min(across, 1) if across >= 0.65 else 0.8
+        self.zoom = min(across, 1 if self.height > _ROOMY else 0.85) if across >= 0.65 else 0.8
         self.x = ((bounds[0] + bounds[2]) / 2 if across >= self.zoom else 0) + _COVERED / 2 / self.zoom
         self.y = (self.height / 2 - _MARGIN) / self.zoom
 

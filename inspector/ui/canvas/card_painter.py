@@ -77,7 +77,7 @@ class CardPainter:
         band = theme.node if is_hollow else blend(theme.node, hue, 0.34 if mark else 0.12 if radius > _RADIUS else 0.2)
         if item.calls or (item.node and item.children and item.kind in (Kind.MODULE, Kind.CALL)):
             # A second sheet behind a card says that it is still a call.
-            rounded(painter, area.translated(3, -3), radius, pen(blend(theme.canvas, hue, 0.4)), brush(theme.canvas))
+            rounded(painter, area.translated(3, 3), radius, pen(blend(theme.canvas, hue, 0.4)), brush(theme.canvas))
         rounded(painter, area, radius, outline, brush(band))
         swatch = self.look.swatch_of(item) if self.look.overlay else None
         if swatch and (pattern := theme.pattern(swatch)) is not Qt.BrushStyle.NoBrush:

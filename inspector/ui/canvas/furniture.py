@@ -5,7 +5,7 @@ from PySide6.QtGui import QPainter, QPixmap
 
 from inspector.layout.items import Kind
 from inspector.layout.problem import Point
-from inspector.layout.scene import Rect, Scene
+from inspector.layout.scene import Rect, Scene, touching
 from inspector.layout.wording import shortened
 from inspector.ui.canvas import ink
 from inspector.ui.canvas.look import Look
@@ -57,18 +57,20 @@ class Minimap:
 
 
 class Breadcrumbs:
-    """The boxes around the selection. A click on one selects it."""
+    """The boxes around the selection; with none in view, those that the view is in. A click on one selects it."""
 
     def __init__(self) -> None:
         self.crumbs: list[tuple[QRectF, str, int]] = []
 
-    def paint(self, painter: QPainter, scene: Scene, look: Look, room: float) -> None:
+    def paint(self, painter: QPainter, scene: Scene, look: Look, window: Rect, room: float) -> None:
         self.crumbs = []
-        words = _words(scene, look.selected) if look.selected is not None else []
+        is_selected = look.selected is not None and len(touching(scene.rects[[look.selected]], window)) > 0
+        subject = look.selected if is_selected else _box_in_view(scene, window)
+        words = _words(scene, subject) if subject else []
         while len(words) > 1 and sum(ink.width_of(text, ink.STRONG) + 16 for text, _ in words) > room:
             del words[0]
         x = INSET + 9.0
-        for text, index in words if len(words) > 1 else ():
+        for text, index in words if len(words) > 1 or not is_selected else ():
             self.crumbs.append((QRectF(x - 6, INSET, ink.width_of(text, ink.STRONG) + 12, 24), text, index))
             x += ink.width_of(text, ink.STRONG) + 16
         if not self.crumbs:
@@ -78,12 +80,19 @@ class Breadcrumbs:
         plate = QRectF(INSET + 0.5, INSET + 0.5, round(x - INSET - 7), 24)
         ink.rounded(painter, plate, 6, ink.pen(theme.border), ink.brush(theme.base))
         for area, text, index in self.crumbs:
-            is_last = index == look.selected
+            is_last = index == words[-1][1] and text == words[-1][0]
             ink.write(painter, area.x() + 6, INSET + 12.5, text, ink.STRONG, theme.text if is_last else theme.muted)
             ink.write(painter, area.right(), INSET + 12, "" if is_last else "›", ink.SMALL, theme.faint)
 
     def at(self, pixel: QPointF) -> int | None:
         return next((index for area, _, index in self.crumbs if area.contains(pixel)), None)
+
+
+def _box_in_view(scene: Scene, window: Rect) -> int | None:
+    """The innermost box that has lost its header over the top of the view, and reaches well into it."""
+    left, top, right, bottom = window
+    boxes = touching(scene.rects, ((left + right) / 2, top + (bottom - top) / 5, (left + right) / 2, top))
+    return next((i for i in boxes[::-1].tolist() if scene.is_box[i] and scene.item(i).kind is not Kind.SECTION), None)
 
 
 def _words(scene: Scene, selected: int) -> list[tuple[str, int]]:
