@@ -165,24 +165,25 @@ def path_of(program: Program, site: Site) -> Path:
 
 def site_for(program: Program, path: Path) -> Site | None:
     """The first node that reads an attribute; failing that, the first that works for the nearest module."""
-    best: tuple[int, Site | None] = (0, None)
+    held = held_at(program.root, path)
+    is_module = isinstance(held, Object) and not held.is_native
 
-    def sites(graph: Graph, calls: Site) -> Iterator[tuple[Site, Path]]:
+    def on_the_way(graph: Graph, calls: Site) -> Iterator[tuple[Site, int]]:
+        """Each node that works for a module above, at or below the path, and how much of the path it shares."""
         for node in graph.walk():
-            if node.kind == "prim::Constant":
-                continue
             found = path_of(program, site := (*calls, node.id))
-            if found == path[: len(found)] or path == found[: len(path)]:
-                if node.kind != "prim::GetAttr" or (
-                    found == path and not isinstance(held_at(program.root, path), Object)
-                ):
-                    yield site, found
-                if node.kind in CALLS and node.id not in calls and (callee := program.callee(node)):
-                    yield from sites(callee, site)
+            shared = min(len(found), len(path))
+            if node.kind == "prim::Constant" or found[:shared] != path[:shared]:
+                continue
+            if node.kind != "prim::GetAttr" or (found == path and not is_module):
+                yield site, shared
+            if node.kind in CALLS and node.id not in calls and (callee := program.callee(node)):
+                yield from on_the_way(callee, site)
 
-    for site, found in sites(program.graph, ()):
-        if len(found) >= len(path):
+    best, most = None, 0
+    for site, shared in on_the_way(program.graph, ()):
+        if shared == len(path):
             return site
-        if len(found) > best[0]:
-            best = len(found), site
-    return best[1]
+        if shared > most:
+            best, most = site, shared
+    return best

@@ -11,12 +11,15 @@ from inspector.formats.loading import load
 from inspector.ir.journal import Journal
 from inspector.ir.parser import parse_ir
 from inspector.ir.printer import print_graph
-from inspector.ir.values import walk
+from inspector.ir.tensor import Tensor
+from inspector.ir.values import Object, walk
 from inspector.ir.verifier import verify
 from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
+from inspector.passes.table import PASSES
 from inspector.workspace.examples import example_named
-from tests.pipelines import assert_same_outputs, journal_of, outputs, program_of
+from tests.passes.test_folds import NORM, RANK, with_weights
+from tests.pipelines import assert_same_outputs, journal_of, outputs, program_of, tensor
 from tests.random_programs import random_arguments, random_source
 
 PROGRAMS = int(os.environ.get("INSPECTOR_PROGRAMS", 40))
@@ -59,7 +62,10 @@ def test_most_random_programs_run():
 
 def snapshot(program):
     graphs = {name: print_graph(graph) for name, graph in program.functions.items()}
-    return graphs, dict(program.classes), [(path, id(held)) for path, held in walk(program.root)]
+    # The text leaves out a tensor's elements, so a weight is known by its identity.
+    held = [value for node in program.graph.walk() for value in node.attributes.values()]
+    weights = [id(value) for value in held if isinstance(value, Tensor | Object)]
+    return graphs, weights, dict(program.classes), [(path, id(held)) for path, held in walk(program.root)]
 
 
 def assert_reversible(program, passes, **options):
@@ -85,13 +91,47 @@ def test_stepping_reproduces_every_graph(seed):
     assert print_graph(parse_ir(text).graph) == text
 
 
-def test_stepping_a_model_reproduces_every_graph():
-    path = example_named("conv-bn").path
+def test_stepping_a_model_reproduces_its_results():
+    program, inputs = example("conv-bn")
+    want = outputs(program, inputs)
+    assert_reversible(program, ["fold-conv-bn"])
+    journal_of(program, "freeze").seek(0)
+    assert_same_outputs(outputs(program, inputs), want, tolerance=1e-5)
+
+
+def example(name):
+    program = load(path := example_named(name).path)
+    return program, choose_inputs(program, path, InputSpec()).values
+
+
+ODDS_AND_ENDS = """
+def forward(x: Tensor, flag: bool):
+    pair = (x, x.neg()) if flag else (x.abs(), x)
+    y, rows = (pair[0] + pair[1]).t().t(), []
+    for _ in range(2):
+        rows.append(torch.relu(y + x))
+    return torch.cat(rows).relu_()
+"""
+
+
+def occasions():
+    """Programs and pipelines that, together, give every pass something to do."""
+    conv = f"{RANK.format('x', 4)}; y = {NORM.format('torch.conv2d(x, w, b, 1, padding)')}"
+    conv = f"{conv}; return torch.max_pool2d(y.mul(2.0).relu(), 2).view(-1)".replace("padding", "'same'")
+    for pipeline in ("quantize-static", "quantize-static-per-channel", "static-runtime", "static-runtime-pytorch"):
+        yield with_weights(conv), [tensor(1, 2, 4, 4)], [pipeline]
+    linear = f"{RANK.format('x', 2)}; return {NORM.format('torch.addmm(b, x, w.t())')}"
+    for pipeline in ("quantize-fp16", "quantize-dynamic"):
+        yield with_weights(linear, w=tensor(4, 2)), [], [pipeline]
+    yield *example("conv-bn"), ["fold-conv-bn"]
+    yield *example("mlp"), ["freeze"]
+    yield *example("wasteful"), ["optimize"]
+    yield program_of(ODDS_AND_ENDS), [], ["freeze", "remove-mutation", "fuse-add-relu"]
+    yield *example("devices"), ["propagate-device"]
+
+
+def test_every_pass_steps_back_and_forward():
     active = set()
-    for passes in (["freeze"], ["mobile"]):
-        program = load(path)
-        inputs = choose_inputs(program, path, InputSpec()).values
-        want = outputs(program, inputs)
-        active |= assert_reversible(program, passes)
-        assert_same_outputs(outputs(program, inputs), want, tolerance=1e-5)
-    assert active >= {"fold-conv-bn", "fold-frozen-conv-bn", "freeze-attributes"}
+    for program, inputs, passes in occasions():
+        active |= assert_reversible(program, passes, inputs=inputs.copy)
+    assert active == set(PASSES), "a pass that is missing needs a program in `occasions` that it rewrites"

@@ -66,7 +66,7 @@ class HeatMaps(Chart):
     @property
     def _text_width(self) -> int:
         shown = [pane.values if pane.numbers is None else pane.numbers for pane in self.panes]
-        return max((104 if each.dtype.kind == "c" else 32 if each.itemsize == 1 else 58 for each in shown), default=58)
+        return max((104 if each.dtype.kind == "c" else 40 if each.itemsize == 1 else 58 for each in shown), default=58)
 
     def whole(self) -> QSizeF:
         """A plane keeps square cells, unless they would be too thin to see or could hold their numbers."""

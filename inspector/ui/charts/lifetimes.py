@@ -109,7 +109,9 @@ class LifetimeChart(Chart):
         color = theme.warning if managed.outgrown_to else theme.accent if is_made or is_read else theme.categories[4]
         style = Qt.PenStyle.DashLine if is_read else Qt.PenStyle.SolidLine
         painter.setPen(QPen(QColor(color), 2 if is_made or is_read else 1, style))
-        painter.setBrush(theme.tint(color, 0.55 if is_made else 0.3))
+        # Boxes that wrongly share bytes show through each other.
+        (fill := QColor(color)).setAlphaF(0.55 if is_made else 0.3)
+        painter.setBrush(fill)
         painter.drawRect(box)
         inside = box.intersected(self.area())
         if inside.height() >= 12 and inside.width() > self.fontMetrics().horizontalAdvance(managed.name) + 2:

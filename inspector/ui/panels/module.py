@@ -1,8 +1,8 @@
 """The tree of modules: their classes, attributes and slots, and what the step on show changed in them."""
 
-from PySide6.QtCore import QEvent, QObject, QSize, Qt
+from PySide6.QtCore import QEvent, QModelIndex, QObject, QPersistentModelIndex, QSize, Qt
 from PySide6.QtGui import QColor, QKeyEvent
-from PySide6.QtWidgets import QAbstractItemView, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QAbstractItemView, QStyledItemDelegate, QStyleOptionViewItem, QTreeWidget, QTreeWidgetItem
 
 from inspector.errors import counted
 from inspector.ir.tensor import Tensor
@@ -16,7 +16,7 @@ from inspector.workspace.sites import node_at
 from inspector.workspace.tensors.entries import members
 from inspector.workspace.tensors.inspecting import OfSlot
 
-_COLUMNS = {"Name": 165, "Type": 135, "Value, or full class": 215, "This step": 0}
+_COLUMNS = {"Name": 185, "Type": 130, "Value, or full class": 205, "This step": 0}
 _SIGNS = {"added": "+", "changed": "Δ", "removed": "−", "error": "×"}
 _ARROWS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Left, Qt.Key.Key_Right)
 _MOST_OPENED, _MOST_CHILDREN = 12, 2000
@@ -24,6 +24,14 @@ _MOST_OPENED, _MOST_CHILDREN = 12, 2000
 
 class _Item(QTreeWidgetItem):
     row: Row
+
+
+class _KeepingTheEnd(QStyledItemDelegate):
+    """A mangled name differs from its like near the end."""
+
+    def initStyleOption(self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex) -> None:
+        super().initStyleOption(option, index)
+        option.textElideMode = Qt.TextElideMode.ElideLeft
 
 
 class ModulePanel(Panel):
@@ -35,8 +43,7 @@ class ModulePanel(Panel):
         self.summary.setContentsMargins(10, 3, 6, 3)
         self.tree = named(QTreeWidget(uniformRowHeights=True, indentation=14), "Modules")
         self.tree.setHeaderLabels(list(_COLUMNS))
-        # A mangled name differs from its like near the end.
-        self.tree.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        self.tree.setItemDelegateForColumn(2, _KeepingTheEnd(self))
         self.tree.setExpandsOnDoubleClick(False)
         for place, width in enumerate(_COLUMNS.values()):
             self.tree.setColumnWidth(place, width)

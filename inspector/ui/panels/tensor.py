@@ -128,8 +128,6 @@ class TensorPanel(PlotPanel):
         yield paragraph(tag("b", shown.title), span(f"  {_whereabouts(shown)}", "caption"))
         if shown.failure:
             yield paragraph(span("The run ends here: ", "error"), shown.failure, look="small")
-        if shown.note:
-            yield paragraph(span(sentence(shown.note), "warning"), look="small")
         names = [name for name, _ in shown.entries]
         if written := [name for name in names if name.startswith("written ")]:
             links = (self.link(name.partition(" ")[2], partial(self.probe.choose_entry, name)) for name in written)
@@ -140,15 +138,17 @@ class TensorPanel(PlotPanel):
             yield box("\n".join(f"{name} = {text}" for name, text in shown.entries[shown.chosen :][:_MOST_ENTRIES]))
         elif not shown.note:
             yield paragraph("It has no values.", look="muted")
+        if shown.note:
+            yield paragraph(span(sentence(shown.note), "warning"), look="small")
 
 
 def _whereabouts(shown: Inspection) -> str:
     if (place := shown.place) is None:
-        return ""
+        return "stored values only" if shown.note else ""
     parts = []
     if isinstance(shown.question.subject, OfRun):
-        is_last = place.moment == place.moments - 1 and not shown.failure
-        parts.append("the end of the run" if is_last else f"node {place.moment + 1:,} of {place.moments:,}")
+        is_last = place.stop == place.stops and not shown.failure
+        parts.append("the end of the run" if is_last else f"node {place.stop:,} of {place.stops:,}")
     if len(place.trips) > 1:
         parts.append(f"trips {', '.join(str(trip + 1) for trip in place.trips)}")
     return " · ".join(parts)

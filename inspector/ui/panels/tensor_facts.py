@@ -34,27 +34,27 @@ def _rows(portrait: Portrait, link: Link) -> Iterator[tuple[str, str]]:
         sign = "" if name == "changed" else "× "
         yield span(sign + name, _LOOKS.get(name, "error")), link(f"{count:,} of {total:,}", first)
     if grid and total:
-        yield from _grid(grid, is_in="integers" in portrait.arrays)
+        yield from _grid(grid)
         if not any(name in ("clipped", "saturated") for name, *_ in portrait.tallies):
             yield "saturated" if "integers" in portrait.arrays else "clipped", "none"
     yield "layout", portrait.layout
 
 
-def _grid(grid: Grid, is_in: bool) -> Iterator[tuple[str, str]]:
+def _grid(grid: Grid) -> Iterator[tuple[str, str]]:
     low, high = grid.reach
-    widest = ", widest" if grid.scale.size > 1 else ""
-    digits = 4 if grid.is_integer else 5
-    yield grid.name, f"{'holds' if is_in else 'can hold'} {low:.{digits}g} to {high:.{digits}g}{widest}"
+    widest = " at most" if grid.scale.size > 1 else ""
+    digits = 3 if grid.is_integer else 5
+    yield grid.name, f"fits {low:.{digits}g} to {high:.{digits}g}{widest}"
     if grid.is_integer:
         for name, values in (("scale", grid.scale), ("zero point", grid.zero_point)):
             least, most = values.min(), values.max()
-            yield name, f"{least:.6g}" if least == most else f"{least:.3g} to {most:.3g}, by channel"
+            yield name, f"{least:.6g}" if least == most else f"{least:.3g} to {most:.3g} by channel"
 
 
 def panes(portrait: Portrait) -> list[Pane]:
     values, before, integers, marked = map(portrait.array, ("values", "before", "integers", "marked"))
     assert values is not None
-    magnitude, grid = portrait.statistics.magnitude, portrait.grid
+    magnitude, grid = portrait.magnitude, portrait.grid
 
     def arithmetic(index: Index) -> str:
         assert grid and integers is not None

@@ -1,15 +1,18 @@
 """The job behind the Tensor panel: the values of a subject, and a portrait of the chosen one."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from inspector.analysis.explanation import label
 from inspector.errors import InspectorError
-from inspector.ir.graph import Site
+from inspector.ir.graph import CALLS, Site
+from inspector.ir.program import Program
 from inspector.ir.tensor import Tensor
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.messages import Report
 from inspector.workspace.modules import Path, held_at, stored_value
+from inspector.workspace.sites import module_path
 from inspector.workspace.tensors.entries import Entry, argument_entries, parts, result_entries
 from inspector.workspace.tensors.grids import FLOAT16, grid_of
 from inspector.workspace.tensors.portrait import Portrait, portray
@@ -46,7 +49,9 @@ class Place(NamedTuple):
 
     site: Site
     moment: int
-    moments: int
+    stop: int
+    """Counted from 1, among the moments at which stepping stops."""
+    stops: int
     visit: int
     visits: int
     trips: tuple[int, ...]
@@ -84,22 +89,46 @@ def inspect(work: Investigation, report: Report, question: Question) -> Inspecti
             trace = _trace(work)
             for move in moves:
                 moment = trace.moved(moment, move)
-                if not isinstance(move, str) and trace.sites[moment] != move:
-                    note = "The run never reaches the selected node."
+                is_missed = not isinstance(move, str) and trace.sites[moment] != move
+                note = "The run never reaches the selected node." if is_missed else ""
             entries, place, failure = _at(trace, moment)
-            title = label(program.nodes[place.site[-1]])
+            title = _title(program, place.site)
         case OfNode(site):
-            title = label(program.nodes[site[-1]])
+            title = _title(program, site)
             try:
                 entries, place, failure = _visit(_trace(work), subject)
             except InspectorError as error:
-                entries, note = _stored(work, site), f"Only stored values are on show: {error}"
+                entries, note = _stored(work, site), f"The rest needs a run: {error}"
     chosen = _choose(entries, question.entry)
     entry = entries[chosen] if entries else None
     portrait = portray(entry.value, entry.grid, entry.before) if entry and isinstance(entry.value, Tensor) else None
     return Inspection(
         question, title, [(it.name, it.summary) for it in entries], chosen, portrait, place, note, failure
     )
+
+
+def _title(program: Program, site: Site) -> str:
+    node = program.nodes[site[-1]]
+    if node.kind in CALLS:
+        return f"Back from {_callee_name(program, site)}"
+    if node.kind not in ("prim::Param", "prim::Return"):
+        return label(node)
+    if node.parent is None and len(site) == 1:
+        return "Inputs" if node.kind == "prim::Param" else "Outputs"
+    if node.parent is None:
+        block = _callee_name(program, site[:-1])
+    elif node.parent.kind == "prim::If":
+        block = "then" if node.block is node.parent.blocks[0] else "else"
+    else:
+        block = label(node.parent)
+    return f"{'Entering' if node.kind == 'prim::Param' else 'Leaving'} {block}"
+
+
+def _callee_name(program: Program, call: Site) -> str:
+    node = program.nodes[call[-1]]
+    if node.kind == "prim::CallMethod":
+        return f"{module_path(program, call) or 'self'}.{node.attributes['name']}"
+    return str(node.inputs[0].node.attributes.get("name", "a function")).rpartition(".")[2]
 
 
 def _trace(work: Investigation) -> Trace:
@@ -120,7 +149,9 @@ def _visit(trace: Trace, subject: OfNode) -> tuple[list[Entry], Place, str]:
 def _at(trace: Trace, index: int) -> tuple[list[Entry], Place, str]:
     site, (entries, trips) = trace.sites[index], trace.moment(index)
     visits = trace.visits(site)
-    place = Place(site, index, len(trace.sites), visits.index(index), len(visits), trips)
+    place = Place(
+        site, index, bisect_right(trace.stops, index), len(trace.stops), visits.index(index), len(visits), trips
+    )
     return entries, place, trace.failure if index == len(trace.sites) - 1 else ""
 
 

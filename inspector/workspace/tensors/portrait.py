@@ -9,7 +9,7 @@ from inspector.workspace.slicing import Index
 from inspector.workspace.statistics import Statistics, real_values, statistics
 from inspector.workspace.tensors.grids import FLOAT16, Grid, grid_of
 
-_BINS, _MOST_BINS, _CHUNK = 96, 256, 1 << 22
+_BINS, _FEWEST_BINS, _MOST_BINS, _CHUNK = 96, 6, 256, 1 << 22
 _LARGEST_IN_PIPE = 4 << 20
 _FAR = 8
 """A limit that is this many times further out than the values is left off the histogram."""
@@ -38,6 +38,8 @@ class Portrait(NamedTuple):
     sizes: tuple[int, ...]
     layout: str
     statistics: Statistics
+    magnitude: float
+    """The greatest, now or before."""
     extremes: tuple[Index, Index] | None
     tallies: list[Tally]
     """The elements that deserve a look: NaN, infinite, clipped, changed."""
@@ -88,7 +90,9 @@ def _portray(whole: Tensor, grid: Grid | None, before: Tensor | None) -> Portrai
             clipped = masks["saturated"] = np.abs(values) == grid.most
         steps = landed if grid.scale.size > 1 else values
     arrays["marked"] = clipped
+    magnitude = facts.magnitude
     if before:
+        magnitude = max(magnitude, statistics(real_values(before)).magnitude)
         old = arrays["before"] = before.to_numpy()
         masks["changed"] = (old != elements) & ((old == old) | (elements == elements))
     tallies = [
@@ -102,7 +106,7 @@ def _portray(whole: Tensor, grid: Grid | None, before: Tensor | None) -> Portrai
         histogram = _histogram(steps, np.broadcast_to(clipped, steps.shape), grid, steps is not values, repeats)
     layout = f"{whole.device}, strides {list(whole.strides)}, offset {whole.offset:,}"
     sent = {name: _portable(array) for name, array in arrays.items()}
-    return Portrait(whole.sizes, layout, facts, extremes, tallies, histogram, grid, sent)
+    return Portrait(whole.sizes, layout, facts, magnitude, extremes, tallies, histogram, grid, sent)
 
 
 def _without_repeats(tensor: Tensor) -> Tensor:
@@ -135,6 +139,8 @@ def _histogram(values: Array, clipped: Array, grid: Grid | None, of_integers: bo
         high - low < _MOST_BINS and abs(low) < 2**31 and low % 1 == high % 1 == 0 and not (values % 1).any()
     )
     if is_whole:
+        margin = max(_FEWEST_BINS - (high - low), 0) // 2
+        low, high = low - margin, high + margin
         low, high, bins = low - 0.5, high + 0.5, int(high - low) + 1
     counts, marked = np.zeros((2, bins), np.int64)
     # Halves, because the whole span may be beyond float64.

@@ -6,8 +6,10 @@ Values are too big to keep them all, so those around a moment come from running 
 from __future__ import annotations
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Literal
 
 from inspector.errors import RunError
@@ -59,27 +61,32 @@ class Trace:
     def visits(self, site: Site) -> list[int]:
         return [index for index, other in enumerate(self.sites) if other == site]
 
+    @cached_property
+    def stops(self) -> list[int]:
+        """The moments that stepping stops at. The first and the last are always among them."""
+        kept = {site for site in set(self.sites) if _is_stop(self._program.nodes[site[-1]])}
+        return [index for index, site in enumerate(self.sites) if site in kept or index in (0, len(self.sites) - 1)]
+
     def moved(self, index: int, move: Move) -> int:
         """At either end of the run, it stays there."""
-        last = len(self.sites) - 1
+        stops = self.stops
         if not isinstance(move, str):
             visits = self.visits(move)
-            return next((visit for visit in visits if visit > index), visits[0] if visits else index)
+            # A node that is not reached may lie beyond one that raises, which is then the thing to see.
+            otherwise = visits[0] if visits else stops[-1] if self.failure else index
+            return next((visit for visit in visits if visit > index), otherwise)
         if move == "previous":
-            return next((other for other in range(index - 1, 0, -1) if self._is_stop(other)), 0)
+            return stops[max(bisect_left(stops, index) - 1, 0)]
         deepest = {"next": math.inf, "over": self._depth(index), "out": self._depth(index) - 1}[move]
-        stops = (other for other in range(index + 1, last) if self._depth(other) <= deepest and self._is_stop(other))
-        return next(stops, last)
+        return next((stop for stop in stops[bisect_right(stops, index) :] if self._depth(stop) <= deepest), stops[-1])
 
     def _depth(self, index: int) -> int:
         return sum(1 for part in self.sites[index] for _ in self._program.nodes[part].ancestors())
 
-    def _is_stop(self, index: int) -> bool:
-        """What the graph draws inside another node is passed, and so is a branch in which nothing happens."""
-        node = self._program.nodes[self.sites[index][-1]]
-        if node.kind == "prim::Param":
-            return bool(node.outputs) or node.next is not node.block.tail
-        if node.kind == "prim::If":
-            return bool(node.outputs)
-        is_literal = len(node.outputs) == 1 and node.output.constant is not NOT_CONSTANT
-        return not is_literal and node.kind not in ("prim::GetAttr", "prim::Return")
+
+def _is_stop(node: Node) -> bool:
+    """What the graph draws inside another node is passed, and so is a branch in which nothing happens."""
+    if node.kind == "prim::Param":
+        return bool(node.outputs) or node.next is not node.block.tail
+    is_literal = len(node.outputs) == 1 and node.output.constant is not NOT_CONSTANT
+    return not is_literal and node.kind not in ("prim::GetAttr", "prim::Return")
