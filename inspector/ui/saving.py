@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
-from inspector.ui.blame import checked
+from inspector.ui.blame import blamed, checked
 from inspector.ui.session import Notice
 from inspector.ui.worker import Task
 from inspector.workspace.colouring import OVERLAYS
@@ -164,7 +164,7 @@ class Saving(QObject):
         work, canvas = self._session.work, self._canvas
         canvas.settle()
         camera = canvas.camera.x, canvas.camera.window[1], canvas.camera.zoom
-        folding = canvas.diagram and replace(canvas.diagram.folding, chosen=dict(canvas.diagram.folding.chosen))
+        folding = deepcopy(canvas.diagram.folding) if canvas.diagram else None
         place = work.journal.position, work.anchor, work.selection.site
         return View(*place, work.request.overlay, camera, folding, list(canvas.pins))
 
@@ -187,17 +187,19 @@ class Saving(QObject):
             for name, result in restored(work.saved.results).items():
                 session.keep(name, result)
         if self._lacks_view and work.saved.view and not work.journal.position:
+            if blamed(session):
+                session.show_panel("blame")
             self._show(View.from_json(work.saved.view))
         self._lacks_view = self._lacks_results = False
 
     def _show(self, view: View) -> None:
         session, canvas, program = self._session, self._canvas, self._session.work.program
-        if view.folding:
-            canvas.set_folding(view.folding)
         session.seek(view.position)
         session.set_anchor(view.anchor)
         if node_at(program, view.selection):
             session.select(view.selection)
+        if view.folding:
+            canvas.set_folding(view.folding)
         canvas.set_pins(pin for pin in view.pins if node_at(program, pin))
         if view.overlay in OVERLAYS and not session.work.request.overlay:
             session.set_overlay(view.overlay)

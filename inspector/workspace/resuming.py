@@ -30,7 +30,8 @@ def resumed(request: Request, saved: Recording) -> Request:
     if _can_run(saved):
         return replace(request, passes=recipe.pipeline)
     shown = "its saved steps stand in" if has_steps else "no pass has run"
-    saved.journal.program.notices.append(f"{_why_not(saved)}, so {shown}.")
+    if (notice := f"{_why_not(saved)}, so {shown}.") not in saved.journal.program.notices:
+        saved.journal.program.notices.append(notice)
     return replace(request, has_saved_steps=True)
 
 

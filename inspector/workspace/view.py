@@ -26,6 +26,7 @@ class View:
             "depth": self.folding.depth,
             "everything": self.folding.everything,
             "chosen": list(self.folding.chosen.items()),
+            "revealed": sorted(self.folding.revealed, key=repr),
         }
         return {
             "position": self.position,
@@ -68,7 +69,8 @@ def _camera(numbers: Any) -> tuple[float, float, float] | None:
 
 def _folding(boxes: Any) -> Folding:
     depth = None if boxes["depth"] is None else int(boxes["depth"])
-    return Folding(depth, bool(boxes["everything"]), {_handle(key): bool(is_open) for key, is_open in boxes["chosen"]})
+    chosen = {_handle(key): bool(is_open) for key, is_open in boxes["chosen"]}
+    return Folding(depth, bool(boxes["everything"]), chosen, set(map(_handle, boxes["revealed"])))
 
 
 def _handle(key: Any) -> Hashable:

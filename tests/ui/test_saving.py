@@ -81,6 +81,7 @@ def test_a_saved_investigation_comes_back_as_it_stood(classifier, naming):
 def test_the_saved_steps_stay_within_reach(worker_in_process, user):
     user.open(KEPT)
     assert user.position == 2 and user.window.toolbar.pipeline.currentText() == "the saved steps"
+    assert "guilty" in user.read("blame")
     user.session.show_rule()
     user.look()
     assert user.panels["source"].view.lines == RULE.split("\n")
@@ -141,7 +142,7 @@ def test_a_save_that_fails_or_is_cancelled_keeps_the_window_and_says_so(classifi
     user.session.has_unsaved_edits = False
 
 
-def test_the_graph_is_exported_as_it_is_shown(classifier, naming):
+def test_the_graph_is_exported_as_it_is_shown(worker_in_process, classifier, naming):
     user = classifier
     user.window.choose_theme("dark")
     user.press("N", "Alt+1")

@@ -31,7 +31,8 @@ from inspector.workspace.view import View
 from tests.debug.programs import Builder, nodes, tensor
 
 RULE = "def flip(node, edit):\n    return Applied('Flipped.')\n"
-VIEW = View(2, 1, (7,), "alias", (10.0, 20.5, 0.75), Folding(1, True, {"features.0": False, (3, 4): True}), [(9,)])
+BOXES = Folding(1, True, {"features.0": False, (3, 4): True}, {"head"})
+VIEW = View(2, 1, (7,), "alias", (10.0, 20.5, 0.75), BOXES, [(9,)])
 
 
 def quantized(values, quantizer, dtype=DType.QINT8):

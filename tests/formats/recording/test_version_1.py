@@ -56,7 +56,7 @@ def test_the_kept_file_has_every_kind():
 def test_it_means_what_it_meant(tmp_path):
     """Each value must land in the field that it was written from, whatever that is called by now."""
     opened = load_with_history(KEPT)
-    opened.results = worth_keeping(restored(opened.results))
+    opened.results, opened.view = worth_keeping(restored(opened.results)), View.from_json(opened.view).to_json()
     write_recording(opened, tmp_path / "opened")
     write_recording(everything(), tmp_path / "built")
     assert json.loads(contents(tmp_path / "opened")) == json.loads(contents(tmp_path / "built"))
@@ -80,6 +80,12 @@ def test_its_steps_results_and_view_are_there():
     results = restored(saved.results)
     assert results["blame"].report.first_bad.step == results["comparison"].comparison.position == 2
     assert len(results["points"]) == 4
+
+
+@pytest.mark.parametrize("junk", [None, 3, "x", [], [[]], {"depth": []}, [1e999, 0, 1]])
+def test_a_view_that_makes_no_sense_is_left_out(junk):
+    view = View.from_json(dict.fromkeys(VIEW.to_json(), junk))
+    assert (view.camera, view.folding, view.pins) == (None, None, []) and View.from_json(junk) == View()
 
 
 def test_a_renamed_class_with_reordered_fields_reads_the_same_values():
