@@ -1,7 +1,6 @@
-"""A plugin for Pass Inspector. Save it, and the window runs it again. docs/plugins.md has the whole API.
-
-Try it with:  inspector example:wasteful -p optimize,collect-terms --plugin THIS_FILE
-"""
+# A plugin for Pass Inspector. Save it, and the window runs it again.
+# docs/plugins.md has the whole API. Try it with:
+#     inspector example:wasteful --plugin THIS_FILE
 
 import numpy as np
 
@@ -23,7 +22,8 @@ def collect_terms(node, edit, product, x, c):
         return Declined(f"Something may write to {x} or {product}.")
 
     # New nodes go in front of `node`, and plain numbers become constants.
-    scaled = edit.call("aten::mul", x, factor + 1)  # Drop the + 1, save, and press Ctrl+B to see it blamed.
+    # Drop the + 1, save, and press Ctrl+B to see this step blamed.
+    scaled = edit.call("aten::mul", x, factor + 1)
     edit.replace(node, scaled.output)
     return Applied(f"The sum x * {factor} + x is x * {factor + 1}.")
 

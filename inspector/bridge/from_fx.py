@@ -4,7 +4,6 @@ A call of an ATen operator is taken as it is. Any other, such as that of a submo
 the ATen operators that it calls take its place.
 """
 
-import copy
 import operator
 from collections.abc import Mapping, Sequence
 from functools import reduce
@@ -16,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from inspector.bridge.fx_building import Builder
 from inspector.bridge.to_fx import LENGTH, SOURCE
-from inspector.bridge.values import DTYPES, Exchange
+from inspector.bridge.values import DTYPES, Exchange, cloned
 from inspector.errors import InspectorError
 from inspector.formats.export.encoding import identifier
 from inspector.formats.export.origins import Origins
@@ -77,7 +76,7 @@ class _Reader:
         if samples is None:
             self._stopped = InspectorError("an FX graph that calls more than ATen operators needs inputs to be read")
         else:
-            self._runner.env = dict(zip(self.symbols, copy.deepcopy(list(samples)), strict=True))
+            self._runner.env = dict(zip(self.symbols, cloned(list(samples)), strict=True))
         state = [(tensor, tensor.clone()) for tensor in _state_of(self.module)]
         try:
             # Without autograd, operators such as `linear` are seen whole, and not as what they are made of.

@@ -10,6 +10,8 @@ aten = torch.ops.aten
 
 _CONVOLUTIONS = {aten.conv1d.default: nn.Conv1d, aten.conv2d.default: nn.Conv2d, aten.conv3d.default: nn.Conv3d}
 _NORMS = {nn.Conv1d: nn.BatchNorm1d, nn.Conv2d: nn.BatchNorm2d, nn.Conv3d: nn.BatchNorm3d, nn.Linear: nn.BatchNorm1d}
+_RANK_TESTS = (aten.dim.default, aten.ne.int)
+_RAISING = {"prim::If", "prim::Constant", "prim::RaiseException", "aten::dim", "aten::ne", "aten::format"}
 
 
 def call_layers(module: Any) -> None:
@@ -34,7 +36,26 @@ def call_layers(module: Any) -> None:
             for weight in weights:
                 if not weight.users:
                     module.graph.erase_node(weight)
+            if layers[path][0] is aten.batch_norm.default:
+                _drop_rank_check(node.args[0])
     module.recompile()
+
+
+def _drop_rank_check(before: Any) -> None:
+    """The layer checks its input's rank itself. Left in the graph, that check is a second use, which stops fusion."""
+    for rank in [user for user in before.users if user.target is aten.dim.default or _only_raises(user)]:
+        reached = [rank]
+        for node in reached:
+            reached += [user for user in node.users if user not in reached]
+        if not rank._erased and all(node.target in _RANK_TESTS or _only_raises(node) for node in reached):
+            for node in sorted(reached, reverse=True):
+                before.graph.erase_node(node)
+
+
+def _only_raises(node: Any) -> bool:
+    body = getattr(node.target, "body", None)
+    kinds = {inner.kind for inner in body.walk()} if body else set()
+    return "prim::RaiseException" in kinds and kinds <= _RAISING
 
 
 def _weight(module: Any, path: str) -> Any:

@@ -17,7 +17,7 @@ from inspector.errors import InspectorError
 from inspector.passes.driver import Driver
 
 _PREFIX = "_jit_pass_"
-_SIGNATURE = re.compile(r"\(\w+: torch\._C\.(Graph|ScriptModule)(.*)\) ->|\(\w+: torch::jit::(Graph|Module)(.*)\) ->")
+_SIGNATURE = re.compile(r"\(\w+: (?:torch\._C\.|torch::jit::)(Graph|ScriptModule|Module)\b(.*)\) ->")
 _PARAMETER = re.compile(r", \w+: ((?:(?!, \w+: ).)*)")
 
 
@@ -36,20 +36,25 @@ def run_binding(driver: Driver, name: str) -> None:
         known = [each.removeprefix(_PREFIX) for each in dir(_C) if each.startswith(_PREFIX)]
         hint = "".join(f"; did you mean torch:{close}?" for close in difflib.get_close_matches(name, known, 1))
         raise InspectorError(f"PyTorch {torch.__version__} has no pass called {_PREFIX}{name}{hint}")
-    takes_graph, arguments = _how_to_call(name, binding.__doc__ or "")
-    if takes_graph:
+    arguments = _further_arguments(name, binding)
+    if takes_graph(binding):
         _run(driver, lambda script: binding(script.entry.graph, *arguments), keeps_calls=name == "inline")
     else:
         _run(driver, lambda script: binding(script.holder, *arguments), needs_module=True)
 
 
-def _how_to_call(name: str, documentation: str) -> tuple[bool, list[Any]]:
-    """Whether a binding takes a graph, and its further arguments: flags are on, and lists empty."""
-    if signature := _SIGNATURE.search(documentation):
-        taken, rest = (part for part in signature.groups() if part is not None)
-        required = [type_ for type_ in _PARAMETER.findall(rest) if " = " not in type_]
+def takes_graph(binding: Any) -> bool:
+    """Or else a module. A binding's signature is known only from its docstring."""
+    signature = _SIGNATURE.search(binding.__doc__ or "")
+    return signature is not None and signature[1] == "Graph"
+
+
+def _further_arguments(name: str, binding: Any) -> list[Any]:
+    """Flags are on, and lists are empty."""
+    if signature := _SIGNATURE.search(binding.__doc__ or ""):
+        required = [type_ for type_ in _PARAMETER.findall(signature[2]) if " = " not in type_]
         if all(type_ == "bool" or "Sequence[" in type_ for type_ in required):
-            return taken == "Graph", [True if type_ == "bool" else [] for type_ in required]
+            return [True if type_ == "bool" else [] for type_ in required]
     raise InspectorError(
         f"torch:{name} needs more than a graph or a module; call it from Python, with inspector.Recorder"
     )

@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from inspector.bridge.values import Exchange
-from inspector.debug.contents import content_key
+from inspector.debug.contents import Contents, content_key
 from inspector.debug.lineage import STAGE_RULE
 from inspector.debug.stages import adopt
 from inspector.errors import InspectorError
@@ -46,6 +46,10 @@ def desk_of(journal: Journal) -> Desk:
     return _DESKS.setdefault(journal, Desk())
 
 
+def set_desk(journal: Journal, desk: Desk) -> None:
+    _DESKS[journal] = desk
+
+
 def _last_edits(journal: Journal) -> object:
     return next((step.edits for step in reversed(journal.steps) if step.edits), None)
 
@@ -56,13 +60,15 @@ def has_calls(program: Program) -> bool:
 
 def fingerprint(program: Program) -> Hashable:
     """Equal for two readings of one live model, unless something has changed it."""
-    numbers = {value: index for index, value in enumerate(program.values.values())}
+    numbers, contents = {value: index for index, value in enumerate(program.values.values())}, Contents(program)
     nodes = [
         (node.kind, content_key(dict(node.attributes)), *map(numbers.get, node.inputs), *(v.type for v in node.outputs))
         for node in program.nodes.values()
     ]
-    slots = [(path, content_key(held)) for path, held in walk(program.root) if not isinstance(held, Object)]
-    return (*nodes, *slots)
+    # An attribute counts only if the graph reads it, which can be told only without calls.
+    slots = walk(program.root) if has_calls(program) else ()
+    held = [content_key(value) for _, value in slots if not isinstance(value, Object)]
+    return (*nodes, *held, *map(contents.key, numbers))
 
 
 def record_stage(driver: Driver, stage: Program, function: Callable[..., Any] | None = None) -> bool:

@@ -178,7 +178,7 @@ class _GraphWriter:
         return list(made.outputs())
 
     def _constant(self, value: Any, type_: Type, name: str = "") -> Any:
-        if isinstance(value, list | dict) and types.type_of(value) != types.unshaped(type_) or value in ([], {}):
+        if (isinstance(value, list | dict) and types.type_of(value) != types.unshaped(type_)) or value in ([], {}):
             # PyTorch would guess the type from the contents, so the container is built with its own.
             type_ = next(member for member in types.members(type_) if types.is_instance(value, member))
             items = value if isinstance(value, list) else [part for pair in value.items() for part in pair]

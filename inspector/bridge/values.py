@@ -1,18 +1,21 @@
 """Tensors and other values, from PyTorch and to it."""
 
+import warnings
 import zlib
+from enum import Enum
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
+from torch.utils import _pytree as pytree
 
 from inspector.errors import InspectorError
 from inspector.formats.torchscript.packed import native_object
 from inspector.ir.device import Device
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, PerChannel, PerTensor, Quantizer, Storage, Tensor
-from inspector.ir.values import NATIVE_CLASS_PREFIX, Missing, Object
+from inspector.ir.values import NATIVE_CLASS_PREFIX, EnumMember, Missing, Object
 
 TORCH_DTYPES = {dtype: getattr(torch, str(dtype)) for dtype in DType}
 DTYPES = {theirs: ours for ours, theirs in TORCH_DTYPES.items()}
@@ -54,6 +57,8 @@ class Exchange:
         match value:
             case torch.Tensor():
                 return self._our_tensor(value)
+            case Enum():
+                return EnumMember(torch._jit_internal._qualified_name(type(value)), value.name, value.value)
             case None | bool() | int() | float() | complex() | str():
                 return value
             case list() | torch.Size():
@@ -69,6 +74,8 @@ class Exchange:
             case torch.ScriptObject() if (name := value._type().qualified_name()).startswith(NATIVE_CLASS_PREFIX):
                 state = value._get_method("__getstate__")() if value._has_method("__getstate__") else None
                 return native_object(name, self.ours(state))
+            case _ if torch.jit._state._get_script_class(type(value)):
+                return Object(torch._jit_internal._qualified_name(type(value)), self.ours(vars(value)))
         raise InspectorError(f"a {type(value).__name__} cannot be taken over from PyTorch")
 
     def _our_tensor(self, tensor: Any) -> Tensor:
@@ -135,13 +142,7 @@ class Exchange:
             self._fresh.add(storage._cdata)
         made = torch.empty(0, dtype=_RAW.get(tensor.dtype, TORCH_DTYPES[tensor.dtype]))
         made.set_(self._lent[tensor.storage], tensor.offset, tensor.sizes, tensor.strides)
-        match tensor.quantizer:
-            case PerTensor(scale, zero_point):
-                return torch._make_per_tensor_quantized_tensor(made, scale, zero_point)
-            case PerChannel(scales, zero_points, axis):
-                scales, zero_points = torch.tensor(scales), torch.tensor(zero_points)
-                return torch._make_per_channel_quantized_tensor(made, scales, zero_points, axis)
-        return made
+        return made if tensor.quantizer is None else _quantized(made, tensor.quantizer)
 
     def _packed(self, packed: Object) -> Any:
         name, slots, ops = packed.class_name.rpartition(".")[2], self.theirs(packed.slots), torch.ops.quantized
@@ -155,9 +156,23 @@ class Exchange:
         raise InspectorError(f"PyTorch cannot be given packed weights of the class {name}")
 
 
+def cloned(value: Any) -> Any:
+    """A copy that a run may write to. A tensor that is given twice is still one."""
+    copies: dict[int, Any] = {}
+    return pytree.tree_map_only(torch.Tensor, lambda each: copies.setdefault(id(each), each.detach().clone()), value)
+
+
 def _bytes_of(storage: Any) -> Array:
     data: Array = torch.empty(0, dtype=torch.uint8).set_(storage).numpy()
     return data
+
+
+def _quantized(integers: Any, quantizer: Quantizer) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # PyTorch says that these tensors are deprecated.
+        if isinstance(quantizer, PerTensor):
+            return torch._make_per_tensor_quantized_tensor(integers, quantizer.scale, quantizer.zero_point)
+        scales, zero_points = torch.tensor(quantizer.scales), torch.tensor(quantizer.zero_points)
+        return torch._make_per_channel_quantized_tensor(integers, scales, zero_points, quantizer.axis)
 
 
 def _quantizer(tensor: Any) -> Quantizer | None:

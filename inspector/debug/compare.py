@@ -9,6 +9,7 @@ from typing import Any
 from inspector.debug import weighing
 from inspector.debug.allowance import MARGIN, Allowance
 from inspector.debug.disturbing import Scheme, quantized_operators, scheme_of
+from inspector.debug.lineage import CAPTURE_RULE
 from inspector.debug.measures import measure
 from inspector.debug.observing import Observation, observe
 from inspector.debug.verdicts import Comparison, Pair, Progress, Verdict, quietly
@@ -122,8 +123,14 @@ class Judge:
     def _against(self, anchor: int, position: int, scheme: Scheme | None) -> Comparison:
         expected = self._baseline(anchor)
         seen = expected if position == anchor else self._observe(position, expected)
-        if isinstance(seen, Comparison):
-            return seen
+        return seen if isinstance(seen, Comparison) else self._weighed(anchor, position, scheme, seen)
+
+    def against_reference(self, seen: Observation) -> Comparison:
+        """A run that was made elsewhere, as in PyTorch, beside the program as loaded."""
+        return self._weighed(0, 0, None, seen)
+
+    def _weighed(self, anchor: int, position: int, scheme: Scheme | None, seen: Observation) -> Comparison:
+        expected = self._baseline(anchor)
         if self.tolerance is not None:
             pairs, unpaired = weighing.weigh(expected, seen, weighing.within_tolerance(self.tolerance))
             return _summary(position, pairs, unpaired, "the tolerance")
@@ -146,7 +153,7 @@ class Judge:
             self._report(f"Measuring what {'quantization' if scheme else 'rounding'} accounts for")
             self.journal.seek(anchor)
             allowance.refine()
-        if _any_bad(pairs) and allowance.decisions:
+        if _any_bad(pairs) and allowance.decisions and position:
             steered = self._observe(position, expected, [allowance.decisions.steerer(2 * MARGIN)])
             if isinstance(steered, Observation):
                 again = {pair.place: pair for pair in weighing.weigh(expected, steered, allowed)[0]}
@@ -159,6 +166,8 @@ class Judge:
         self._report(f"Running step {position:,}")
         program, step, types = self._program(position), self.journal.step(position), TypeWatcher()
         failed = next((step for step in self.journal.steps[:position] if step.status is Status.FAILED), None)
+        if failed and failed.rule == CAPTURE_RULE:
+            return Comparison(position, Verdict.DIFFERENT, failed.reason)
         if failed:
             site = None if failed.subject is None else (failed.subject,)
             return Comparison(position, Verdict.BROKEN, f"the rewrite failed: {failed.reason}", site=site)

@@ -1,12 +1,14 @@
 """What differs between any two positions of a journal, as one merged graph and as text."""
 
-import difflib
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from inspector import limits
 from inspector.debug.contents import OPERANDS, Contents, content_key
+from inspector.debug.ordering import in_order
 from inspector.formats.recording.construction import blank, block_spec, construction, creation, duplicate, value_spec
 from inspector.ir import edits
 from inspector.ir.copying import flatten
@@ -19,6 +21,8 @@ from inspector.ir.values import Object, walk
 
 T = TypeVar("T")
 
+_CONTEXT = 3
+
 
 class DiffLine(NamedTuple):
     sign: Literal[" ", "+", "-", "@", "!"]
@@ -29,30 +33,21 @@ class DiffLine(NamedTuple):
 
 @dataclass(frozen=True)
 class GraphDiff:
-    """The later program with the removed nodes put back in their places. It is for drawing, and cannot be run."""
+    """It holds the merged program as the edits that build it, which can cross to another process however long it is."""
 
-    merged: Program
+    without_graphs: Program
+    building: list[edits.Edit]
     added: frozenset[Site]
     changed: frozenset[Site]
     removed: frozenset[Site]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """It crosses to another process as edits, since pickle would recurse along the whole chain of nodes."""
-        building, wiring = list[edits.Edit](), list[edits.Edit]()
-        for edit in construction(self.merged.functions.values()):
-            # Inputs come last: a removed node may use a value that has since moved below it.
-            if isinstance(edit, edits.CreateNode):
-                building.append(replace(edit, inputs=()))
-                wiring.append(edits.SetInputs((), edit.inputs, edit.node))
-            else:
-                (wiring if isinstance(edit, edits.SetInputs) else building).append(edit)
-        return _rebuilt, (blank(self.merged), building + wiring, self.added, self.changed, self.removed)
-
-
-def _rebuilt(merged: Program, building: list[edits.Edit], *sites: frozenset[Site]) -> GraphDiff:
-    for edit in building:
-        edit.apply(merged)
-    return GraphDiff(merged, *sites)
+    @cached_property
+    def merged(self) -> Program:
+        """The later program with the removed nodes put back in their places. It is for drawing, and cannot be run."""
+        program = blank(self.without_graphs)
+        for edit in self.building:
+            edit.apply(program)
+        return program
 
 
 def diff_graphs(journal: Journal, start: int, end: int) -> GraphDiff:
@@ -64,9 +59,20 @@ def diff_graphs(journal: Journal, start: int, end: int) -> GraphDiff:
         _put_back(merged, before.functions[name].block)
     drawn = set(_sites(merged, merged.graph))
     changed = {site for site in old.keys() & new.keys() if old[site] != new[site]}
-    return GraphDiff(
-        merged, frozenset(new_sites - old_sites), frozenset(changed), frozenset((old_sites - new_sites) & drawn)
-    )
+    sites = new_sites - old_sites, changed, (old_sites - new_sites) & drawn
+    return GraphDiff(blank(merged), _building(merged), *map(frozenset, sites))
+
+
+def _building(program: Program) -> list[edits.Edit]:
+    """Inputs come last, since a removed node may use a value that has since moved below it."""
+    making, wiring = list[edits.Edit](), list[edits.Edit]()
+    for edit in construction(program.functions.values()):
+        if isinstance(edit, edits.CreateNode):
+            making.append(replace(edit, inputs=()))
+            wiring.append(edits.SetInputs((), edit.inputs, edit.node))
+        else:
+            (wiring if isinstance(edit, edits.SetInputs) else making).append(edit)
+    return making + wiring
 
 
 def diff_lines(journal: Journal, start: int, end: int) -> list[DiffLine]:
@@ -89,13 +95,23 @@ def diff_text(journal: Journal, start: int, end: int) -> str:
 
 
 def _hunks(name: str, old: list[DiffLine], new: list[DiffLine]) -> Iterator[DiffLine]:
-    matcher = difflib.SequenceMatcher(None, [line.text for line in old], [line.text for line in new])
-    for group in matcher.get_grouped_opcodes():
-        yield DiffLine("@", f"# {name}, line {group[0][3] + 1:,}")
-        for what, old_start, old_end, new_start, new_end in group:
-            if what != "equal":
-                yield from (line._replace(sign="-") for line in old[old_start:old_end])
-            yield from (line._replace(sign=" " if what == "equal" else "+") for line in new[new_start:new_end])
+    """Lines carry their nodes' ids, so none repeats, and the longest run in order is the best alignment."""
+    was, now = ({line: index for index, line in enumerate(lines)} for lines in (old, new))
+    kept = [(was[line], now[line]) for line in in_order([line for line in now if line in was], was)]
+    merged: list[DiffLine] = []
+    for (old_start, new_start), (old_end, new_end) in pairwise([(-1, -1), *kept, (len(old), len(new))]):
+        merged += [line._replace(sign="-") for line in old[old_start + 1 : old_end]]
+        merged += [line._replace(sign="+") for line in new[new_start + 1 : new_end]]
+        merged += new[new_end : new_end + 1]
+    changed = [index for index, line in enumerate(merged) if line.sign != " "]
+    shown = {near for index in changed for near in range(index - _CONTEXT, index + _CONTEXT + 1)}
+    number = 1
+    for index, line in enumerate(merged):
+        if index in shown:
+            if not index or index - 1 not in shown:
+                yield DiffLine("@", f"# {name}, line {number:,}")
+            yield line
+        number += line.sign != "-"
 
 
 def _views(journal: Journal, positions: tuple[int, int], view: Callable[[Program], T]) -> list[T]:

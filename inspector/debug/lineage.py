@@ -10,6 +10,8 @@ from inspector.ir.program import Program
 
 STAGE_RULE = "stage"
 """The rule of a step from one file to the next. Its provenance comes from matching, and so is a good guess."""
+CAPTURE_RULE = "capture"
+"""The rule of a failed step which says that the program is not the eager model that it was captured from."""
 
 
 class Ancestor(NamedTuple):

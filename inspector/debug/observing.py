@@ -1,6 +1,6 @@
 """All that can be seen of a run from outside: results, written inputs and changed attributes, call by call."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -9,7 +9,7 @@ from inspector.ir.program import Program
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object
 from inspector.runtime.interpreter import Hook
-from inspector.runtime.running import Call, RunSettings, run
+from inspector.runtime.running import Call, Run, RunSettings, run
 
 Kind = Literal["output", "input", "attribute"]
 
@@ -46,6 +46,7 @@ def observe(
     settings: RunSettings,
     hooks: Sequence[Hook] = (),
     attributes: Collection[str] | None = None,
+    runner: Callable[..., Run] = run,
 ) -> Observation:
     """Run the program. The attributes that are kept are those with the given paths, or else those that change."""
     seen = Observation()
@@ -68,7 +69,7 @@ def observe(
                 if kind == "input" or (place in seen.changed if attributes is None else path in attributes):
                     seen.values[place] = snapshot(value) if place in seen.changed else before[kind][path]
 
-    seen.messages = run(program, arguments, settings, hooks, after_call).messages
+    seen.messages = runner(program, arguments, settings, hooks, after_call).messages
     return seen
 
 

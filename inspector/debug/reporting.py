@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from inspector.debug.check import Blame, Report
-from inspector.debug.lineage import STAGE_RULE
+from inspector.debug.lineage import CAPTURE_RULE, STAGE_RULE
 from inspector.debug.measures import Error, describe
 from inspector.debug.verdicts import Comparison, Verdict
 from inspector.errors import counted
@@ -81,7 +81,7 @@ def print_report(journal: Journal, report: Report, pairing: Pairing | None = Non
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     shown = report.deciding
     console.print(Text.assemble((str(report.verdict), f"bold {_COLOURS[report.verdict]}"), ": ", shown.reason))
-    for line in _blame_lines(journal, report):
+    for line in blame_lines(journal, report):
         console.print(line)
     if pairs := sorted(shown.pairs, key=lambda pair: -pair.verdict):
         rows = [(p.name, describe(p.optimized), *_figures(p), str(p.verdict)) for p in pairs]
@@ -100,7 +100,7 @@ def print_report(journal: Journal, report: Report, pairing: Pairing | None = Non
         console.print(line, style="dim")
 
 
-def _blame_lines(journal: Journal, report: Report) -> list[str]:
+def blame_lines(journal: Journal, report: Report) -> list[str]:
     if not (blame := report.first_bad):
         return []
     step = journal.step(blame.step)
@@ -108,8 +108,9 @@ def _blame_lines(journal: Journal, report: Report) -> list[str]:
     where = f"stage {blame.stage}" if is_stage else f"step {blame.step:,}, in {blame.pass_name}"
     lines = ["", f"First bad: {where}: {step.title}", f"  {step.reason.strip().splitlines()[-1]}"]
     if step.rule_source:
-        lines.append(f"  The rule is {step.rule}, at {step.rule_source.file}:{step.rule_source.line}.")
-    if not is_stage:
+        what = "The pass is" if is_stage else f"The rule is {step.rule},"
+        lines.append(f"  {what} at {step.rule_source.file}:{step.rule_source.line}.")
+    if not is_stage and step.rule != CAPTURE_RULE:
         lines.append(f"  The program is good before it. --skip {blame.step} leaves it out.")
     if not report.end.verdict.is_bad:
         lines.append("  A later step hides the error on these inputs.")

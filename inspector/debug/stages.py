@@ -1,6 +1,5 @@
 """Several programs as the successive stages of one: a journal whose steps edit each into the next."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from inspector.analysis.effects import READS_ONLY_SHAPE
 from inspector.debug.contents import OPERANDS, content_key
 from inspector.debug.lineage import STAGE_RULE
 from inspector.debug.matching import match_nodes
+from inspector.debug.ordering import in_order
 from inspector.errors import InspectorError, counted
 from inspector.formats.recording.construction import duplicate
 from inspector.ir import edits
@@ -34,13 +34,15 @@ def journal_of_stages(stages: Sequence[tuple[str, Program]]) -> Journal:
     return journal
 
 
-def add_stage(journal: Journal, name: str, stage: Program | None, listen: Listener | None = None) -> None:
+def add_stage(
+    journal: Journal, name: str, stage: Program | None, listen: Listener | None = None, provisional: bool = False
+) -> None:
     """Add a pass that edits the journal's program, which has no calls, into `stage`; None leaves it as it is."""
     listen = listen or (lambda event: None)
     journal.begin_pass(name)
     listen(replace(journal.passes[-1]))
     if stage is not None:
-        journal.record(adopt(journal.program, stage, name))
+        journal.record(replace(adopt(journal.program, stage, name), provisional=provisional))
         listen(journal.steps[-1])
 
 
@@ -109,7 +111,7 @@ class _Merger(Editor):
     def _block(self, target: Block, source: Block) -> None:
         self._adopt_values(target.parameters[len(target.parameters) - len(source.parameters) :], source.parameters)
         nodes, order = source.nodes, {node: index for index, node in enumerate(target.nodes)}
-        staying = _in_order([self.kept[node] for node in nodes if self.kept.get(node) in order], order)
+        staying = in_order([self.kept[node] for node in nodes if self.kept.get(node) in order], order)
         upcoming = [target.tail, *reversed(staying)]
         for node in nodes:
             if self.kept.get(node) is upcoming[-1]:
@@ -204,18 +206,3 @@ def _shared_storages(program: Program) -> set[int]:
     holders: Iterable[Any] = [program.root, *(node.attributes.get("value") for node in program.graph.walk())]
     uses = Counter(id(held.storage) for holder in holders for _, held in walk(holder) if isinstance(held, Tensor))
     return {storage for storage, count in uses.items() if count > 1}
-
-
-def _in_order(nodes: list[Node], order: dict[Node, int]) -> list[Node]:
-    """The longest subsequence that is in order already, so that the fewest nodes move."""
-    ends: list[Node] = []
-    before: dict[Node, Node | None] = {}
-    for node in nodes:
-        length = bisect_left(ends, order[node], key=order.__getitem__)
-        before[node] = ends[length - 1] if length else None
-        ends[length : length + 1] = [node]
-    chain, last = [], ends[-1] if ends else None
-    while last is not None:
-        chain.append(last)
-        last = before[last]
-    return chain[::-1]

@@ -12,6 +12,7 @@ from inspector import limits
 from inspector.errors import InspectorError
 from inspector.formats import mistaken
 from inspector.formats.archive import ZIP_SIGNATURES, Archive, map_file
+from inspector.formats.logs import Log, read_log
 from inspector.formats.text import DEFINITION, decode, graph_starts, graph_text, is_python, plain, source_text
 from inspector.ir.parser import parse_ir
 from inspector.ir.program import Program
@@ -24,10 +25,10 @@ if TYPE_CHECKING:
 def load(path: Path, entry: str | None = None, training: bool = False) -> Program:
     """A verified program. Without `training`, modules are put in eval mode."""
     found = load_with_history(path, entry, training)
-    return found if isinstance(found, Program) else found.journal.program
+    return found if isinstance(found, Program) else found.program if isinstance(found, Log) else found.journal.program
 
 
-def load_with_history(path: Path, entry: str | None = None, training: bool = False) -> Program | Recording:
+def load_with_history(path: Path, entry: str | None = None, training: bool = False) -> Program | Recording | Log:
     """As `load`, but a file that also holds what was done to its program gives all of that."""
     with reading(path):
         data = map_file(path)
@@ -48,7 +49,7 @@ def load_with_history(path: Path, entry: str | None = None, training: bool = Fal
                 "this binary file is damaged or of an unknown format: it is not a TorchScript archive (.pt), "
                 "an exported program (.pt2), IR text or TorchScript source"
             )
-        return _read_text(text, path.name, entry)
+        return read_log(text, entry) or _read_text(text, path.name, entry)
 
 
 def load_text(text: str, entry: str | None = None) -> Program:

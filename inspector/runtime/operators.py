@@ -20,7 +20,7 @@ from inspector.ir.tensor import Tensor
 from inspector.runtime import kernels
 from inspector.runtime.binding import Binding, bind
 from inspector.runtime.context import Context
-from inspector.runtime.declare import DECLARATIONS, Declaration, Function
+from inspector.runtime.declare import DECLARATIONS, Declaration, Family, Function
 from inspector.runtime.layouts import check_no_partial_overlap
 from inspector.runtime.placement import Placement, place
 from inspector.runtime.storing import store_in_place, store_out
@@ -151,7 +151,8 @@ def _like_functional(schema: Schema, name: str, arguments: Sequence[Argument]) -
 
 def _declared(schema: Schema, names: Sequence[str], arguments: Sequence[Argument]) -> Operator | None:
     """The first declaration under one of these names that can take the arguments."""
-    family = "tensor" if any(_holds_tensors(part.type) for part in (*arguments, *schema.results)) else "builtin"
+    has_tensors = any(_holds_tensors(part.type) for part in (*arguments, *schema.results))
+    family: Family = "tensor" if has_tensors else "builtin"
     # Only a kernel that is declared for an `out=` overload by name does its own storing.
     has_out = any(argument.is_out for argument in arguments)
     plain: list[tuple[Declaration, Binding]] = []

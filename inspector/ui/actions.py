@@ -15,6 +15,7 @@ from inspector.ui.canvas.focus import Focus
 from inspector.ui.canvas.widget import Canvas
 from inspector.ui.diff_view import move_anchor, toggle_diff
 from inspector.ui.own_numbers import choose_numbers
+from inspector.ui.panels.pytorch import check_kernels, compare_with_pytorch
 from inspector.ui.panels.table import PANELS
 from inspector.ui.panels.tensor import TensorPanel
 from inspector.ui.probe import Probe
@@ -338,6 +339,10 @@ ACTIONS = (
         lambda w: blame.reduce(w.session, w),
         enabled=lambda w: blame.blames_a_rule(w.session),
     ),
+    Action(
+        "pytorch-pass", "Run", "Compare with PyTorch's pass", lambda w: compare_with_pytorch(w.session), divided=True
+    ),
+    Action("pytorch-kernels", "Run", "Check the kernels against PyTorch's", lambda w: check_kernels(w.session)),
     Action(
         "cancel", "Run", "Cancel the job", lambda w: w.session.cancel(), ("Ctrl+.",), enabled=_is_busy, divided=True
     ),

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy, QToolButton
 
 from inspector.ui.session import Notice, Session
 from inspector.ui.style import icon
-from inspector.ui.widgets import ElidedLabel, label, link_button, row
+from inspector.ui.widgets import ElidedLabel, label, link, row
 
 _LONGEST = 500
 
@@ -18,7 +18,7 @@ class FaultBanner(QFrame):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session, self.text = session, ElidedLabel()
-        self.switch = link_button("Switch off", self._switch_off)
+        self.switch = link("Switch off", self._switch_off)
         self.setLayout(layout := row(self.text, self.switch))
         layout.setContentsMargins(12, 0, 12, 0)
         self.setProperty("role", "warning")

@@ -1,15 +1,17 @@
 """The merged graph of two steps. It takes the graph's place while the timeline has a second handle."""
 
 from collections import Counter
+from concurrent.futures import CancelledError
 from functools import partial
 
 from inspector.ir.graph import Site
 from inspector.ui.canvas.changes import Change
-from inspector.ui.canvas.merged import MergedCanvas
+from inspector.ui.canvas.merged import Differences, MergedCanvas
 from inspector.ui.markup import sentence
 from inspector.ui.panels.base import Panel
 from inspector.ui.session import Session
-from inspector.ui.widgets import ElidedLabel, column, link_button, row
+from inspector.ui.waiting import wait_for
+from inspector.ui.widgets import ElidedLabel, column, link, row
 from inspector.ui.worker import Task
 from inspector.workspace.checking import MergedDiff, merged_diff
 from inspector.workspace.messages import Failed
@@ -35,9 +37,9 @@ class DiffView(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.moved, session.anchored, session.results_changed)
         self.canvas, self.caption = MergedCanvas(), ElidedLabel()
-        self.next = link_button("Next difference", self.go_to_next)
-        as_text = link_button("As text", partial(session.show_panel, "diff"))
-        bar = row(self.caption, self.next, as_text, link_button("Close", partial(session.set_anchor, None)), spacing=12)
+        self.next = link("Next difference", self.go_to_next)
+        as_text = link("As text", partial(session.show_panel, "diff"))
+        bar = row(self.caption, self.next, as_text, link("Close", partial(session.set_anchor, None)), spacing=12)
         bar.setContentsMargins(10, 1, 10, 1)
         self.setLayout(layout := column(bar, self.canvas))
         layout.setStretch(1, 1)
@@ -71,8 +73,20 @@ class DiffView(Panel):
         self.next.setEnabled(bool(self._differences))
 
     def _show(self, merged: MergedDiff) -> None:
-        self._shown, items = merged, self.canvas.show_diff(merged.diff)
-        self._differences = [item.site for item in items if item.site]
+        self._shown = merged
+        try:
+            differences = wait_for(self.window(), "Drawing the differences", partial(Differences, merged.diff))
+        except CancelledError:
+            self._forget()
+            self.session.set_anchor(None)
+            return
+        if self._shown is not merged:  # A later one came during the wait.
+            return
+        self.canvas.show_differences(differences)
+        items = differences.items
+        self._differences = [
+            site for item in items if (site := next(filter(None, (each.site for each in item.walk())), None))
+        ]
         counts = Counter(items.values())
         parts = [f"{counts[change]:,} {change.name.lower()}" for change in Change if counts[change]]
         self._summary = (", ".join(parts) or "no operator differs") + ", inlining aside" * (
@@ -92,6 +106,6 @@ class DiffView(Panel):
             self.session.select(site)
 
     def _show_selection(self) -> None:
-        site = self.session.work.selection.site
-        if self._shown and self.isVisible() and site != self.canvas.selection:
-            self.canvas.select(site if node_at(self._shown.diff.merged, site) else None)
+        site, diagram = self.session.work.selection.site, self.canvas.diagram
+        if diagram and self.isVisible() and site != self.canvas.selection:
+            self.canvas.select(site if node_at(diagram.program, site) else None)

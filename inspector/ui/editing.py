@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from PySide6.QtCore import QEvent, QObject, QTimer, Signal
+from PySide6.QtCore import QEvent, QObject, QSize, QTimer, Signal
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QPushButton, QStackedWidget, QWidget
 
 from inspector.errors import InspectorError, TextError
@@ -16,7 +16,7 @@ from inspector.ui.markup import tooltip
 from inspector.ui.session import Session
 from inspector.ui.widgets import ElidedLabel, column, link, named, row
 
-_PAUSE_MS = 600
+_PAUSE_MS, _EDITING_HEIGHT = 600, 290
 _QUICK_SECONDS, _QUICK_CHARACTERS = 1.0, 300_000
 """The graph follows by itself only while that takes less than this, and the text is shorter than this."""
 
@@ -38,9 +38,9 @@ class Text(NamedTuple):
 class Editable(QStackedWidget):
     edit_wanted = Signal()
 
-    def __init__(self, session: Session, view: CodeView) -> None:
+    def __init__(self, session: Session, view: CodeView, panel: str) -> None:
         super().__init__()
-        self._session, self._view = session, view
+        self._session, self._view, self._panel = session, view, panel
         self.text: Text | None = None
         self._applied, self._is_applying, self._is_quick = "", False, True
         self._work: object = None
@@ -66,7 +66,16 @@ class Editable(QStackedWidget):
         self.editor.confirmed.connect(self._apply)
         self.editor.left.connect(self.finish)
         session.opened.connect(self._stop_for_another_program)
+        session.panel_wanted.connect(lambda: QTimer.singleShot(0, self, self._drop_focus_if_hidden))
         session.themed.connect(self._restyle)
+
+    def sizeHint(self) -> QSize:
+        return QSize(280, _EDITING_HEIGHT if self.text else 160)
+
+    def _drop_focus_if_hidden(self) -> None:
+        """A panel behind another tab is not hidden, and would go on taking the keys."""
+        if self.editor.hasFocus() and self.editor.visibleRegion().isEmpty():
+            self.editor.clearFocus()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:
@@ -95,6 +104,7 @@ class Editable(QStackedWidget):
         self.setFocusProxy(self.editor)
         self._restyle()
         self._show(None)
+        self._session.show_panel(self._panel)
         self.editor.setFocus()
         self.editor.go_to(text.line)
 

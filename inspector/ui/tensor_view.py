@@ -21,7 +21,10 @@ class _AxisBox(QSpinBox):
     """An index along one axis, or `:` for all of it."""
 
     def __init__(self, axis: int) -> None:
-        super().__init__(minimum=_ALL, specialValueText=":", wrapping=True, alignment=Qt.AlignmentFlag.AlignCenter)
+        super().__init__(minimum=_ALL)
+        self.setSpecialValueText(":")
+        self.setWrapping(True)
+        self.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.setAccessibleName(f"Index along axis {axis}")
         self.setStyleSheet("padding: 1px 0")
 
@@ -45,7 +48,8 @@ class TensorView(QWidget):
         self.maps.pointed.connect(self._read_out)
         self.readout = ElidedLabel("muted")
         self.boxes: list[_AxisBox] = []
-        self.numbers = QToolButton(text="123")
+        self.numbers = QToolButton()
+        self.numbers.setText("123")
         self.numbers.setToolTip("Zoom in until the cells show their numbers, or out again")
         self.numbers.clicked.connect(self._toggle_numbers)
         self._axes = row(spacing=2)

@@ -51,12 +51,13 @@ def wait_for(window: QObject | None, title: str, work: Callable[[], T]) -> T:
 
 def _show_progress(window: QWidget | None, title: str, thread: Thread) -> bool:
     """Whether the user waited to the end."""
-    dialog = QProgressDialog(window, maximum=0, minimumWidth=340)
+    dialog = QProgressDialog(window, maximum=0)
+    dialog.setMinimumWidth(340)
     dialog.setWindowTitle("Pass Inspector")
     dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
     dialog.setLabel(label(title))
     poll = QTimer(dialog, interval=_TURN_MS)
-    poll.timeout.connect(lambda: thread.is_alive() or dialog.accept())
+    poll.timeout.connect(lambda: None if thread.is_alive() else dialog.accept())
     poll.start()
     had_focus = QApplication.activeWindow() is not None
     is_accepted = bool(dialog.exec())

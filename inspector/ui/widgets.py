@@ -23,16 +23,10 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
     return widget
 
 
-def link_button(text: str, act: Callable[[], object]) -> QPushButton:
-    button = QPushButton(text)
-    button.setProperty("role", "link")
-    button.clicked.connect(lambda: act())
-    return button
-
-
 def link(text: str, act: Callable[[], object], hint: str = "") -> QPushButton:
     """A button that looks like a link."""
-    button = QPushButton(text, toolTip=hint)
+    button = QPushButton(text)
+    button.setToolTip(hint)
     button.setProperty("role", "link")
     button.clicked.connect(lambda: act())
     return button

@@ -36,6 +36,8 @@ class Breakpoints:
         self.operators: set[str] = set()
         self._nodes: list[_Watched] = []
         self._work: Investigation | None = None
+        self._stops: list[int]
+        self._examined: int
         self._restart()
 
     def __bool__(self) -> bool:
@@ -102,7 +104,7 @@ class Breakpoints:
 
     def _restart(self) -> None:
         self._examined = 0
-        self._stops: list[int] = []
+        self._stops = []
         self._by_operator: list[int] = []
         self._made: set[int] = set()
         """The nodes of the chosen operators that steps make. The program has them only once it has been there."""

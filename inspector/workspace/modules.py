@@ -12,7 +12,7 @@ from inspector.ir.values import Object
 from inspector.workspace.sites import module_path
 from inspector.workspace.tensors.entries import members, text_of
 
-Path = tuple[str, ...]
+SlotPath = tuple[str, ...]
 """The slots, keys and indices that lead from the root to something."""
 
 
@@ -22,7 +22,7 @@ class Remark(NamedTuple):
 
 
 class Row(NamedTuple):
-    path: Path
+    path: SlotPath
     held: Any
     """`NOT_CONSTANT` if there is no slot."""
     role: str
@@ -31,7 +31,7 @@ class Row(NamedTuple):
     remark: Remark | None
 
 
-def held_at(root: Object | None, path: Path) -> Any:
+def held_at(root: Object | None, path: SlotPath) -> Any:
     held: Any = root
     for name in path:
         held = members(held).get(name)
@@ -53,11 +53,11 @@ class ModuleTree:
                 self._old_classes[edit.name] = edit.old
         self.objects = dict(self._objects(program.root, (), set()))
         """Each module and object, by the first path that reaches it."""
-        self.instances: dict[str, list[Path]] = {}
+        self.instances: dict[str, list[SlotPath]] = {}
         for path, held in self.objects.items():
             self.instances.setdefault(held.class_name, []).append(path)
 
-    def _objects(self, held: Any, path: Path, seen: set[int]) -> Iterator[tuple[Path, Object]]:
+    def _objects(self, held: Any, path: SlotPath, seen: set[int]) -> Iterator[tuple[SlotPath, Object]]:
         if isinstance(held, Object | list | tuple | dict) and id(held) not in seen:
             seen.add(id(held))
             if isinstance(held, Object):
@@ -86,7 +86,7 @@ class ModuleTree:
         ]
         return rows + [self._row((*row.path, name), it, "constant") for name, it in definition.constants.items()]
 
-    def remarks(self) -> dict[Path, Remark]:
+    def remarks(self) -> dict[SlotPath, Remark]:
         """All of them, the errors first."""
         found = [
             ((*path, name), remark)
@@ -107,7 +107,9 @@ class ModuleTree:
             dict.fromkeys([*self._definition(owner).attributes, *owner.slots, *self._old_slots.get(owner.id, ())])
         )
 
-    def _row(self, path: Path, held: Any, role: str = "item", declared: str = "", remark: Remark | None = None) -> Row:
+    def _row(
+        self, path: SlotPath, held: Any, role: str = "item", declared: str = "", remark: Remark | None = None
+    ) -> Row:
         if isinstance(held, Object):
             role = "packed" if held.is_native else "module" if self._definition(held).is_module else "object"
             return Row(path, held, role, demangle(held.class_name).rpartition(".")[2], held.class_name, remark)
@@ -135,7 +137,7 @@ class ModuleTree:
         return Remark("new elements" if was == text_of(owner.slots[name]) else f"was {was}", "changed")
 
 
-def stored_path(program: Program, calls: Site, value: Value) -> Path | None:
+def stored_path(program: Program, calls: Site, value: Value) -> SlotPath | None:
     """Where in the tree a value is read from, as reached through these calls."""
     node = value.node
     if node.kind == "prim::GetAttr":
@@ -154,7 +156,7 @@ def stored_value(program: Program, calls: Site, value: Value) -> Any:
     return value.constant if path is None else held_at(program.root, path)
 
 
-def path_of(program: Program, site: Site) -> Path:
+def path_of(program: Program, site: Site) -> SlotPath:
     """What a node reads or sets in the tree, or else the module that it belongs to."""
     node = program.nodes[site[-1]]
     is_access = node.kind in ("prim::GetAttr", "prim::SetAttr")
@@ -163,7 +165,7 @@ def path_of(program: Program, site: Site) -> Path:
     return tuple(filter(None, module_path(program, site).split(".")))
 
 
-def site_for(program: Program, path: Path) -> Site | None:
+def site_for(program: Program, path: SlotPath) -> Site | None:
     """The first node that reads an attribute; failing that, the first that works for the nearest module."""
     held = held_at(program.root, path)
     is_module = isinstance(held, Object) and not held.is_native

@@ -67,7 +67,8 @@ def test_analyze_says_why(command):
 
 def test_list_has_every_pass_and_the_examples_open(command):
     listed = json.loads(command("list --json").out)
-    assert list(listed["passes"]) == list(PASSES)
+    assert [name for name in listed["passes"] if ":" not in name] == list(PASSES)
+    assert "torch:inline" in listed["passes"]
     assert "aten::conv2d" in listed["operators"]
     for example in listed["examples"]:
         assert command(f"opt {example}").out.startswith("graph(")

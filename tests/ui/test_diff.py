@@ -16,7 +16,9 @@ pytestmark = pytest.mark.usefixtures("worker_in_process")
 
 
 def marked(user):
-    user.wait()
+    caption = user.window.workbench.diff.caption
+    user.wait(lambda: caption.text().startswith("From step {} to step {}".format(*user.work.span)))
+    user.wait(lambda: "…" not in caption.text())
     canvas = user.window.workbench.canvas
     items = {canvas.scene.item(index): change for index, change in canvas.look.marks.changes.items()}
     return sorted(change.value + item.node.kind for item, change in items.items() if item.node)
@@ -59,12 +61,11 @@ def test_the_second_handle_is_set_and_dragged_with_the_mouse(user):
 
 def test_inlining_does_not_drown_what_a_whole_pipeline_did(classifier):
     classifier.press("D")
-    classifier.wait()
+    assert "Δaten::conv2d" in marked(classifier)
     caption = classifier.window.workbench.diff.caption.text()
     assert (
         caption.startswith(f"From step 0 to step {len(classifier.work.journal.steps)}") and "inlining aside" in caption
     )
-    assert "Δaten::conv2d" in marked(classifier)
 
 
 def test_between_files_an_argument_alone_is_a_change(user, tmp_path):

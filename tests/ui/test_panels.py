@@ -123,10 +123,10 @@ def test_a_fault_makes_the_run_differ_and_its_step_is_found(user):
     user.window.menus.actions["fault:missing-alias-annotations"].trigger()
     user.press("F5")
     user.wait()
-    assert "Different" in user.read("compare") and "missing-alias-annotations" in user.window.status.place.text()
+    assert "Different" in user.read("compare") and "missing-alias-annotations" in user.window.faults.text.text()
     user.click_link("compare", "Find the first bad step")
     user.wait()
-    assert "add_" in user.work.step.title and f"Step {user.position}, in dce" in user.banner
+    assert "add_" in user.work.step.title and "dce" in user.read("blame")
     guilty = user.position
     user.click_link("step", "Leave this rewrite out")
     user.wait()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QSize, QTimer
 
 from inspector.ir.graph import Site
 from inspector.ir.printer import Line, graph_lines
@@ -31,7 +31,7 @@ class IRPanel(Panel):
         self.view.setAccessibleName("IR text")
         self.view.line_clicked.connect(self._select_line)
         self.view.mark = self._mark
-        self.editable = Editable(session, self.view)
+        self.editable = Editable(session, self.view, "ir")
         self.editable.edit_wanted.connect(self._edit)
         self.setLayout(column(self.caption, self.editable))
         self.setFocusProxy(self.editable)
@@ -47,6 +47,9 @@ class IRPanel(Panel):
         self._next_slice.timeout.connect(self._print_slice)
         session.opened.connect(self._forget)
         session.moved.connect(self._outdate)
+
+    def sizeHint(self) -> QSize:
+        return self.editable.sizeHint()
 
     def _edit(self, panel: str = "ir") -> None:
         if panel != "ir":

@@ -11,7 +11,7 @@ from inspector.ui.markup import tooltip
 from inspector.ui.panels.base import CHART_HEIGHT, Panel
 from inspector.ui.session import Session
 from inspector.ui.widgets import ElidedLabel, column, named
-from inspector.workspace.modules import ModuleTree, Path, Remark, Row, path_of, site_for
+from inspector.workspace.modules import ModuleTree, Remark, Row, SlotPath, path_of, site_for
 from inspector.workspace.sites import node_at
 from inspector.workspace.tensors.entries import members
 from inspector.workspace.tensors.inspecting import OfSlot
@@ -41,7 +41,9 @@ class ModulePanel(Panel):
         super().__init__(session, session.moved, session.selected)
         self.summary = ElidedLabel("muted")
         self.summary.setContentsMargins(10, 3, 6, 3)
-        self.tree = named(QTreeWidget(uniformRowHeights=True, indentation=14), "Modules")
+        self.tree = named(QTreeWidget(), "Modules")
+        self.tree.setUniformRowHeights(True)
+        self.tree.setIndentation(14)
         self.tree.setHeaderLabels(list(_COLUMNS))
         self.tree.setItemDelegateForColumn(2, _KeepingTheEnd(self))
         self.tree.setExpandsOnDoubleClick(False)
@@ -54,15 +56,15 @@ class ModulePanel(Panel):
         self.tree.installEventFilter(self)
         self.setLayout(column(self.summary, self.tree))
         self.setFocusProxy(self.tree)
-        self.items: dict[Path, _Item] = {}
+        self.items: dict[SlotPath, _Item] = {}
         self._forget()
         session.opened.connect(self._forget)
 
     def _forget(self) -> None:
-        self._opened: set[Path] = {()}
-        self._current: Path | None = None
+        self._opened: set[SlotPath] = {()}
+        self._current: SlotPath | None = None
         self._seen: tuple[object, object] = None, None
-        self._remarks: dict[Path, Remark] = {}
+        self._remarks: dict[SlotPath, Remark] = {}
 
     def sizeHint(self) -> QSize:
         return QSize(280, CHART_HEIGHT)
@@ -97,7 +99,7 @@ class ModulePanel(Panel):
         if goal in self.items:
             self.tree.scrollToItem(self.items[goal], QAbstractItemView.ScrollHint.PositionAtCenter)
 
-    def _follow(self) -> Path | None:
+    def _follow(self) -> SlotPath | None:
         """Open the way to what has just been changed or selected, and say which row to bring into view."""
         work = self.session.work
         (position, site), self._seen = self._seen, (work.journal.position, work.selection.site)
@@ -147,7 +149,7 @@ class ModulePanel(Panel):
         paths = self._modules.instances.get(held.class_name, [])
         return f"{counted(len(paths), 'instance')}: {', '.join('.'.join(path) or 'self' for path in paths[:8])}"
 
-    def _inside(self, path: Path) -> Remark | None:
+    def _inside(self, path: SlotPath) -> Remark | None:
         """A closed row still tells of what it hides."""
         kinds = [remark.kind for inner, remark in self._remarks.items() if inner[: len(path)] == path]
         return Remark(f"{len(kinds):,} inside", "error" if "error" in kinds else "changed") if kinds else None

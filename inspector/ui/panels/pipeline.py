@@ -1,6 +1,7 @@
 """The pipeline as a list to edit: add, remove, reorder and switch off its passes."""
 
 from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
@@ -23,7 +24,9 @@ class _List(QListWidget):
     """It takes Up and Down back from the timeline."""
 
     def __init__(self, keys: dict[tuple[bool, int], Callable[[], None]]) -> None:
-        super().__init__(dragDropMode=QAbstractItemView.DragDropMode.InternalMove, frameShape=QFrame.Shape.NoFrame)
+        super().__init__()
+        self.setDragDropMode(QAbstractItemView.DragDropMode.InternalMove)
+        self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._keys = keys
 
@@ -137,7 +140,7 @@ class PipelinePanel(Panel):
             group = "PyTorch's" if ":" in name else "Pipelines" if name in known.pipelines else "Passes"
             menu = groups[group] if name in rows else self.menu
             menu.setToolTipsVisible(True)
-            menu.addAction(name, lambda name=name: self._add(name)).setToolTip(tooltip(summary))
+            menu.addAction(name, partial(self._add, name)).setToolTip(tooltip(summary))
 
     def _add(self, name: str) -> None:
         entries, place = self.entries, (self.list.currentRow() + 1) or len(self.entries)
@@ -154,6 +157,8 @@ def _bracket(entries: list[Entry], place: int) -> str:
 
 
 def _button(text: str, hint: str, act: Callable[[], None]) -> QToolButton:
-    button = named(QToolButton(text=text, toolTip=hint), hint)
+    button = named(QToolButton(), hint)
+    button.setText(text)
+    button.setToolTip(hint)
     button.clicked.connect(act)
     return button

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from pygments.lexers.python import PythonLexer
+from PySide6.QtCore import QSize
 
 from inspector.ir.graph import SourceLocation
 from inspector.ui.code_view import CodeView
@@ -23,7 +24,7 @@ class SourcePanel(Panel):
         self.view = CodeView(PythonLexer)
         self.view.setAccessibleName("Source")
         self.view.line_clicked.connect(self._select_line)
-        self.editable = Editable(session, self.view)
+        self.editable = Editable(session, self.view, "source")
         self.editable.edit_wanted.connect(self._edit)
         self.editable.currentChanged.connect(self.invalidate)
         self.setLayout(column(self.caption, self.editable))
@@ -35,6 +36,9 @@ class SourcePanel(Panel):
         session.rule_wanted.connect(self._follow_rule)
         session.selected.connect(self._follow_program)
         session.opened.connect(self._follow_program)
+
+    def sizeHint(self) -> QSize:
+        return self.editable.sizeHint()
 
     def _edit(self, panel: str = "source") -> None:
         session, line = self.session, self.view.chosen.start + 1
@@ -60,11 +64,16 @@ class SourcePanel(Panel):
         except (OSError, UnicodeError) as error:
             self.session.tell(Notice(f"Cannot edit {path.name} here: {error}", "error"))
             return
-        self.session.show_panel("source")
         self.editable.begin(Text(text, line, partial(save_text, path), path, check_syntax))
 
     def _follow_rule(self) -> None:
+        """An open editor would hide the rule, so it goes to the rule or makes way."""
         self._follows_rule = True
+        step, text = self.session.work.step, self.editable.text
+        if text and step and step.rule_source and Path(step.rule_source.file) == text.file:
+            self._edit_plugin(Path(step.rule_source.file), step.rule_source.line)
+        elif text:
+            self.editable.finish()
 
     def _follow_program(self) -> None:
         self._follows_rule = False

@@ -18,6 +18,7 @@ from inspector.ui.panels.pair import PairPanel
 from inspector.ui.panels.passes import PassesPanel
 from inspector.ui.panels.pipeline import PipelinePanel
 from inspector.ui.panels.problems import ProblemsPanel
+from inspector.ui.panels.pytorch import PyTorchPanel
 from inspector.ui.panels.selection import SelectionPanel
 from inspector.ui.panels.source import SourcePanel
 from inspector.ui.panels.step import StepPanel
@@ -57,6 +58,7 @@ PANELS = (
     PanelRow("values", "Values", ValuesPanel, BOTTOM, at_start=False),
     PanelRow("pair", "Pair", PairPanel, BOTTOM, at_start=False),
     PanelRow("diff", "Diff", DiffPanel, BOTTOM, at_start=False),
+    PanelRow("pytorch", "PyTorch", PyTorchPanel, BOTTOM, at_start=False),
     PanelRow("pipeline", "Pipeline", PipelinePanel, LEFT, at_start=False),
     PanelRow("notices", "Notices", NoticesPanel, BOTTOM, at_start=False),
 )

@@ -33,7 +33,8 @@ class TensorPanel(PlotPanel):
         self.entries.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.entries.setMaximumWidth(330)
         self.entries.activated.connect(lambda: self.probe.choose_entry(self.entries.currentData()))
-        self.trip = named(QSpinBox(minimum=1, prefix="Trip ", keyboardTracking=False), "Trip")
+        self.trip = named(QSpinBox(minimum=1), "Trip")
+        self.trip.setKeyboardTracking(False)
         self.trip.setToolTip("The node runs several times. Up, Down and the wheel choose which.")
         self.trip.valueChanged.connect(lambda number: self.probe.choose_visit(number - 1))
         self.histogram, self.view = named(HistogramView(), "Histogram"), TensorView(bare=True)
@@ -155,7 +156,8 @@ def _whereabouts(shown: Inspection) -> str:
 
 
 def _button(text: str, hint: str, act: Callable[[], object]) -> QPushButton:
-    button = QPushButton(text, toolTip=hint)
+    button = QPushButton(text)
+    button.setToolTip(hint)
     button.setProperty("role", "link")
     button.clicked.connect(lambda: act())
     return button

@@ -24,7 +24,7 @@ def facts(portrait: Portrait, link: Link) -> Html:
 def _rows(portrait: Portrait, link: Link) -> Iterator[tuple[str, str]]:
     known, grid, total = portrait.statistics, portrait.grid, math.prod(portrait.sizes)
     if portrait.extremes:
-        is_complex = np.iscomplexobj(portrait.array("values"))
+        is_complex = (values := portrait.array("values")) is not None and values.dtype.kind == "c"
         low, high = (link(f"{end:.6g}", index) for end, index in zip(known[:2], portrait.extremes, strict=True))
         yield "magnitude" if is_complex else "range", join([low, " to ", high])
         yield "mean", f"{number(known.mean)} ± {number(known.deviation)}"

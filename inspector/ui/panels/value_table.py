@@ -109,7 +109,9 @@ def _alignment(column: int) -> Qt.AlignmentFlag:
 
 class ValueTable(QTableView):
     def __init__(self) -> None:
-        super().__init__(showGrid=False, alternatingRowColors=True, wordWrap=False, tabKeyNavigation=False)
+        super().__init__(showGrid=False, wordWrap=False)
+        self.setAlternatingRowColors(True)
+        self.setTabKeyNavigation(False)
         self.values = ValueModel(self)
         self.setModel(self.values)
         self.setAccessibleName("Values")

@@ -14,7 +14,7 @@ from inspector.ui.panels.base import Panel
 from inspector.ui.panels.pair import FETCHING
 from inspector.ui.panels.value_table import ValueTable
 from inspector.ui.session import Session
-from inspector.ui.widgets import ElidedLabel, column, link_button, named, row
+from inspector.ui.widgets import ElidedLabel, column, link, named, row
 from inspector.ui.worker import Task
 from inspector.workspace.divergence import Values, fetch, list_values
 from inspector.workspace.messages import Failed
@@ -37,8 +37,8 @@ class ValuesPanel(Panel):
         super().__init__(session, *signals)
         self.view, self.caption, self.table = named(QComboBox(), "Rows"), ElidedLabel("muted"), ValueTable()
         self.view.addItems(list(_VIEWS))
-        self.again, self.first = link_button("Run", self._ask), link_button("First to diverge", self._go_to_first)
-        self.opener = link_button("Open the pair", self._open)
+        self.again, self.first = link("Run", self._ask), link("First to diverge", self._go_to_first)
+        self.opener = link("Open the pair", self._open)
         bar = row(self.view, self.caption, self.again, self.first, self.opener, spacing=10)
         bar.setContentsMargins(6, 2, 10, 2)
         self.setLayout(column(bar, self.table))

@@ -22,7 +22,7 @@ from inspector.workspace.divergence import ShownPair
 from inspector.workspace.messages import Failed
 from inspector.workspace.statistics import real_values, statistics
 
-_VERDICTS = {
+VERDICTS = {
     Verdict.SAME: ("✓ Same", "good"),
     Verdict.LOSSY: ("≈ Lossy", "warning"),
     Verdict.DIFFERENT: ("✗ Different", "error"),
@@ -32,7 +32,7 @@ _MOST_PAIRS, _MOST_NAMES = 24, 8
 
 
 def verdict_text(verdict: Verdict) -> Html:
-    return tag("b", span(*_VERDICTS[verdict]))
+    return tag("b", span(*VERDICTS[verdict]))
 
 
 class VerdictPanel(PagePanel):
@@ -55,7 +55,7 @@ class VerdictPanel(PagePanel):
         return paragraph(join([first, *gaps], "<br>"), look="caption")
 
     def pairs(self, comparison: Comparison) -> Iterator[Html]:
-        drawn, equal = [], []
+        drawn, equal = list[Pair](), list[Pair]()
         for pair in sorted(comparison.pairs, key=lambda pair: -pair.verdict):
             is_notable = pair.place.kind == "output" or pair.max_error or pair.verdict
             (drawn if is_notable else equal).append(pair)
@@ -94,7 +94,7 @@ class VerdictPanel(PagePanel):
         name = self.link(pair.name, partial(self._open, pair, position))
         title = [tag("b", name), span(f"  {' against '.join(kinds)}", "caption")]
         if pair.verdict:
-            title.append(span(f"  {pair.verdict}", _VERDICTS[pair.verdict][1]))
+            title.append(span(f"  {pair.verdict}", VERDICTS[pair.verdict][1]))
         cells = (tag("td", *column, width=width + 8) for column in columns)
         return tag("table", tag("tr", tag("td", *title, colspan=3)), tag("tr", *cells), cellspacing=0, look="spaced")
 

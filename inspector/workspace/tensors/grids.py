@@ -57,7 +57,7 @@ def grid_after(node: Node, tensor: Tensor, arguments: Sequence[Any]) -> Grid | N
     if node.schema is None or not tensor.dtype.is_floating:
         return None
     name = node.kind.partition("::")[2].removeprefix("fake_")
-    given = {
+    given: dict[str, Any] = {
         _SINGULAR.get(argument.name, argument.name): value.to_numpy() if isinstance(value, Tensor) else value
         for argument, value in zip(node.schema.arguments[1:], arguments[1:], strict=False)
         if value is not NOT_CONSTANT and value is not None

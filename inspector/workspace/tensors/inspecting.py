@@ -11,7 +11,7 @@ from inspector.ir.program import Program
 from inspector.ir.tensor import Tensor
 from inspector.workspace.investigation import Investigation
 from inspector.workspace.messages import Report
-from inspector.workspace.modules import Path, held_at, stored_value
+from inspector.workspace.modules import SlotPath, held_at, stored_value
 from inspector.workspace.sites import module_path
 from inspector.workspace.tensors.entries import Entry, argument_entries, parts, result_entries
 from inspector.workspace.tensors.grids import FLOAT16, grid_of
@@ -32,7 +32,7 @@ class OfRun(NamedTuple):
 
 
 class OfSlot(NamedTuple):
-    path: Path
+    path: SlotPath
 
 
 class OfStep(NamedTuple):

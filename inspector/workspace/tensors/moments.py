@@ -59,7 +59,8 @@ class Camera:
                 made += self._written(old, new, made)
             self._keep(Moment([*made, *given], tuple(self._trips.values())), old.bytes + new.bytes)
         for value, result in zip(node.outputs, results, strict=True):
-            if isinstance(result, Tensor):
+            # An expanded view shows nothing that its base does not, and may be far bigger.
+            if isinstance(result, Tensor) and result.numel <= result.storage.data.size:
                 views = self._views.setdefault(result.storage, {})
                 if len(views) < _MOST_VIEWS or repr(value) in views:
                     views[repr(value)] = replace(result, storage=_NO_STORAGE)

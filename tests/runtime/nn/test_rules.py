@@ -25,7 +25,8 @@ WORDS = {
 
 def layer_operators():
     operators = map(operator_for, runnable_schemas())
-    return [each for each in operators if ".kernels.nn." in each.kernel.function.__module__ and not each.targets]
+    layers = [each for each in operators if ".kernels.nn." in each.kernel.function.__module__ and not each.targets]
+    return [each for each in layers if [result.type for result in each.schema.results] != [types.BOOL]]
 
 
 def draw(argument, type_, chance, usual):

@@ -26,6 +26,18 @@ def print_(*values: Any, context: Context) -> None:
     context.messages.append(" ".join(map(spelled, values)))
 
 
+@builtin("prim::profile", "prim::profile_ivalue")
+def profile(*values: Any) -> tuple[Any, ...]:
+    """The profiling executor's marks, as a log shows them."""
+    return values
+
+
+@builtin("prim::TypeCheck")
+def type_check(*values: Any) -> tuple[Any, ...]:
+    """The guard is taken to hold, so that the specialized branch is the one that is run."""
+    return *values, True
+
+
 @builtin("aten::warn")
 def warn(message: str, /, stacklevel: int, context: Context) -> None:
     """As in PyTorch, a warning is given once."""

@@ -1,0 +1,75 @@
+"""Loading, running and then showing or checking, each as one call."""
+
+import tempfile
+import warnings
+from os import PathLike
+from pathlib import Path
+from subprocess import Popen
+
+from inspector.api.loading import USUAL_WAYS, Capture, timeline_of, ways_of
+from inspector.api.passes import Passes, is_fx, listed
+from inspector.api.timeline import Report, Timeline
+from inspector.workspace.request import DEFAULT_PIPELINE
+
+
+def _loaded(model: object, inputs: object, passes: Passes | None, capture: Capture | None, calls: int) -> Timeline:
+    # An FX pass expects the graph that FX itself makes of a module.
+    starts_with_fx = any(is_fx(first, False) for first in listed(passes or ())[:1])
+    return timeline_of(model, inputs, ways_of(capture, ("fx", "export") if starts_with_fx else USUAL_WAYS), None, calls)
+
+
+def _after(timeline: Timeline, passes: Passes | None) -> Timeline:
+    has_own_steps = timeline._path is not None and bool(timeline._journal.passes)
+    return timeline.run((() if has_own_steps else DEFAULT_PIPELINE) if passes is None else passes)
+
+
+def show(
+    model: object,
+    inputs: object = None,
+    passes: Passes | None = None,
+    *,
+    capture: Capture | None = None,
+    calls: int = 1,
+) -> Popen[bytes]:
+    """Open the window on a model and the steps of `passes`, by default `freeze`. It is another process."""
+    return _after(_loaded(model, inputs, passes, capture, calls), passes).show()
+
+
+def check(
+    model: object,
+    inputs: object = None,
+    passes: Passes | None = None,
+    *,
+    capture: Capture | None = None,
+    calls: int = 1,
+    hunt: bool = False,
+    tolerance: float | None = None,
+) -> Report:
+    """Whether `passes`, by default `freeze`, keep what the model computes; and if not, which step is to blame."""
+    return _after(_loaded(model, inputs, passes, capture, calls), passes).check(hunt=hunt, tolerance=tolerance)
+
+
+def assert_preserves(
+    model: object,
+    inputs: object,
+    passes: Passes,
+    *,
+    capture: Capture | None = None,
+    calls: int = 1,
+    hunt: bool = False,
+    tolerance: float | None = None,
+    save_to: str | PathLike[str] | None = None,
+) -> None:
+    """Raise an `AssertionError` that names the first bad step, and save a recording that opens there."""
+    __tracebackhide__ = True
+    timeline = _loaded(model, inputs, passes, capture, calls)
+    start = len(timeline._journal.steps)
+    report = timeline.run(passes).check(hunt=hunt, tolerance=tolerance)
+    if report:
+        if len(timeline._journal.steps) == start:
+            warnings.warn("the passes changed nothing in this program, so nothing was tested", stacklevel=2)
+        return
+    path = Path(save_to or Path(tempfile.mkdtemp(prefix="pass-inspector-"), f"{timeline._name}.recording"))
+    timeline.save(path)
+    headline = f"step {report.step}, in {report.pass_name}, does not preserve the program"
+    raise AssertionError(f"{headline}\n{report}\n\nTo see it: inspector {path}")

@@ -1,0 +1,92 @@
+"""A file or a live model as a timeline."""
+
+import copy
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from inspector.api.timeline import Timeline
+from inspector.bridge import require_torch
+from inspector.errors import InspectorError
+from inspector.formats.input_files import Saved, match_arguments
+from inspector.ir.journal import Journal
+from inspector.runtime.running import RunSettings
+from inspector.workspace.investigation import Investigation
+from inspector.workspace.request import Request
+
+Capture = Literal["script", "export", "trace", "fx"]
+USUAL_WAYS: tuple[Capture, ...] = ("script", "export", "trace")
+
+
+def load(
+    model: object, inputs: object = None, *, entry: str | None = None, capture: Capture | None = None, calls: int = 1
+) -> Timeline:
+    """`model` is a path, a module or function, a scripted one, an FX `GraphModule` or an `ExportedProgram`.
+
+    `inputs` is one tensor or array, a tuple of arguments, or a dict of them by name. A run makes `calls` calls.
+    """
+    return timeline_of(model, inputs, ways_of(capture), entry, calls)
+
+
+def ways_of(capture: Capture | None, usual: Sequence[Capture] = USUAL_WAYS) -> Sequence[Capture]:
+    if capture not in (None, "fx", *USUAL_WAYS):
+        raise InspectorError(f"capture is script, export, trace or fx, and not {capture!r}")
+    return [capture] if capture else usual
+
+
+def timeline_of(model: Any, inputs: Any, ways: Sequence[Capture], entry: str | None, calls: int) -> Timeline:
+    if calls < 1:
+        raise InspectorError(f"calls must be 1 or more, and not {calls}")
+    if isinstance(model, str | PathLike):
+        return _of_file(Path(model), inputs, entry, RunSettings(calls))
+    require_torch("reading a live model")
+    return _of_live(model, inputs, ways, entry, RunSettings(calls))
+
+
+def _of_file(path: Path, inputs: Any, entry: str | None, settings: RunSettings) -> Timeline:
+    work = Investigation(Request((path,), entry, settings=settings))
+    program = work.program
+    if inputs is not None:
+        given = _ours(inputs if isinstance(inputs, dict | list | tuple) else (inputs,))
+        saved = Saved([], given) if isinstance(given, dict) else Saved(list(given), {})
+        try:
+            program.samples = match_arguments(saved, program.arguments, program.graph.defaults)
+        except InspectorError as error:
+            raise InspectorError(f"`inputs` does not fit: {error}") from None
+    work.add_stages()
+    return Timeline(work.journal, work.request.settings, path)
+
+
+def _ours(value: Any) -> Any:
+    """As a file of inputs would hold it."""
+    if isinstance(value, np.ndarray):
+        return np.array(value)
+    if isinstance(value, list | tuple):
+        return type(value)(map(_ours, value))
+    if isinstance(value, dict):
+        return {key: _ours(item) for key, item in value.items()}
+    if isinstance(value, int | float | complex | str | None):
+        return value
+    require_torch(f"an input of the type {type(value).__name__}")
+    from inspector.bridge.values import Exchange
+
+    return Exchange().ours(value)
+
+
+def _of_live(model: Any, inputs: Any, ways: Sequence[Capture], entry: str | None, settings: RunSettings) -> Timeline:
+    from inspector.bridge import capturing, eager, stages
+
+    arguments, desk = capturing.Arguments.of(inputs), stages.Desk()
+    captured = capturing.capture(model, arguments, desk.exchange, ways, entry)
+    capturing.require_well_formed(captured.program)
+    journal = Journal(captured.program)
+    stages.set_desk(journal, desk)
+    is_fx = capturing.is_fx(captured.form)
+    if arguments and (captured.how or is_fx) and entry in (None, "forward"):
+        eager.add_eager_stage(journal, model, captured, arguments, settings)
+    if is_fx:
+        desk.leave(journal, captured.form if captured.how else copy.deepcopy(model))
+    return Timeline(journal, settings, is_scripted=capturing.is_scripted(model))

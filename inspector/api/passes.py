@@ -1,0 +1,61 @@
+"""All that a script may give as a pass."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias
+
+from inspector.bridge import table
+from inspector.errors import InspectorError
+from inspector.passes.rules import Rule
+from inspector.passes.table import Pass
+from inspector.workspace.plugins.declaring import Declared, graph_pass
+from inspector.workspace.plugins.guarding import guarded_pass
+
+OnePass: TypeAlias = str | Rule | Callable[..., Any]
+Passes: TypeAlias = OnePass | Sequence[OnePass]
+
+_BINDING = "_jit_pass_"
+
+
+def listed(passes: Passes) -> list[OnePass]:
+    """One by one, with PyTorch's own functions by their names."""
+    if isinstance(passes, str):
+        return [name.strip() for name in passes.split(",") if name.strip()]
+    if isinstance(passes, Sequence):
+        return [each for part in passes for each in listed(part)]
+    if not isinstance(passes, Rule) and not callable(passes):
+        raise InspectorError(f"a {type(passes).__name__} is no pass: give a name, a rule or a function")
+    return [name_of(passes)] if inspect.isbuiltin(passes) and passes.__name__.startswith(_BINDING) else [passes]
+
+
+def name_of(function: Any) -> str:
+    function = getattr(function, "func", function)
+    name: str = getattr(function, "__name__", type(function).__name__)
+    return f"torch:{name.removeprefix(_BINDING)}" if name.startswith(_BINDING) else name.strip("<>")
+
+
+def is_fx(each: OnePass, is_scripted: bool) -> bool:
+    if isinstance(each, str | Rule | Declared):
+        return each.startswith("fx:") if isinstance(each, str) else getattr(each, "kind", "") == "fx pass"
+    return _taken_by(each, is_scripted) == "fx"
+
+
+def named_pass(each: Rule | Callable[..., Any], is_scripted: bool) -> tuple[str, Pass]:
+    if isinstance(each, Rule | Declared):
+        declared = graph_pass(each) if isinstance(each, Rule) else each
+        return declared.name, guarded_pass(declared, 0)
+    taken = _taken_by(each, is_scripted)
+    return name_of(each), table.fx_pass(each) if taken == "fx" else table.script_pass(each, taken)
+
+
+def _taken_by(function: Callable[..., Any], is_scripted: bool) -> Literal["fx", "graph", "module"]:
+    """What its first parameter is annotated with, or else the kind of model that the user gave."""
+    try:
+        wanted = str(next(iter(inspect.signature(function).parameters.values())).annotation)
+    except (StopIteration, ValueError):
+        wanted = ""
+    if "GraphModule" in wanted:
+        return "fx"
+    if "Graph" in wanted:
+        return "graph"
+    return "module" if is_scripted or "Script" in wanted else "fx"
