@@ -145,7 +145,9 @@ class _GraphReader:
         kind, reader = node.kind(), self.reader
         if kind == "prim::Constant":
             if node.output().type().kind() != "FunctionType":
-                value = node.output().toIValue()
+                # A number that tracing wrapped in a tensor would come out of `toIValue` as a number again.
+                is_tensor = node.hasAttribute("value") and node.kindOf("value") == "t"
+                value = node.t("value") if is_tensor else node.output().toIValue()
                 return {} if value is None else {"value": reader.exchange.ours(value)}
             name = node.output().type().annotation_str
             if node.hasUses():

@@ -137,24 +137,44 @@ def _free_values(node: Node) -> list[Value]:
     return list(dict.fromkeys(value for inner in node.walk() for value in inner.inputs if value not in inside))
 
 
-def _stand_in(node: Node, free: list[Value]) -> Callable[..., Any]:
-    """A function that does what the node does. Its `body` is the graph of that node alone."""
+def _alone(node: Node, free: list[Value], results: Iterable[Value]) -> Program:
     program = Program(entry="forward")
     editor = Editor(program)
     body, copier = editor.new_function(program.entry), Copier(editor)
     copier.copies.update((value, editor.add_parameter(body.block, value.type, value.base_name)) for value in free)
     copier.copy_node(node)
-    editor.set_results(body.block, copier.mapped(node.outputs))
-    compiled = cache(lambda: script_of(program, Exchange()).holder)
+    editor.set_results(body.block, copier.mapped(list(results)))
+    return program
+
+
+def _stand_in(node: Node, free: list[Value]) -> Callable[..., Any]:
+    """A function that does what the node does. Its `body` is the graph of that node alone."""
+    # TorchScript works on copies of Python's lists and dicts, so it hands them back for their changes to be kept.
+    lent = [index for index, value in enumerate(free) if isinstance(value.type, types.ListType | types.DictType)]
+    running, count = _alone(node, free, [*node.outputs, *(free[index] for index in lent)]), len(node.outputs)
+    compiled = cache(lambda: script_of(running, Exchange()).holder)
 
     def stand_in(*arguments: Any) -> Any:
         if torch.overrides.has_torch_function(arguments) and any(isinstance(a, fx.Proxy) for a in arguments):
             return torch.overrides.handle_torch_function(stand_in, arguments, *arguments)
         with torch.jit.optimized_execution(False):
-            return compiled()(*arguments)
+            results = compiled()(*arguments)
+        results = [results] if count + len(lent) == 1 else list(results or ())
+        for index, after in zip(lent, results[count:], strict=True):
+            _refill(arguments[index], after)
+        return results[0] if count == 1 else tuple(results[:count]) or None
 
     stand_in.__name__ = stand_in.__qualname__ = node.kind.replace("::", "_")
-    stand_in.__dict__["body"] = body
+    stand_in.__dict__["body"] = _alone(node, free, node.outputs).graph
     if node.blocks or not node.outputs or (node.schema and node.schema.is_mutable):
         fx.node.has_side_effect(stand_in)
     return stand_in
+
+
+def _refill(container: Any, contents: Any) -> None:
+    """The lists among FX's own arguments cannot be changed, and no node that changes one is given such a list."""
+    if type(container) is list:
+        container[:] = contents
+    elif type(container) is dict:
+        container.clear()
+        container.update(contents)

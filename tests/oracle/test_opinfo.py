@@ -11,4 +11,4 @@ def test_samples_agree_with_pytorch(info):
     outcome = replay(info)
     if not outcome.calls:
         pytest.skip("its samples call no operator that has a kernel")
-    fail_on_new(outcome.faults)
+    fail_on_new(outcome.faults, info.full_name)

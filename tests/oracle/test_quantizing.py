@@ -59,7 +59,7 @@ def perceptron():
 
 
 IMAGES = (4, 3, 8, 8)
-MODELS = {plain: IMAGES, Residual: IMAGES, Gated: IMAGES, upsampling: IMAGES, sequence: (2, 3, 17), perceptron: (6, 8)}
+MODELS = {plain: IMAGES, Residual: IMAGES, Gated: IMAGES, sequence: (2, 3, 17), perceptron: (6, 8)}
 
 
 @pytest.fixture(params=["fbgemm", "qnnpack"])
@@ -75,7 +75,7 @@ def built(make):
     for norm in (module for module in model.modules() if isinstance(module, nn.BatchNorm2d)):
         norm.running_mean.normal_(0, 0.2)
         norm.running_var.uniform_(0.5, 2)
-    return model, torch.randn(MODELS[make])
+    return model, torch.randn(MODELS.get(make, IMAGES))
 
 
 def saved(model, x, form, folder):
@@ -116,6 +116,17 @@ def test_static_per_channel(make, engine, tmp_path):
     check_static(make, "script", engine, tmp_path, "quantize-static-per-channel", qconfig)
 
 
+@pytest.mark.parametrize("form", ["script", "trace", "export", "core"])
+@pytest.mark.parametrize("pipeline", ["quantize-static", "quantize-static-per-channel"])
+def test_a_model_that_pytorch_cannot_quantize_stays_near_eager(pipeline, form, engine, tmp_path):
+    """Scripted, PyTorch's quantized module raises; traced, it is off by as much as the results are large."""
+    model, x = built(upsampling)
+    found, used = quantized_by_us(saved(model, x, form, tmp_path), pipeline, x, engine)
+    wanted = model(x).detach().numpy()
+    assert used["quantized::conv2d"] == used["quantized::conv_transpose2d"] == 1
+    np.testing.assert_allclose(found, wanted, rtol=0, atol=0.05 * np.abs(wanted).max())
+
+
 def check_static(make, form, engine, folder, pipeline, qconfig):
     model, x = built(make)
     theirs = quantization.quantize_jit(torch.jit.script(model), {"": qconfig}, lambda module, x: module(x), [x])
@@ -126,7 +137,8 @@ def check_static(make, form, engine, folder, pipeline, qconfig):
     # The calibration runs differ in their last bits, so a scale may too, and then a near tie falls the other way.
     step = (max(wanted.max(), 0) - min(wanted.min(), 0)) / 127
     np.testing.assert_allclose(found, wanted, rtol=0, atol=1.5 * step)
-    if used == kernels_of(theirs):
+    # In Core ATen the pooling is a `mean`, whose quantized kernel rounds ties in its own way.
+    if used == kernels_of(theirs) and not (form == "core" and make is Residual):
         assert np.mean(np.abs(found - wanted) < step / 100) > 0.97
 
 

@@ -26,6 +26,8 @@ from inspector.runtime.storing import check_writable
 @kernel("aten::_to_copy", shape=converted, device=Placement.FIRST)
 @kernel("aten::clone", "aten::lift_fresh_copy", shape=same_shape, device=Placement.FIRST)
 def clone(x: Tensor, /, memory_format: int | None = None, dtype: int | None = None) -> Tensor:
+    if memory_format is None and x.dtype.is_quantized:
+        memory_format = CONTIGUOUS
     result = allocated(x.sizes, chosen_type(dtype, x.dtype), copy_strides(x, memory_format))
     np.copyto(result.writable(), x.array if result.dtype is x.dtype else array_of(x, result.dtype))
     result.device, result.quantizer = x.device, x.quantizer

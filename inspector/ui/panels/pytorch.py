@@ -65,7 +65,7 @@ class PyTorchPanel(PagePanel):
 
     def _passes(self, found: PassComparison) -> Iterator[Html]:
         apart = len(found.ours.only_here) + len(found.theirs.only_here)
-        title = f"≠ The results differ in {counted(apart, 'node')}" if apart else "= Both leave the same operators"
+        title = f"≠ The graphs differ in {counted(apart, 'node')}" if apart else "= Both leave the same operators"
         links = [self.step_link(f"from step {found.start:,}", found.start)]
         if found.is_whole_pipeline:
             passes = tuple(found.theirs.passes.split(", "))
@@ -80,9 +80,9 @@ class PyTorchPanel(PagePanel):
             table([header, *changed]) if changed else paragraph("Neither changes the number of nodes.", look="muted")
         )
         cells = (
-            tag("td", *self._side("Ours", found.ours), width="34%", look="cell"),
-            tag("td", *self._side("PyTorch's", found.theirs), width="34%", look="cell"),
-            tag("td", counts),
+            tag("td", *self._side("Ours", found.ours), width="30%", look="cell"),
+            tag("td", *self._side("PyTorch's", found.theirs), width="30%", look="cell"),
+            tag("td", counts, width="40%"),
         )
         yield tag("table", tag("tr", *cells), width="100%", cellspacing=0, look="spaced")
 

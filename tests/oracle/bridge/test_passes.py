@@ -1,6 +1,7 @@
 """PyTorch's passes as steps, and the conversions that they rest on."""
 
 import operator
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -114,12 +115,13 @@ def test_packed_weights_cross_both_ways():
     assert "conv2d" in operators(timeline) and timeline.check().verdict == "lossy"
 
 
-def test_a_skipped_step_is_not_in_what_the_next_pass_gets(capsys):
-    path = str(example_named("wasteful").path)
+def test_a_skipped_step_is_not_in_what_the_next_pass_gets(capsys, tmp_path):
+    path = str(tmp_path / "twice.py")
+    Path(path).write_text("def forward(x: Tensor):\n    return torch.relu(x) + torch.relu(x)\n")
     assert main(["opt", path, "-p", "torch:cse,torch:constant_pooling", "--skip", "1"]) == 0
     skipped = capsys.readouterr().out
     assert main(["opt", path, "-p", "torch:constant_pooling"]) == 0
-    assert normalized(skipped) == normalized(capsys.readouterr().out)
+    assert normalized(skipped) == normalized(capsys.readouterr().out) and skipped.count("relu") == 2
 
 
 @pytest.mark.parametrize(

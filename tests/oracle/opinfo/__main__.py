@@ -12,7 +12,7 @@ for info in INFOS:
     calls += outcome.calls
     failed_calls += outcome.failed_calls
     for fault in outcome.faults:
-        by_reason[reason_for(fault) or "NOT LISTED"].add(fault.operator.partition(".")[0])
+        by_reason[reason_for(fault, info.full_name) or "NOT LISTED"].add(fault.operator.partition(".")[0])
 
 print(f"{len(runnable_schemas()):,} overloads have a kernel, and the samples reach {len(calls):,} of them.")
 print(f"{len(calls) - len(failed_calls):,} agree on every call.")

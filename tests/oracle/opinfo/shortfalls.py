@@ -9,13 +9,14 @@ import pytest
 SHORTFALLS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())["shortfall"]
 
 
-def reason_for(fault):
+def reason_for(fault, samples=""):
     for entry in SHORTFALLS:
         is_named = any(
             fnmatchcase(fault.operator, name if "." in name else f"{name}.*") for name in entry["operators"].split()
         )
         if (
             is_named
+            and entry.get("samples", samples) == samples
             and fault.aspect in entry["aspects"].split()
             and fault.dtype in entry.get("dtypes", fault.dtype).split()
         ):
@@ -23,6 +24,6 @@ def reason_for(fault):
     return None
 
 
-def fail_on_new(faults):
-    if new := sorted(str(fault) for fault in faults if not reason_for(fault)):
+def fail_on_new(faults, samples=""):
+    if new := sorted(str(fault) for fault in faults if not reason_for(fault, samples)):
         pytest.fail("\n".join(new), pytrace=False)

@@ -26,6 +26,7 @@ from inspector.runtime.kernels.quantized.rounding import (
     requantize,
     saturated,
 )
+from inspector.runtime.kernels.reshaping import unsqueeze
 from inspector.runtime.layouts import CHANNELS_LAST, CONTIGUOUS, has_format, suggested_format
 from inspector.runtime.shapes import axis, blurred, broadcast_sizes, common_sizes, same_shape
 
@@ -175,6 +176,11 @@ def _cat(tensors: Sequence[Tensor], dim: int, scale: float | None, zero_point: i
 @on_quantized("aten::cat", "aten::concat", "aten::concatenate")
 def cat(tensors: Sequence[Tensor], dim: int, /, scale: float | None = None, zero_point: int | None = None) -> Tensor:
     return _cat(tensors, dim, scale, zero_point, relu=False)
+
+
+@on_quantized("aten::stack")
+def stack(tensors: Sequence[Tensor], dim: int, /) -> Tensor:
+    return cat([unsqueeze(x, dim) for x in tensors], dim)
 
 
 @kernel("quantized::cat_relu", shape=_cat_shape)
