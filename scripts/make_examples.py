@@ -1,4 +1,4 @@
-"""Train and save the bundled examples, with their sample inputs. It needs torch."""
+"""Train and save the bundled models, with their sample inputs. It needs torch."""
 
 import io
 import zipfile
@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
+from torch.ao import quantization
 
 FOLDER = Path(__file__).parent.parent / "resources" / "examples"
 SIDE = 24
@@ -66,6 +67,32 @@ def perceptron() -> nn.Module:
     return nn.Sequential(OrderedDict(**layers, second=nn.Linear(32, 16), tanh=nn.Tanh(), head=nn.Linear(16, 3)))
 
 
+class Child(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(2, 2, 1)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.conv(x)
+
+
+class Parent(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.enter, self.leave = quantization.QuantStub(), quantization.DeQuantStub()
+        self.conv, self.child = nn.Conv2d(2, 2, 1), Child()
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.leave(self.child(self.conv(self.enter(x))))
+
+
+def quantized_twins() -> nn.Module:
+    """A parent and a child whose quantized convolutions have one class."""
+    model = Parent().eval()
+    model.qconfig = quantization.default_qconfig
+    return quantization.quantize(model, lambda module, x: module(x), [torch.randn(8, 2, 4, 4)]).eval()
+
+
 def train(name: str, model: nn.Module, draw, steps: int) -> None:
     optimizer = torch.optim.Adam(model.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.03, total_steps=steps)
@@ -104,6 +131,7 @@ def main() -> None:
     save_inputs("wasteful", torch.randn(4, 6).numpy(), torch.randn(4, 6).numpy())
     save_inputs("views", torch.randn(5, 4).numpy(), np.zeros((2, 3), np.float32))
     save_inputs("devices", torch.randn(3, 4).numpy(), torch.randn(4, 4).numpy(), np.array(True), np.array(3))
+    save(quantized_twins(), FOLDER.parent / "lessons" / "quantized_twins.pt")
 
 
 if __name__ == "__main__":

@@ -9,12 +9,10 @@ from inspector.formats.inputs import InputSpec, parse_devices, parse_dtypes, par
 from inspector.formats.numbers import Numbers, read_numbers
 from inspector.runtime.running import RunSettings
 from inspector.workspace.colouring import OVERLAYS
-from inspector.workspace.examples import example_named
+from inspector.workspace.examples import program_path
 from inspector.workspace.extensions import check_request
 from inspector.workspace.plugins.overlays import colouring_for
 from inspector.workspace.request import Request
-
-_EXAMPLE = "example:"
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -26,22 +24,13 @@ def at_least(least: int) -> Callable[[str], int]:
     return whole_number
 
 
-def _program_path(text: str) -> Path:
-    if not text.startswith(_EXAMPLE):
-        return Path(text)
-    example = example_named(text.removeprefix(_EXAMPLE))
-    if example is None:
-        raise ArgumentTypeError(f"there is no {text}; `inspector list examples` shows them")
-    return example.path
-
-
 def add_shared_flags(parser: ArgumentParser, files: int | str = 1) -> None:
     """`files` is how many the command takes, as argparse's `nargs`."""
     add = parser.add_argument
     add(
         "files",
         nargs=files,
-        type=_program_path,
+        type=program_path,
         metavar="FILE",
         help="a .pt, .pt2, IR text, .py file or recording, or example:NAME",
     )

@@ -13,6 +13,7 @@ from inspector.passes.table import FAULTS
 from inspector.runtime.operators import runnable_schemas
 from inspector.workspace.examples import EXAMPLES
 from inspector.workspace.extensions import catalogue
+from inspector.workspace.lessons.reading import bundled_lessons
 from inspector.workspace.plugins.loading import lent_operators
 from inspector.workspace.plugins.overlays import overlays
 
@@ -22,6 +23,7 @@ _TOPICS: dict[str, Callable[[Sequence[Path]], dict[str, str]]] = {
     "faults": lambda plugins: {name: fault.summary for name, fault in FAULTS.items()},
     "overlays": lambda plugins: {name: overlay.summary for name, overlay in overlays(plugins).items()},
     "examples": lambda plugins: {f"example:{example.name}": example.summary for example in EXAMPLES},
+    "lessons": lambda plugins: {lesson.name: lesson.summary for lesson in bundled_lessons()},
     "operators": lambda plugins: dict.fromkeys(
         [*(schema.name for schema in runnable_schemas()), *lent_operators(plugins)], ""
     ),

@@ -18,7 +18,7 @@ COMMANDS = {
     "check": "Compare eager with optimized, and name the first bad step.",
     "render": "Draw the graph as .png, .svg, .dot or .json.",
     "reduce": "Shrink a program on which check fails.",
-    "list": "List passes, pipelines, faults, overlays, operators and examples.",
+    "list": "List passes, pipelines, faults, overlays, operators, examples and lessons.",
 }
 _MODULES = {"list": "listing"}
 

@@ -7,16 +7,21 @@ from pathlib import Path
 from inspector.cli.display import has_display, qt_libraries, why_qt_failed
 from inspector.cli.flags import add_overlay_flag, add_shared_flags, request_from
 from inspector.errors import InspectorError
+from inspector.workspace.lessons.reading import find_lesson
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_shared_flags(parser, "*")
     add_overlay_flag(parser)
+    parser.add_argument("--lesson", metavar="LESSON", help="start a lesson: its number, its name, or a .toml file")
     parser.add_argument("--screenshot", type=Path, metavar="OUT.png", help="save the window once it is drawn, and exit")
 
 
 def run(arguments: Namespace) -> int:
     request = request_from(arguments)
+    lesson = find_lesson(arguments.lesson) if arguments.lesson else None
+    if lesson and request.files:
+        raise InspectorError("a lesson opens its own programs, so give either --lesson or a file")
     if not has_display():
         if not arguments.screenshot:
             raise InspectorError(
@@ -29,4 +34,4 @@ def run(arguments: Namespace) -> int:
         from inspector.ui.startup import exit_in_place_of_abort
 
     exit_in_place_of_abort(why_qt_failed)
-    return run_window(request, arguments.screenshot)
+    return run_window(request, arguments.screenshot, lesson)

@@ -25,6 +25,8 @@ from inspector.ui.start_page import example_request
 from inspector.workspace import navigation
 from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.examples import EXAMPLES, Example
+from inspector.workspace.lessons.lesson import Lesson
+from inspector.workspace.lessons.reading import bundled_lessons
 from inspector.workspace.tensors.trace import Move
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-MENUS = ("&File", "&Passes", "&View", "&Run", "&Help")
+MENUS = ("&File", "&Passes", "&View", "&Run", "&Learn", "&Help")
 
 
 def _always(window: Window) -> bool:
@@ -79,6 +81,15 @@ def _example(example: Example) -> Action:
     return Action(
         f"example:{example.name}", "File/Examples", example.title, lambda w: w.files.open(request), enabled=_always
     )
+
+
+def _lesson(number: int, lesson: Lesson) -> Action:
+    text = f"{number}. {lesson.title}"
+    return Action(f"lesson:{lesson.name}", "Learn", text, lambda w: w.tutor.begin(lesson), enabled=_always)
+
+
+def _in_lesson(name: str, text: str, run: Callable[[Window], object], *keys: str, divided: bool = False) -> Action:
+    return Action(name, "Learn", text, run, keys, enabled=lambda w: w.tutor.place is not None, divided=divided)
 
 
 def _export(kind: str) -> Action:
@@ -346,6 +357,13 @@ ACTIONS = (
     Action(
         "cancel", "Run", "Cancel the job", lambda w: w.session.cancel(), ("Ctrl+.",), enabled=_is_busy, divided=True
     ),
+    *(_lesson(number, lesson) for number, lesson in enumerate(bundled_lessons(), 1)),
+    Action("lesson-open", "Learn", "Open a lesson…", lambda w: w.tutor.browse(), enabled=_always),
+    _in_lesson("stop-next", "Next stop", lambda w: w.tutor.turn(1), "Ctrl+PgDown", divided=True),
+    _in_lesson("stop-previous", "Previous stop", lambda w: w.tutor.turn(-1), "Ctrl+PgUp"),
+    _in_lesson("stop-answer", "Go to the question", partial(_show_panel, "lesson"), "Ctrl+L"),
+    _in_lesson("stop-reset", "Start this stop again", lambda w: w.tutor.reset()),
+    _in_lesson("lesson-leave", "Leave the lesson", lambda w: w.tutor.leave()),
     Action("palette", "Help", "Commands…", lambda w: w.show_palette(), ("Ctrl+K", "Ctrl+Shift+P"), enabled=_always),
     Action("shortcuts", "Help", "Keyboard shortcuts", lambda w: w.show_shortcuts(), ("F1", "?"), enabled=_always),
 )

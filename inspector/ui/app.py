@@ -18,10 +18,11 @@ from inspector.ui.preferences import Preferences
 from inspector.ui.session import Notice
 from inspector.ui.window import Window
 from inspector.workspace.garbage import collect_seldom
+from inspector.workspace.lessons.lesson import Lesson
 from inspector.workspace.request import Request
 
 
-def run_window(request: Request, screenshot: Path | None = None) -> int:
+def run_window(request: Request, screenshot: Path | None = None, lesson: Lesson | None = None) -> int:
     """Show the window until it is closed, or until its picture is saved. Only the second raises for a bad file."""
     collect_seldom()
     application = QApplication.instance() or QApplication(["pass-inspector"])
@@ -37,12 +38,12 @@ def run_window(request: Request, screenshot: Path | None = None) -> int:
         leaving.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
         window.show()
         window.session.plugins, window.plugins.adds_passes = request.plugins, not (request.plugins and request.passes)
-        is_open = not request.files or window.files.open(request)
+        is_open = window.tutor.begin(lesson) if lesson else not request.files or window.files.open(request)
         if screenshot is None:
             return application.exec()
         if not is_open:
             raise InspectorError(window.session.notices[-1].text.removeprefix("Cannot open "))
-        has_view = window.session.is_open and window.session.work.request.shows_saved_steps
+        has_view = window.session.is_open and (lesson is not None or window.session.work.request.shows_saved_steps)
         _save_picture(window, screenshot, wait=has_view or request.step is not None or request.overlay is not None)
         return 0
 

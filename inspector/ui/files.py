@@ -32,8 +32,10 @@ class Files(QObject):
         self._saves.saved.connect(self._reload_changed)
 
     def open(self, request: Request) -> bool:
-        if not self._window.saving.may_leave(partial(self.open, request)):
-            return False
+        return self._window.saving.may_leave(partial(self.open, request)) and self.open_unasked(request)
+
+    def open_unasked(self, request: Request) -> bool:
+        """The caller has seen to any unsaved edits."""
         path = request.files[0]
         before = stamp(path)
         QGuiApplication.setOverrideCursor(Qt.CursorShape.WaitCursor)

@@ -40,6 +40,7 @@ class Menus(QObject):
             session.timeline_changed,
             session.worker.changed,
             window.player.changed,
+            window.tutor.changed,
         ):
             signal.connect(self.refresh)
         window.workbench.graph.canvas.focus_changed.connect(self.refresh)

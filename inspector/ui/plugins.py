@@ -49,14 +49,16 @@ class Plugins(QObject):
         if name:
             self.add(Path(name))
 
-    def start_new(self) -> None:
-        name, _ = QFileDialog.getSaveFileName(self._window, "Start a plugin from the example", "my_pass.py", _FILTER)
+    def start_new(self, starter: Path = RESOURCES / "plugin.py") -> None:
+        title = f"Save a copy of {starter.name}, and run its code"
+        name, _ = QFileDialog.getSaveFileName(self._window, title, "my_pass.py", _FILTER)
         if not name:
             return
         try:
+            code = starter.read_bytes()
             with replacing(Path(name)) as file:
-                file.write((RESOURCES / "plugin.py").read_bytes().replace(b"THIS_FILE", Path(name).name.encode()))
-        except InspectorError as error:
+                file.write(code.replace(b"THIS_FILE", Path(name).name.encode()))
+        except (InspectorError, OSError) as error:
             self._session.tell(Notice(f"Cannot start a plugin: {error}", "error"))
             return
         self.add(Path(name))

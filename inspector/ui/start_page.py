@@ -1,6 +1,6 @@
-"""What the window shows before a file is open: the bundled examples and recent files."""
+"""What the window shows before a file is open: the bundled examples, the lessons and recent files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,11 +10,13 @@ from PySide6.QtWidgets import QGridLayout, QLabel, QPushButton, QScrollArea, QWi
 from inspector.ui.markup import tooltip
 from inspector.ui.style import icon
 from inspector.ui.theme import text_font
-from inspector.ui.widgets import column, label, named, row
+from inspector.ui.widgets import column, label, link, named, row
 from inspector.workspace.examples import EXAMPLES, Example
+from inspector.workspace.lessons.lesson import Lesson
+from inspector.workspace.lessons.reading import bundled_lessons
 from inspector.workspace.request import Request
 
-_CARD, _COLUMNS, _MOST_RECENT = QSize(270, 108), 3, 5
+_CARD, _COLUMNS, _LESSON_ROWS, _MOST_RECENT = QSize(270, 108), 3, 3, 5
 
 
 def example_request(example: Example) -> Request:
@@ -24,6 +26,7 @@ def example_request(example: Example) -> Request:
 class StartPage(QScrollArea):
     chosen = Signal(object)
     """With a `Request`."""
+    lesson_chosen = Signal(object)
     browse = Signal()
 
     def __init__(self, recent: Sequence[Path]) -> None:
@@ -46,6 +49,11 @@ class StartPage(QScrollArea):
         grid.setSpacing(12)
         for place, card in enumerate(self.cards.values()):
             grid.addWidget(card, *divmod(place, _COLUMNS))
+        self.lessons = [self._lesson_link(*numbered) for numbered in enumerate(bundled_lessons(), 1)]
+        syllabus = QGridLayout()
+        syllabus.setVerticalSpacing(0)
+        for place, lesson in enumerate(self.lessons):
+            syllabus.addWidget(lesson, *reversed(divmod(place, _LESSON_ROWS)))
         self.recent = [self._recent_link(path) for path in recent[:_MOST_RECENT]]
         nothing = [] if self.recent else [label("Files that you open are listed here.", "muted")]
 
@@ -54,9 +62,10 @@ class StartPage(QScrollArea):
             row(logo, column(name, motto, spacing=2), None, spacing=16),
             row(open_button, kinds, None, spacing=14),
             column(label("EXAMPLES", "heading"), row(grid, None), spacing=8),
+            column(label("LESSONS", "heading"), syllabus, spacing=6),
             column(label("RECENT", "heading"), column(*self.recent, *nothing), spacing=6),
             None,
-            spacing=24,
+            spacing=20,
         )
         content = QWidget()
         content.setLayout(row(None, page, None))
@@ -79,11 +88,15 @@ class StartPage(QScrollArea):
         card.clicked.connect(partial(self.chosen.emit, example_request(example)))
         return card
 
+    def _lesson_link(self, number: int, lesson: Lesson) -> QPushButton:
+        return _link(f"{number}. {lesson.title}", partial(self.lesson_chosen.emit, lesson), lesson.summary)
+
     def _recent_link(self, path: Path) -> QPushButton:
         text = self.fontMetrics().elidedText(f"{path.name}   —   {path.parent}", Qt.TextElideMode.ElideRight, 800)
-        link = QPushButton(text.replace("&", "&&"))
-        link.setProperty("role", "link")
-        link.setToolTip(tooltip(str(path)))
-        link.setCursor(Qt.CursorShape.PointingHandCursor)
-        link.clicked.connect(partial(self.chosen.emit, Request((path,))))
-        return link
+        return _link(text, partial(self.chosen.emit, Request((path,))), str(path))
+
+
+def _link(text: str, act: Callable[[], object], hint: str) -> QPushButton:
+    button = link(text.replace("&", "&&"), act, tooltip(hint))
+    button.setCursor(Qt.CursorShape.PointingHandCursor)
+    return button

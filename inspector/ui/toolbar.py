@@ -20,7 +20,7 @@ from inspector.workspace.colouring import OVERLAYS
 from inspector.workspace.messages import Failed
 
 _NO_PASSES, _SAVED = "the files alone", "the saved steps"
-_EDITED, _LONGEST = "your own pipeline", 60
+_EDITED, _ALL_OFF, _LONGEST = "your own pipeline", "no passes", 60
 
 
 class Toolbar(QToolBar):
@@ -63,7 +63,7 @@ class Toolbar(QToolBar):
     def _list_pipelines(self) -> None:
         box, request = self.pipeline, self._session.work.request
         unaided = _SAVED if request.has_saved_steps else _NO_PASSES
-        current = ",".join(request.pipeline) or (_EDITED if request.passes else unaided)
+        current = ",".join(request.pipeline) or (_ALL_OFF if request.passes else unaided)
         current = _EDITED if len(current) > _LONGEST or "+" in current else current
         box.clear()
         for name, summary in self._session.offer.passes.items():
@@ -85,7 +85,7 @@ class Toolbar(QToolBar):
         passes = tuple(name for name in self.pipeline.currentText().split(",") if name != _NO_PASSES)
         if passes == (_SAVED,):
             self._session.show_saved_steps()
-        elif passes != (_EDITED,) and passes != self._session.work.request.pipeline:
+        elif passes not in ((_EDITED,), (_ALL_OFF,)) and passes != self._session.work.request.pipeline:
             self._session.rerun(passes=passes, skip=frozenset())
 
     def _list_overlays(self) -> None:

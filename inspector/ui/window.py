@@ -12,6 +12,7 @@ from inspector.ui.keeping import Keeper
 from inspector.ui.menus import Menus
 from inspector.ui.own_numbers import offer_to_choose
 from inspector.ui.palette import Palette, ShortcutSheet
+from inspector.ui.panels.lesson import LessonPanel
 from inspector.ui.player import Player
 from inspector.ui.plugins import Plugins
 from inspector.ui.preferences import Preferences
@@ -22,6 +23,7 @@ from inspector.ui.status_bar import StatusBar
 from inspector.ui.style import icon, style_sheet
 from inspector.ui.theme import THEMES, system_theme
 from inspector.ui.toolbar import Toolbar
+from inspector.ui.tutor import Tutor
 from inspector.ui.widgets import column
 from inspector.ui.workbench import Workbench
 
@@ -38,6 +40,7 @@ class Window(QMainWindow):
     breaks: Breaks
     keeper: Keeper
     plugins: Plugins
+    tutor: Tutor
     toolbar: Toolbar
     workbench: Workbench
 
@@ -57,6 +60,10 @@ class Window(QMainWindow):
         self.saving = Saving(self)
         self.keeper = Keeper(self.session, self.workbench.graph.canvas)
         self.plugins = Plugins(self)
+        self.tutor = Tutor(self)
+        lesson_panel = self.workbench.panels["lesson"]
+        assert isinstance(lesson_panel, LessonPanel)
+        lesson_panel.attach(self.tutor)
         self.menus = Menus(self)
         self.toolbar = Toolbar(self.session, self.menus.actions)
         self.status = StatusBar(self.session)
@@ -79,6 +86,7 @@ class Window(QMainWindow):
         self.start_page.chosen.connect(self.files.open)
         self.session.file_wanted.connect(self.files.open)
         self.start_page.browse.connect(self.files.browse)
+        self.start_page.lesson_chosen.connect(self.tutor.begin)
         self.toolbar.search.found.connect(self.session.highlighted)
         self.session.opened.connect(self._show_workbench)
         self.session.overlay_changed.connect(self._ask_for_numbers)
@@ -142,6 +150,7 @@ class Window(QMainWindow):
         if not all(each.may_close() for each in self.findChildren(Editable)) or not self.saving.may_leave(self.close):
             event.ignore()
             return
+        self.tutor.leave()
         self.preferences.save_layout("window", self.saveGeometry())
         if self.workbench.is_arranged:
             self.preferences.save_layout("docks", self.workbench.layout_state())

@@ -16,7 +16,7 @@ from inspector.ui.timeline import Timeline
 from inspector.ui.widgets import column, label, named
 
 _WIDTHS = {LEFT: 0.19, RIGHT: 0.26}
-_BOTTOM_HEIGHT = 0.25
+_BOTTOM_HEIGHT, _LESSON_HEIGHT = 0.25, 0.72
 _ROOMY_HEIGHT = 170
 """What a panel at the bottom is given when it is asked for."""
 
@@ -122,6 +122,18 @@ class Workbench(QMainWindow):
     def layout_state(self) -> QByteArray:
         """A layout that was saved with other panels is not restored."""
         return self.saveState(len(PANELS))
+
+    def show_lesson(self) -> None:
+        """It needs more room than other panels at the side, and goes above the passes."""
+        lesson, passes = self.docks["lesson"], self.docks["passes"]
+        if lesson.isHidden():
+            lesson.show()
+            if self.dockWidgetArea(lesson) == self.dockWidgetArea(passes) and not self.tabifiedDockWidgets(passes):
+                self.splitDockWidget(lesson, passes, Qt.Orientation.Vertical)
+            heights = [round(self.height() * share) for share in (_LESSON_HEIGHT, 1 - _LESSON_HEIGHT)]
+            self.resizeDocks([lesson, passes], heights, Qt.Orientation.Vertical)
+            self.resizeDocks([lesson], [self.panels["lesson"].sizeHint().width()], Qt.Orientation.Horizontal)
+        lesson.raise_()
 
     def show_panel(self, name: str) -> None:
         dock = self.docks[name]

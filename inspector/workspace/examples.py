@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from inspector.bundled import RESOURCES
+from inspector.errors import InspectorError
 
-_FOLDER = RESOURCES / "examples"
+_FOLDER, _PREFIX = RESOURCES / "examples", "example:"
 
 
 class Example(NamedTuple):
@@ -57,3 +58,13 @@ EXAMPLES = (
 
 def example_named(name: str) -> Example | None:
     return next((example for example in EXAMPLES if example.name == name), None)
+
+
+def program_path(text: str) -> Path:
+    """A path, or `example:NAME`."""
+    if not text.startswith(_PREFIX):
+        return Path(text)
+    example = example_named(text.removeprefix(_PREFIX))
+    if example is None:
+        raise InspectorError(f"there is no {text}; `inspector list examples` shows them")
+    return example.path

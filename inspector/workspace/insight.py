@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from inspector.analysis.audit import Severity
 from inspector.analysis.explanation import label
-from inspector.analysis.shape_facts import meet
+from inspector.analysis.shape_facts import meet, same
 from inspector.analysis.whereabouts import NOWHERE
 from inspector.ir.dtypes import DType
 from inspector.ir.graph import Site
@@ -62,7 +62,7 @@ def _edge_labels(look: Look) -> dict[Site, EdgeLabel]:
         seen = audit.observed.get(value) if audit else None
         fact = meet(by_rule, seen.type) if seen else by_rule
         if isinstance(fact, TensorType) and (text := _shape_text(fact)):
-            labels[site] = shared(text, fact != by_rule)
+            labels[site] = shared(text, not same(fact, by_rule))
     return labels
 
 

@@ -1,10 +1,9 @@
 """The quantizing pipelines: what they make, what they decline, and that every position in between can be judged."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
+from inspector.bundled import RESOURCES
 from inspector.debug.check import CheckOptions, check
 from inspector.debug.disturbing import quantized_operators
 from inspector.debug.layer_noise import layer_noise, value_rows
@@ -229,7 +228,7 @@ def test_the_noise_table_puts_the_worst_layer_first():
     assert rows[0].paired.accumulated.snr < rows[0].paired.local.snr < 20 < rows[-1].paired.local.snr
 
 
-SHARED_CONV = Path(__file__).parent / "fixtures" / "shared_quantized_conv.pt"
+SHARED_CONV = RESOURCES / "lessons" / "quantized_twins.pt"
 
 
 def test_mobile_leaves_a_shared_quantized_class_alone():

@@ -20,11 +20,24 @@ AVOIDED = (
     "break-chosen",
     "plugin-new",
     "plugin-load",
+    "lesson-open",
     "quit",
     "palette",
     "shortcuts",
 )
-RESTARTING = ("example:", "fault:", "reload", "rerun", "skip", "paste", "cancel", "theme:", "reset-layout")
+RESTARTING = (
+    "example:",
+    "lesson",
+    "stop-reset",
+    "fault:",
+    "reload",
+    "rerun",
+    "skip",
+    "paste",
+    "cancel",
+    "theme:",
+    "reset-layout",
+)
 
 
 def test_a_monkey_at_the_window(worker_in_process, classifier, monkeypatch):

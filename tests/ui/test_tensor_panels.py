@@ -1,11 +1,10 @@
 """The Tensor, Module and Memory panels, and stepping the run."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from PySide6.QtCore import QRectF
 
+from inspector.bundled import RESOURCES
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Tensor
 from inspector.ui.charts.histogram import HistogramView
@@ -19,7 +18,7 @@ from inspector.workspace.tensors.portrait import portray
 pytestmark = pytest.mark.usefixtures("worker_in_process")
 
 CLASSIFIER = example_named("conv-bn").path
-SHARED_CONV = Path(__file__).parents[1] / "passes/fixtures/shared_quantized_conv.pt"
+SHARED_CONV = RESOURCES / "lessons" / "quantized_twins.pt"
 LOOP = """
 def forward(x: Tensor):
     y = x * 1

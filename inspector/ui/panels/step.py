@@ -39,15 +39,16 @@ class StepPanel(PagePanel):
 
     def _start(self) -> Iterator[Html]:
         work = self.session.work
-        journal, pipeline = (
-            work.journal,
-            ", ".join([*(path.name for path in work.request.files[1:]), *work.request.pipeline]) or work.path.name,
-        )
+        journal, stages = work.journal, [*(path.name for path in work.request.files[1:]), *work.request.pipeline]
+        pipeline = ", ".join(stages) or work.path.name
         yield paragraph("The program as loaded", look="title")
         if journal.steps:
             passes = counted(sum(run.end > run.start for run in journal.passes), "pass", "passes")
             so_far = "" if work.is_recorded else " so far"
             yield paragraph(code(pipeline), f" made {counted(len(journal.steps), 'rewrite')} in {passes}{so_far}.")
+        elif not stages and not work.request.shows_saved_steps:
+            yield paragraph("No pass is switched on. Choose a pipeline in the toolbar.")
+            return
         elif work.is_recorded:
             yield paragraph(code(pipeline), " found nothing to rewrite. Choose another pipeline in the toolbar.")
             return

@@ -11,6 +11,7 @@ from inspector.ui.panels.compare import ComparePanel
 from inspector.ui.panels.diff import DiffPanel
 from inspector.ui.panels.inputs import InputsPanel
 from inspector.ui.panels.ir_text import IRPanel
+from inspector.ui.panels.lesson import LessonPanel
 from inspector.ui.panels.memory import MemoryPanel
 from inspector.ui.panels.module import ModulePanel
 from inspector.ui.panels.notices import NoticesPanel
@@ -59,6 +60,7 @@ PANELS = (
     PanelRow("pair", "Pair", PairPanel, BOTTOM, at_start=False),
     PanelRow("diff", "Diff", DiffPanel, BOTTOM, at_start=False),
     PanelRow("pytorch", "PyTorch", PyTorchPanel, BOTTOM, at_start=False),
+    PanelRow("lesson", "Lesson", LessonPanel, LEFT, at_start=False),
     PanelRow("pipeline", "Pipeline", PipelinePanel, LEFT, at_start=False),
     PanelRow("notices", "Notices", NoticesPanel, BOTTOM, at_start=False),
 )
