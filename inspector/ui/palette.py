@@ -90,7 +90,7 @@ class ShortcutSheet(QDialog):
             for menu in menus
         }
         sections["On the graph"] = [(key.text, key.keys[0]) for key in KEYS]
-        columns = (("Passes", "Run", "File"), ("View", "Help"), ("On the graph",))
+        columns = (("Passes", "Run", "File"), ("View", "Help"), ("On the graph", "Learn"))
         cells = [
             markup.tag(
                 "td",
