@@ -45,9 +45,8 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_reference_is_up_to_date():
-    assert runpy.run_path(ROOT / "scripts" / "make_docs.py")["reference"]() == (DOCS / "reference.md").read_text(
-        "utf-8"
-    )
+    script = runpy.run_path(ROOT / "scripts" / "make_docs.py")
+    assert script["reference"]() == (DOCS / "reference.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

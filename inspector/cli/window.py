@@ -30,8 +30,10 @@ def run(arguments: Namespace) -> int:
             )
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     with qt_libraries():
+        from inspector.ui.startup import exit_in_place_of_abort, import_quickly
+
+        import_quickly()
         from inspector.ui.app import run_window
-        from inspector.ui.startup import exit_in_place_of_abort
 
     exit_in_place_of_abort(why_qt_failed)
     return run_window(request, arguments.screenshot, lesson)

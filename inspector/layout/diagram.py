@@ -24,6 +24,8 @@ class Diagram:
         self._outliner = Outliner(program)
         self._items: dict[Site, Item] = {}
         self._boxes: dict[Item, Item] = {}
+        self._indexed: Item | None = None
+        """The root that those two are about."""
         self._calls: dict[Block | None, list[Site]] | None = None
         self.root = self._outliner.outline()
         self.folding = folding or Folding.at_first(self.root)
@@ -33,7 +35,7 @@ class Diagram:
         """Catch up with steps that were applied or reverted."""
         self._outliner.forget(steps)
         self.root = self._outliner.outline()
-        self._items, self._boxes, self._calls = {}, {}, None
+        self._calls = None
 
     def arrange(self) -> None:
         root = self.root if self.only is None else _pruned(self.root, self.only)
@@ -146,13 +148,26 @@ class Diagram:
         return {handle(box) for item in items for box in self.boxes_around(item) if not self.folding.is_open(box)}
 
     def _index(self) -> None:
-        if self._boxes:
+        """A box that was there before has all the same contents, so only the others are gone through."""
+        if self._indexed is self.root:
             return
-        pending = [self.root]
-        for box in pending:
+        new, kept = [self.root], set[Item]()
+        for box in new:
+            inner = [child for child in box.children if child.children]
+            kept.update(child for child in inner if child in self._boxes)
+            new += [child for child in inner if child not in kept]
+        gone = [self._indexed] if self._indexed else []
+        for box in gone:
+            gone += [child for child in box.children if child.children and child not in kept]
+            for child in box.children:
+                self._boxes.pop(child, None)
+            for site, child in box.sites().items():
+                if self._items.get(site) is child:
+                    del self._items[site]
+        for box in new:
             self._boxes.update(dict.fromkeys(box.children, box))
             self._items.update(box.sites())
-            pending += [child for child in box.children if child.children]
+        self._indexed = self.root
 
 
 def _pruned(item: Item, keep: set[Hashable]) -> Item | None:

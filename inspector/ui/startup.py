@@ -1,5 +1,6 @@
-"""Qt aborts the process when it cannot reach a display. We say why and exit."""
+"""What must be seen to before the window's modules are imported and Qt starts."""
 
+import builtins
 import os
 import sys
 from collections.abc import Callable
@@ -8,8 +9,13 @@ from PySide6.QtCore import QMessageLogContext, QtMsgType, qInstallMessageHandler
 from PySide6.QtGui import QGuiApplication
 
 
+def import_quickly() -> None:
+    """PySide reads the source of every later import to look for `from __feature__`, which nothing here uses."""
+    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
+
+
 def exit_in_place_of_abort(explain: Callable[[str], str]) -> None:
-    """Call this before the application is made. `explain` turns what Qt said first into a message for the user."""
+    """Qt aborts when it cannot reach a display. `explain` turns what it said first into a message for the user."""
     said: list[str] = []
 
     def handle(kind: QtMsgType, _: QMessageLogContext, text: str) -> None:

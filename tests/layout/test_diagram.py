@@ -7,6 +7,7 @@ from inspector.layout.diagram import Diagram
 from inspector.layout.folding import Folding
 from inspector.layout.items import Kind
 from inspector.layout.walking import neighbourhood
+from inspector.workspace.sites import every_site
 from tests.layout.drawings import assert_tidy, example, geometry, index_titled, long_graph, move, opened, titles
 from tests.pipelines import journal_of
 from tests.random_programs import random_source
@@ -17,7 +18,10 @@ def assert_follows(journal, positions):
     for position in positions:
         diagram.follow(move(journal, position))
         diagram.arrange()
-        fresh = opened(journal.program).scene
+        anew = opened(journal.program)
+        fresh = anew.scene
+        sites = [site for site, _, _ in every_site(journal.program)]
+        assert list(map(diagram.locate, sites)) == list(map(anew.locate, sites)), position
         assert geometry(diagram.scene) == geometry(fresh), position
         assert [d.card for d in diagram.scene.drawings] == [d.card for d in fresh.drawings], position
 

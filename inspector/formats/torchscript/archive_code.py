@@ -24,6 +24,7 @@ class ArchiveCode(Code):
         self.archive, self.sources = archive, SourceFiles()
         self.version = _version(archive)
         self._modules: dict[str, dict[str, Definition]] = {}
+        self._records: dict[bytes, DebugRecords] = {}
 
     def find(self, name: str) -> Definition | None:
         return self._module(name.rpartition(".")[0]).get(name)
@@ -32,6 +33,16 @@ class ArchiveCode(Code):
         paths = sorted(name for name in self.archive.names if name.startswith("code/") and name.endswith(".py"))
         modules = [self._module(path.removeprefix("code/").removesuffix(".py").replace("/", ".")) for path in paths]
         return [found for module in modules for found in module.values() if isinstance(found, Class)]
+
+    def records_of(self, path: str) -> DebugRecords:
+        """The many mangled copies of one class mostly have the very same records."""
+        try:
+            data = bytes(self.archive.read(f"{path}.debug_pkl"))
+        except InspectorError:
+            data = b""
+        if data not in self._records:
+            self._records[data] = DebugRecords(data, self.sources)
+        return self._records[data]
 
     def _module(self, module: str) -> dict[str, Definition]:
         if module not in self._modules:
@@ -56,7 +67,7 @@ class _PrintedFile(File):
 
     def locate(self, node: Syntax) -> SourceLocation:
         if self._records is None:
-            self._records = DebugRecords(self.code.archive, f"{self.name}.debug_pkl", self.code.sources)
+            self._records = self.code.records_of(self.name)
             self._line_starts = [0, *accumulate(map(len, self.text.encode().splitlines(keepends=True)))]
         # PyTorch records no place for the read of an attribute, and prints it just before its use.
         is_read = isinstance(node, ast.Attribute) or (

@@ -6,7 +6,6 @@ from operator import index
 from typing import Any
 
 from inspector.errors import InspectorError
-from inspector.formats.archive import Archive
 from inspector.formats.pickles import unpickle
 from inspector.ir.graph import SourceLocation
 
@@ -42,14 +41,14 @@ def _assembled(pieces: dict[int, str]) -> str:
 class DebugRecords:
     """They are a convenience: a model whose records are missing or damaged opens without them."""
 
-    def __init__(self, archive: Archive, name: str, sources: SourceFiles) -> None:
+    def __init__(self, data: bytes, sources: SourceFiles) -> None:
         self._sources = sources
         self._texts: dict[int, bytes] = {}
         self._strings: list[str] = []
         self._records: list[Any] = []
         self._offsets: list[int] = []
         try:
-            records = unpickle(archive.read(name))
+            records = unpickle(data)
             if records and isinstance(records[0], str):
                 _, self._strings, records = records
             self._records, self._offsets = records, [int(record[0]) for record in records]
