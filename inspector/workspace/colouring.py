@@ -61,9 +61,9 @@ def by_device(look: Look, anchor: Site | None) -> Overlay:
 
 
 def _called(value: Value) -> str:
-    """The name that the source gave a value or, failing that, its operator's."""
+    """Its module, as names repeat in a model; else the name that the source gave it; else its operator."""
     name = value.name.partition(".")[0].lstrip("_")
-    return label(value.node) if not name or name.isdecimal() else name
+    return value.node.origin.scope or (label(value.node) if not name or name.isdecimal() else name)
 
 
 def by_alias_set(look: Look, anchor: Site | None) -> Overlay:
@@ -109,7 +109,7 @@ def by_overlap(look: Look, anchor: Site | None) -> Overlay:
     if audit.clashing:
         overlay.legend.append(_CLASH)
         marks |= dict.fromkeys(audit.clashing, Mark(_CLASH, "clash"))
-    overlay.title += f" with {named!r}" if named else " with each node's inputs"
+    overlay.title += f" with {named!r}" if named else " with own inputs"
     overlay.note = (
         "The run raised before its end."
         if look.run_failure

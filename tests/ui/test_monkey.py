@@ -3,6 +3,7 @@
 import os
 import random
 
+import pytest
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QApplication, QMessageBox
 
@@ -40,7 +41,14 @@ RESTARTING = (
 )
 
 
-def test_a_monkey_at_the_window(worker_in_process, classifier, monkeypatch):
+@pytest.mark.parametrize("has_real_worker", [False, True])
+def test_a_monkey_at_the_window(has_real_worker, request, monkeypatch):
+    """Only the real worker can be cancelled in the middle of a job; the other gets through more jobs."""
+    if not has_real_worker:
+        request.getfixturevalue("worker_in_process")
+    classifier = request.getfixturevalue("classifier")
+    monkeypatch.setattr("PySide6.QtWidgets.QFileDialog.getSaveFileName", lambda *_: ("", ""))
+    monkeypatch.setattr("PySide6.QtWidgets.QFileDialog.getOpenFileName", lambda *_: ("", ""))
     monkeypatch.setattr("inspector.ui.saving.Saving._ask", lambda _: QMessageBox.StandardButton.Discard)
     user, window, dice = classifier, classifier.window, random.Random(int(os.environ.get("MONKEY_SEED", 0)))
     names = [action.name for action in ACTIONS if action.name not in AVOIDED and "export:" not in action.name]
