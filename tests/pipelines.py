@@ -5,6 +5,7 @@ import textwrap
 
 import numpy as np
 
+from inspector.debug.stages import add_stage, without_calls
 from inspector.formats.loading import load_text
 from inspector.formats.outputs import output_arrays
 from inspector.ir.journal import Journal, Status
@@ -73,4 +74,12 @@ def checked(program, passes, *arguments, tolerance=0.0):
     want = outputs(program, arguments)
     journal = journal_of(program, passes)
     assert_same_outputs(outputs(program, arguments), want, tolerance)
+    return journal
+
+
+def journal_of_stages(stages):
+    """Each program, with its name, is a pass of one step; the first, which is the reference, is a pass of none."""
+    journal = Journal(without_calls(stages[0][1]))
+    for index, (name, program) in enumerate(stages):
+        add_stage(journal, name, program if index and program is not stages[index - 1][1] else None)
     return journal

@@ -90,10 +90,6 @@ def diff_lines(journal: Journal, start: int, end: int) -> list[DiffLine]:
     ]
 
 
-def diff_text(journal: Journal, start: int, end: int) -> str:
-    return "".join(f"{line.sign} {line.text}\n" for line in diff_lines(journal, start, end))
-
-
 def _hunks(name: str, old: list[DiffLine], new: list[DiffLine]) -> Iterator[DiffLine]:
     """Lines carry their nodes' ids, so none repeats, and the longest run in order is the best alignment."""
     was, now = ({line: index for index, line in enumerate(lines)} for lines in (old, new))

@@ -23,17 +23,6 @@ from inspector.ir.values import Object, walk
 from inspector.passes.driver import Listener
 
 
-def journal_of_stages(stages: Sequence[tuple[str, Program]]) -> Journal:
-    """Each program, with its name, is a pass of one step; the first, which is the reference, is a pass of none.
-
-    Calls are expanded, nodes that survive keep their ids, and the journal stands at its end.
-    """
-    journal = Journal(without_calls(stages[0][1]))
-    for index, (name, program) in enumerate(stages):
-        add_stage(journal, name, program if index and program is not stages[index - 1][1] else None)
-    return journal
-
-
 def add_stage(
     journal: Journal, name: str, stage: Program | None, listen: Listener | None = None, provisional: bool = False
 ) -> None:

@@ -1,18 +1,7 @@
-"""Following a node or value through the steps of a journal."""
+"""Following a node through the steps of a journal."""
 
 from inspector.ir.graph import Site
 from inspector.ir.journal import Journal, Step
-
-
-def follow_value(journal: Journal, site: Site, start: int, end: int) -> Site:
-    """The site at position `end` of the value that was at `site` at the earlier position `start`.
-
-    The value may be gone by then, as when it was dead; see whether the program still has it.
-    """
-    for step in journal.steps[start:end]:
-        site = _through_inlining(step, site)
-        site = (*site[:-1], dict(step.replaced).get(site[-1], site[-1])) if step.replaced else site
-    return site
 
 
 def follow_node(journal: Journal, site: Site, start: int, end: int) -> Site:
@@ -32,15 +21,6 @@ def follow_node(journal: Journal, site: Site, start: int, end: int) -> Site:
         elif step.subject is not None and site[-1] in step.touched().added:
             site = (*site[:-1], step.subject)
     return site
-
-
-def history(journal: Journal, node: int) -> list[int]:
-    """The numbers of the steps that made, changed or removed a node."""
-    return [
-        number
-        for number, step in enumerate(journal.steps, 1)
-        if any(getattr(edit, "node", None) == node for edit in step.edits)
-    ]
 
 
 def _inlines(step: Step) -> bool:

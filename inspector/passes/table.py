@@ -56,8 +56,6 @@ class Pass:
     """It may change results by as much as quantization does."""
     edits_classes: bool = False
     """It changes methods other than the entry."""
-    trivial: bool = False
-    """Its steps are many and routine, so a list may show them as one."""
 
 
 @dataclass(frozen=True)
@@ -122,17 +120,13 @@ class Catalogue:
 
 
 PASSES = {
-    "inline": Pass(inline.inline, "Replaces each call by the body of its callee.", trivial=True),
-    "freeze-flags": Pass(freeze.freeze_flags, "Makes constants of attributes such as `training`.", trivial=True),
-    "freeze-attributes": Pass(
-        freeze.freeze_attributes, "Makes constants of attributes that never change.", trivial=True
-    ),
+    "inline": Pass(inline.inline, "Replaces each call by the body of its callee."),
+    "freeze-flags": Pass(freeze.freeze_flags, "Makes constants of attributes such as `training`."),
+    "freeze-attributes": Pass(freeze.freeze_attributes, "Makes constants of attributes that never change."),
     "constant-propagation": Pass(
-        constant_propagation.propagate_constants,
-        "Runs nodes whose inputs are constant, and takes known branches.",
-        trivial=True,
+        constant_propagation.propagate_constants, "Runs nodes whose inputs are constant, and takes known branches."
     ),
-    "constant-pooling": Pass(constant_pooling.pool_constants, "Merges equal constants.", trivial=True),
+    "constant-pooling": Pass(constant_pooling.pool_constants, "Merges equal constants."),
     "peephole": Pass(peephole.peephole, "Makes small local simplifications, and settles checks of known ranks."),
     "cse": Pass(cse.eliminate_common_subexpressions, "Reuses a result that was computed before."),
     "dce": Pass(dce.eliminate_dead_code, "Removes nodes that nothing needs."),

@@ -61,6 +61,9 @@ class Plugins(QObject):
         except (InspectorError, OSError) as error:
             self._session.tell(Notice(f"Cannot start a plugin: {error}", "error"))
             return
+        # These would be made again after the new pass, and their panel would cover the editor.
+        for result in ("blame", "comparison"):
+            self._session.work.results.pop(result, None)
         self.add(Path(name))
         self.edit()
 

@@ -12,7 +12,6 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from inspector.errors import InspectorError, counted
 from inspector.formats.inputs import InputSpec, argument_types
-from inspector.formats.loading import load_text
 from inspector.ir.graph import Site
 from inspector.ir.journal import Refusal, Status
 from inspector.ir.program import Program
@@ -148,16 +147,12 @@ class Session(QObject):
             self.tell(Notice(f"The inputs cannot be used: {error}", "warning", offer=offer))
         return True
 
-    def open_program(self, program: Program, **changes: Any) -> bool:
+    def open_program(self, program: Program) -> bool:
         """Put a program in place of the open one, at step 0, with the same passes and inputs. No file is touched."""
-        request = self.work.request if self.is_open else Request((Path("text"),))
+        request = self.work.request
         request = replace(request, files=request.files[:1], step=None, skip=frozenset(), has_saved_steps=False)
         self.edit_coming.emit()
-        return self.open(replace(request, **changes), program)
-
-    def open_text(self, text: str, **changes: Any) -> bool:
-        """Likewise for IR text or source. A mistake in it raises `InspectorError`, or `TextError` with its place."""
-        return self.open_program(load_text(text), **changes)
+        return self.open(request, program)
 
     def reload(self) -> bool:
         return self.open(replace(self.work.request, step=self.work.journal.position))

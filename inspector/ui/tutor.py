@@ -79,7 +79,7 @@ class Tutor(QObject):
         assert self.place
         old, self.place = self.place.scene.setup, replace(self.place, given=given)
         new, request = self.place.scene.setup, self._session.work.request
-        wanted = self._request(self.place.scene)
+        wanted = self._request(self.place)
         changes = {key: wanted[key] for key in wanted if getattr(old, key) != getattr(new, key)}
         self._run(changes if any(getattr(request, key) != value for key, value in changes.items()) else {})
 
@@ -97,13 +97,18 @@ class Tutor(QObject):
     def _enter(self, place: Place, afresh: bool = False) -> bool:
         session, setup = self._session, place.scene.setup
         is_new = not self.place or self.place.lesson.path != place.lesson.path
-        opens = afresh or session.work.path != setup.program
-        if opens:
+        # A plugin's editor would hide the source that the stop is about.
+        if not self._window.close_plugin_editor():
+            return False
+        wanted = self._request(place)
+        if afresh or session.work.path != setup.program:
             if not self._window.saving.may_leave(partial(self._enter, place, afresh)):
                 return False
-            if not self._window.files.open_unasked(replace(setup.request(), **self._request(place.scene, place))):
+            if is_new and place.lesson.starter and session.plugins:
+                self._window.plugins.unload()
+            if not self._window.files.open_unasked(replace(setup.request(), **wanted)):
                 return False
-        self.place, wanted = place, self._request(place.scene, place)
+        self.place = place
         is_as_wanted = not session.work.request.skip and all(
             getattr(session.work.request, key) == value for key, value in wanted.items()
         )
@@ -114,10 +119,9 @@ class Tutor(QObject):
         self._run({} if is_as_wanted else wanted)
         return True
 
-    def _request(self, scene: Scene, place: Place | None = None) -> dict[str, Any]:
+    def _request(self, place: Place) -> dict[str, Any]:
         """The fields of the request that a scene decides."""
-        place = place or self.place
-        request = scene.setup.request(tuple(self._session.offer.passes) if place and place.lesson.starter else ())
+        request = place.scene.setup.request(tuple(self._session.offer.passes) if place.has_plugin else ())
         return {key: getattr(request, key) for key in ("passes", "faults", "inputs")}
 
     def _run(self, changes: dict[str, Any]) -> None:

@@ -146,8 +146,12 @@ class Window(QMainWindow):
         if event.source() is None:
             self.files.take(event.mimeData())
 
+    def close_plugin_editor(self) -> bool:
+        """False if the user would sooner keep its unsaved text."""
+        return all(each.may_close() for each in self.findChildren(Editable))
+
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not all(each.may_close() for each in self.findChildren(Editable)) or not self.saving.may_leave(self.close):
+        if not self.close_plugin_editor() or not self.saving.may_leave(self.close):
             event.ignore()
             return
         self.tutor.leave()

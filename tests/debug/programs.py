@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from inspector.debug.stages import journal_of_stages
 from inspector.formats.loading import load_text
 from inspector.ir import types
 from inspector.ir.editor import Editor
@@ -11,6 +10,7 @@ from inspector.ir.program import ClassDefinition, Program
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object
 from inspector.passes.pipeline import run_pipeline
+from tests.pipelines import journal_of_stages
 
 
 def tensor(values, dtype=np.float32):

@@ -6,10 +6,10 @@ import pytest
 
 from inspector.debug.check import check
 from inspector.debug.compare import compare
-from inspector.debug.stages import journal_of_stages
 from inspector.debug.verdicts import Verdict
 from inspector.runtime.running import RunSettings
 from tests.debug.programs import Builder, noise, stages, tensor
+from tests.pipelines import journal_of_stages
 
 
 def test_a_pair_has_both_values_and_their_error():

@@ -3,13 +3,13 @@
 import pytest
 
 from inspector.debug.check import CheckOptions, check
-from inspector.debug.stages import journal_of_stages
 from inspector.debug.verdicts import Verdict
 from inspector.ir.editor import Editor
 from inspector.ir.journal import Journal
 from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
 from tests.debug.programs import Builder, noise, record
+from tests.pipelines import journal_of_stages
 
 X = [noise(2, 3, 4, 16)]
 

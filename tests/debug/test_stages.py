@@ -5,14 +5,15 @@ import re
 import pytest
 
 from inspector.bundled import RESOURCES
-from inspector.debug.diff import diff_graphs, diff_text
+from inspector.debug.diff import diff_graphs, diff_lines
 from inspector.debug.pairing import pair_values
-from inspector.debug.stages import journal_of_stages, without_calls
+from inspector.debug.stages import without_calls
 from inspector.errors import InspectorError
 from inspector.formats.loading import load
 from inspector.ir.printer import print_graph
 from inspector.ir.verifier import verify
 from tests.debug.programs import Builder, function, network, nodes, noise, optimized, stages, tensor
+from tests.pipelines import journal_of_stages
 
 CONV_BN = RESOURCES / "examples" / "conv-bn.pt"
 BODIES = [
@@ -106,6 +107,10 @@ def test_the_diff_of_a_long_graph_crosses_to_another_process():
     body = "\n".join(["x = x.sin()"] * 600)
     diff = pickle.loads(pickle.dumps(diff_graphs(stages(f"{body}\nreturn x.neg()", f"{body}\nreturn x"), 0, 1)))
     assert kinds(diff.merged, diff.removed) == ["aten::neg"] and len(diff.merged.graph.block.nodes) == 601
+
+
+def diff_text(journal, start, end):
+    return "".join(f"{line.sign} {line.text}\n" for line in diff_lines(journal, start, end))
 
 
 def test_the_text_shows_lines_and_weights_that_changed():

@@ -8,7 +8,7 @@ from inspector.ir import types
 from inspector.ir.copying import flatten
 from inspector.ir.editor import Editor
 from inspector.ir.printer import print_graph
-from inspector.ir.provenance import follow_node, follow_value, history
+from inspector.ir.provenance import follow_node
 from inspector.ir.verifier import verify
 from tests.pipelines import journal_of, program_of
 
@@ -97,11 +97,8 @@ def test_provenance_follows_a_node_through_inlining_and_cse_and_back():
     program = program_of(CALLS)
     flat = flatten(program)
     first, second = (site for site, node in flat.nodes.items() if node.kind == "aten::tanh")
-    value = (second[0], program.nodes[second[1]].output.id)
     journal = journal_of(program, "optimize")
     end = len(journal.steps)
     (tanh,) = (node for node in program.graph.walk() if node.kind == "aten::tanh")
     assert follow_node(journal, second, 0, end) == (tanh.id,)
-    assert follow_value(journal, value, 0, end) == (tanh.output.id,)
     assert follow_node(journal, (tanh.id,), end, 0) == first
-    assert history(journal, tanh.id) == [1]

@@ -5,7 +5,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QMessageBox
 
-from inspector.errors import TextError
 from inspector.workspace.examples import example_named
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
@@ -95,11 +94,3 @@ def test_save_after_an_edit_asks_for_a_name(user, tmp_path, monkeypatch):
     user.wait()
     assert "aten::sigmoid" in kinds(user) and (tmp_path / "kept.recording").exists()
     assert (tmp_path / "mine.py").read_text() == example_named("wasteful").path.read_text()
-
-
-def test_the_session_opens_text_with_no_file(user):
-    with pytest.raises(TextError):
-        user.session.open_text("graph(%x):\n  return (%y)")
-    assert user.session.open_text("def f(x):\n    y = x + 1\n    return x", passes=("dce",))
-    user.wait()
-    assert [run.name for run in user.work.journal.passes if run.end] == ["dce"]

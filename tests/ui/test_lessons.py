@@ -3,6 +3,8 @@
 import pytest
 from PySide6.QtWidgets import QMessageBox
 
+from inspector.bundled import RESOURCES
+from inspector.workspace.examples import example_named
 from inspector.workspace.lessons.reading import bundled_lessons, find_lesson, read_lesson
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
@@ -175,6 +177,17 @@ def test_a_teachers_lesson_is_plain_text_and_follows_each_save(user, tmp_path):
     path.write_text(f'{OWN}stpe = "end"')
     user.wait(lambda: "did you mean step?" in user.banner)
     assert "It has 1 " in user.read("lesson")
+
+
+def test_a_plugin_from_before_stays_out_of_the_lesson_that_brings_its_own(user):
+    user.open(example_named("wasteful").path, plugins=(RESOURCES / "plugin.py",))
+    user.window.tutor.begin(find_lesson("your-pass"))
+    settle(user)
+    answer(user, "2")
+    assert "✓ Right" in user.read("lesson")
+    user.press("Ctrl+PgDown")
+    settle(user)
+    assert "Save a copy" in user.read("lesson") and "Solved" not in user.read("lesson")
 
 
 def test_opening_another_file_sets_the_lesson_aside(user):

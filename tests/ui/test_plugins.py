@@ -52,8 +52,11 @@ def test_a_new_plugin_is_edited_in_the_window(user, tmp_path, monkeypatch):
     path = tmp_path / "new.py"
     monkeypatch.setattr("PySide6.QtWidgets.QFileDialog.getSaveFileName", lambda *_: (str(path), ""))
     user.open(WASTEFUL, passes=("optimize",))
+    user.press("F5")
+    user.wait()
     user.window.menus.actions["plugin-new"].trigger()
     user.wait()
+    assert user.panels["source"].is_in_view
     assert user.work.request.passes == ("optimize", "collect-terms")
     editor = user.panels["source"].editable.editor
     assert editor.find("def collect_terms")

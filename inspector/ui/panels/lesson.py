@@ -128,7 +128,7 @@ class LessonPanel(PagePanel):
             return
         yield from self._verdict(place)
         yield from self._prose(place.scene.say)
-        if place.lesson.starter and any(stop.goals for stop in place.lesson.stops[: place.index + 1]):
+        if place.has_plugin:
             yield self._plugin_link()
         yield from self._goals(place)
         if worked and worked.unknown:

@@ -23,6 +23,11 @@ class Place:
     def scene(self) -> Scene:
         return self.stop.question.reveal if self.stop.question and self.given is not None else self.stop.scene
 
+    @property
+    def has_plugin(self) -> bool:
+        """The student's plugin takes part from the first exercise on."""
+        return bool(self.lesson.starter) and any(stop.goals for stop in self.lesson.stops[: self.index + 1])
+
     def formulas(self) -> list[str]:
         stop, question = self.stop, self.stop.question
         prose = [self.scene.say, stop.hint, *(goal.say for goal in stop.goals)]

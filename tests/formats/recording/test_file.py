@@ -7,7 +7,6 @@ import pytest
 
 from inspector.bundled import RESOURCES
 from inspector.debug.contents import content_key
-from inspector.debug.stages import journal_of_stages
 from inspector.errors import InspectorError
 from inspector.formats.loading import load, load_with_history
 from inspector.formats.recording import file
@@ -20,6 +19,7 @@ from inspector.ir.tensor import PerChannel
 from inspector.ir.values import EnumMember, Object
 from inspector.runtime.running import RunSettings
 from tests.debug.programs import Builder, network, noise, optimized, tensor
+from tests.pipelines import journal_of_stages
 
 CONV_BN = RESOURCES / "examples" / "conv-bn.pt"
 
