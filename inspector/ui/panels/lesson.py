@@ -24,7 +24,7 @@ from inspector.workspace.lessons.progress import Place
 if TYPE_CHECKING:
     from inspector.ui.tutor import Tutor
 
-_SHORT_CHOICE = 16
+_SHORT_CHOICE, _GAP = 16, "\N{NO-BREAK SPACE}"
 _MARKS = {True: "✓", False: "✗", None: ""}
 
 
@@ -137,7 +137,7 @@ class LessonPanel(PagePanel):
 
     def _trail(self, place: Place) -> Iterator[Html]:
         for index in range(len(place.lesson.stops)):
-            text = f"\N{EN SPACE}{index + 1}{_MARKS[self._mark_of(place, index)]}\N{EN SPACE}"
+            text = f"{_GAP}{index + 1}{_MARKS[self._mark_of(place, index)]}{_GAP}"
             yield markup.tag("b", text) if index == place.index else self.link(text, partial(self.tutor.go, index))
 
     def _mark_of(self, place: Place, index: int) -> bool | None:
