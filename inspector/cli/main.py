@@ -1,6 +1,7 @@
 """The `inspector` command. Each subcommand is a module with `add_arguments(parser)` and `run(arguments) -> int`."""
 
 import argparse
+import atexit
 import gc
 import importlib
 import io
@@ -33,6 +34,8 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     # Graphs are many small objects that live long, so frequent collections would only walk them again and again.
     gc.set_threshold(100_000, 20, 100)
+    # Nor need it look through them all as the process ends.
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # What goes to a file must read back the same, whatever the locale.

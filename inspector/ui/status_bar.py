@@ -35,7 +35,8 @@ class StatusBar(QStatusBar):
             text, done, total = worker.progress
             self.job.setText(f"{task.title}: {text}" if text else task.title)
             self.bar.setRange(0, total)
-            self.bar.setValue(done)
+            if total:  # Setting a value paints at once, and a bar without a total shows none.
+                self.bar.setValue(done)
         if self._session.is_open:
             work = self._session.work
             so_far = "" if work.is_recorded else " so far"

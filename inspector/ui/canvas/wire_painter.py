@@ -29,12 +29,12 @@ class WirePainter:
         """Of a crowd of wires, those that only pass through the view are plain lines."""
         scene = self.scene
         segments = touching(scene.segments, self.window)
-        wires = np.unique(scene.segment_wires[segments])
+        wires = np.flatnonzero(np.bincount(scene.segment_wires[segments]))
         if len(wires) > _MOST_WIRES:
             _, top, _, bottom = self.window
             lines = scene.segments[segments]
             is_upright = (lines[:, 0] == lines[:, 2]) & ((lines[:, 1] > top) | (lines[:, 3] < bottom))
-            wires = np.unique(scene.segment_wires[segments[is_upright]])[:_MOST_WIRES]
+            wires = np.flatnonzero(np.bincount(scene.segment_wires[segments[is_upright]]))[:_MOST_WIRES]
             self._lines(lines[~np.isin(scene.segment_wires[segments], wires)])
         self._wires(wires.tolist())
         if labelled:

@@ -107,7 +107,7 @@ class PassesPanel(Panel):
     """The rows that lead to the step on show open by themselves, and close again when it moves on."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.timeline_changed, session.moved, session.breakpoints_changed)
+        super().__init__(session, session.timeline_changed, session.moved)
         self.model = OutlineModel(self)
         self.tree = QTreeView(headerHidden=True, uniformRowHeights=True, indentation=14)
         self.tree.setModel(self.model)
@@ -133,6 +133,8 @@ class PassesPanel(Panel):
         session.opened.connect(self._forget)
         session.timeline_changed.connect(self._outdate)
         session.moved.connect(self._note_move)
+        for signal in (session.breakpoints_changed, session.themed):
+            signal.connect(self.tree.viewport().update)
 
     def _offer_next(self) -> None:
         self.session.show_panel("passes")
@@ -159,7 +161,6 @@ class PassesPanel(Panel):
             self._show_position()
         self._is_outdated = self._has_moved = False
         self._clicked = None
-        self.tree.viewport().update()
 
     def _rebuild(self) -> None:
         scrolled = self.tree.verticalScrollBar().value()
