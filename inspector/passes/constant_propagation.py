@@ -18,6 +18,7 @@ from inspector.passes.support import in_autocast, splice_block
 from inspector.runtime.context import Context
 from inspector.runtime.interpreter import evaluate
 
+_LONGEST_SHOWN = 80
 _MOST_NEW_BYTES = 16 << 20
 """Folding may grow the program by this much a node, beyond the size of the constants that it reads."""
 
@@ -50,8 +51,13 @@ def fold_constant(node: Node, edit: Rewrite) -> Outcome:
         for result, value in zip(results, node.outputs, strict=True)
     ]
     edit.replace(node, *constants)
-    shown = ", ".join(repr(result) if isinstance(result, Tensor) else literal(result)[:60] for result in results)
+    shown = ", ".join(map(_in_brief, results))
     return Applied(f"All inputs of {label(node)} are constant, so it always gives {shown}.")
+
+
+def _in_brief(result: Any) -> str:
+    text = repr(result) if isinstance(result, Tensor) else literal(result)
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…"
 
 
 def _why_not(node: Node, edit: Rewrite) -> str | None:
