@@ -168,7 +168,8 @@ def autopsy(folder: Path) -> Death | None:
     else:
         how = re.match(r"(?:Fatal Python error|Windows fatal exception): (.*)", dump)
         cause = f"The process crashed: {how[1]}." if how else "The process exited or was killed."
-    main_thread = dump.rpartition("most recent call first")[2]
+    python_stacks = dump.partition("C stack trace")[0]  # From Python 3.14 on, that comes after them.
+    main_thread = python_stacks.rpartition("most recent call first")[2]
     main_thread = _ESCAPE.sub(lambda found: chr(int(found[found.lastindex or 0], 16)), main_thread)
     rows = [(file, int(line), name, None) for file, line, name in reversed(_FRAME.findall(main_thread))]
     frames = StackSummary.from_list(rows or [(place.file, place.line, place.rule or place.what, None)])
