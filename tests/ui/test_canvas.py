@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QApplication, QMenu
 
 from inspector.formats.inputs import InputSpec, parse_devices
 from inspector.layout.items import Kind
+from inspector.ui.canvas.camera import Camera
 from inspector.ui.canvas.changes import Change
 from inspector.ui.canvas.focus import Focus
 from inspector.ui.canvas.tooltips import tooltip
@@ -243,3 +244,10 @@ def test_search_finds_nodes_by_their_device(worker_in_process, user, tmp_path):
     user.type("^cuda 2x3 tanh|relu")
     user.press("Return")
     assert user.selected.kind == "aten::tanh" and len(user.window.toolbar.search.matches) == 1
+
+
+def test_bringing_a_node_into_view_cuts_off_no_more_than_it_must():
+    camera = Camera(x=-400, y=100, width=800, height=400)
+    for bounds, left in (((0, 0, 500, 200), -118), ((-900, 0, 500, 200), -208)):
+        x, _ = camera.aim((420, 50, 500, 80), bounds)
+        assert x - 400 == left

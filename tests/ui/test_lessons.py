@@ -82,7 +82,7 @@ GUARD = 'if edit.aliases.writer(x):\n        return Declined("It is written to."
 SOLUTIONS = {
     "reading": ["3", "If", "1", "3", editing("for _ in range(trips):", "for i in range(trips):\n      if i > 0:")],
     "conv-bn": [
-        *("0", "8 × 1 × 3 × 3", "1e-6", "0"),
+        *("0", "8", "1e-6", "0"),
         editing("normal), raw", "normal), torch.conv2d(x.reshape(-1, 2, 6, 6), weight, torch.zeros(2))"),
     ],
     "suffix": ["1", "0", "broken", "fold-conv-bn", without_the_guilty_pass],

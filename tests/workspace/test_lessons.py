@@ -87,6 +87,7 @@ def test_a_formula_without_a_value_says_why(views, formula, message):
     ("fact", "choices", "within", "right", "wrong"),
     [
         (3, (), 0, "3.0", "4"),
+        ("4x3", (), 0, "4 × 3", "3x4"),
         (True, ("yes", "no"), 0, "Yes", "1"),
         (64.00001, (), 0.01, "64.3", "65"),
         (2e-9, ("0", "1e-7", "1"), 0, "1e-7", "0"),

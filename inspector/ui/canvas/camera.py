@@ -68,12 +68,15 @@ class Camera:
         self.y = min(max(self.y, bounds[1] - down), bounds[3] + down)
 
     def aim(self, rect: Rect, bounds: Rect) -> Point:
-        """Where to go to show `rect`, or its top: nowhere if it is well in view, else to its middle."""
+        """Where to go to show `rect`, or its top: nowhere if it is well in view, else towards its middle."""
         left, top, right, bottom = self.window
         margin = _MARGIN / self.zoom
         x, y = self.x, self.y
         if rect[0] < left + margin or rect[2] > right - margin - _COVERED / self.zoom:
-            x = (rect[0] + rect[2] + _COVERED / self.zoom) / 2
+            covered, half = _COVERED / self.zoom, (right - left) / 2 - margin
+            # No further than it takes, or one side would be empty while the graph is cut off at the other.
+            first, last = min(bounds[0], rect[0]) + half, max(bounds[2], rect[2]) + covered - half
+            x = min(max((rect[0] + rect[2] + covered) / 2, first), last) if first < last else (first + last) / 2
         low = min(rect[3], rect[1] + (bottom - top) * 0.7)
         if rect[1] < top + margin or low > bottom - 2 * margin:
             y = max((rect[1] + low) / 2, bounds[1] + (bottom - top) / 2 - margin)
