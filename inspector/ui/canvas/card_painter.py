@@ -94,7 +94,7 @@ class CardPainter:
         """The overlay's colour in words, on a card's top right corner and clear of its wire."""
         mark = self.look.summary_of(item)
         if mark and mark.badge and self.fine:
-            text, color = shortened(mark.badge, 14), ink.swatch_color(self.theme, mark.swatch)
+            text, color = shortened(mark.badge, 16), ink.swatch_color(self.theme, mark.swatch)
             color = blend(color, self.theme.node_border, 0.5) if self.look.pending else color
             start = max(rect[2] - ink.tag_width(text) + 6, (rect[0] + rect[2]) / 2 + 24)
             ink.tag(self.painter, start, rect[1] - 2, text, color, self.theme.node, mark.hollow)
