@@ -137,7 +137,7 @@ def check_static(make, form, engine, folder, pipeline, qconfig):
     # The calibration runs differ in their last bits, so a scale may too, and then a near tie falls the other way.
     step = (max(wanted.max(), 0) - min(wanted.min(), 0)) / 127
     np.testing.assert_allclose(found, wanted, rtol=0, atol=1.5 * step)
-    # In Core ATen the pooling is a `mean`, whose quantized kernel rounds ties in its own way.
+    # In Core ATen the pooling is a `mean`, so the two sides run different quantized kernels.
     if used == kernels_of(theirs) and not (form == "core" and make is Residual):
         assert np.mean(np.abs(found - wanted) < step / 100) > 0.97
 
