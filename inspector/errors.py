@@ -1,5 +1,7 @@
 """The errors that reach the user. Each message names the cause and, where there is one, the way out."""
 
+from collections.abc import Iterable
+
 
 class InspectorError(Exception):
     """The input or the request cannot be used."""
@@ -24,6 +26,14 @@ class RunError(InspectorError):
 
 class CannotRunError(RunError):
     """The program may be fine, but a kernel or a weight is missing here, or a limit was passed."""
+
+
+def did_you_mean(name: str, known: Iterable[str], otherwise: str = "", prefix: str = "") -> str:
+    """The end of a message about an unknown name: '; did you mean freeze?'."""
+    from difflib import get_close_matches
+
+    hint = next((f"did you mean {prefix}{close}?" for close in get_close_matches(name, known, 1)), otherwise)
+    return hint and f"; {hint}"
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from subprocess import Popen
@@ -97,9 +97,7 @@ class Timeline:
         """Write a recording, which opens without torch. After a failed check it opens at the bad step."""
         blame = self._found and self._found.first_bad
         with self._journal.visiting(0):
-            program = self._journal.program
-            journal = Journal(replace(program, samples=list(self._found.arguments)) if self._found else program)
-            journal.steps, journal.passes = self._journal.steps, self._journal.passes
+            journal = self._journal.with_samples(self._found.arguments if self._found else None)
             recipe = Recipe(tuple(self._pipeline or ()), settings=self._settings)
             write_recording(Recording(journal, recipe, View(blame.step if blame else 0).to_json()), Path(path))
 

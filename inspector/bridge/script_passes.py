@@ -1,6 +1,5 @@
 """Running a TorchScript pass, PyTorch's or the user's, on the program."""
 
-import difflib
 import re
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from inspector.bridge.stages import desk_of, failing_as_a_step, fingerprint, has
 from inspector.bridge.table import Level
 from inspector.bridge.to_script import Script, script_of
 from inspector.debug.stages import without_calls
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, did_you_mean
 from inspector.passes.driver import Driver
 
 _PREFIX = "_jit_pass_"
@@ -34,7 +33,7 @@ def run_binding(driver: Driver, name: str) -> None:
     binding = getattr(_C, _PREFIX + name, None)
     if binding is None:
         known = [each.removeprefix(_PREFIX) for each in dir(_C) if each.startswith(_PREFIX)]
-        hint = "".join(f"; did you mean torch:{close}?" for close in difflib.get_close_matches(name, known, 1))
+        hint = did_you_mean(name, known, prefix="torch:")
         raise InspectorError(f"PyTorch {torch.__version__} has no pass called {_PREFIX}{name}{hint}")
     arguments = _further_arguments(name, binding)
     if takes_graph(binding):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from inspector.ir import edits
 from inspector.ir.edits import Edit
@@ -129,6 +129,12 @@ class Journal:
             yield
         finally:
             self.seek(home)
+
+    def with_samples(self, samples: Sequence[Any] | None) -> Journal:
+        """The same steps, for saving while this one stands at 0. With None the program keeps its own samples."""
+        twin = Journal(self.program if samples is None else replace(self.program, samples=list(samples)))
+        twin.steps, twin.passes = self.steps, self.passes
+        return twin
 
     def begin_pass(self, name: str) -> None:
         self.passes.append(PassRun(name, len(self.steps), len(self.steps)))

@@ -1,10 +1,9 @@
 """Running passes and pipelines by name."""
 
-import difflib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, did_you_mean
 from inspector.ir.journal import Journal, Status, Step
 from inspector.ir.verifier import verify
 from inspector.passes.driver import Driver, Listener, Stop
@@ -39,9 +38,8 @@ def check_names(names: Iterable[str], faults: Iterable[str] = (), catalogue: Cat
     for what, given, known in (("pass or pipeline", names, stages), ("fault", faults, list(FAULTS))):
         for name in given:
             if name not in known:
-                close = difflib.get_close_matches(name, known, 1)
-                hint = f"did you mean {close[0]}?" if close else "`inspector list` shows them"
-                raise InspectorError(f"there is no {what} called {name!r}; {hint}")
+                hint = did_you_mean(name, known, "`inspector list` shows them")
+                raise InspectorError(f"there is no {what} called {name!r}{hint}")
 
 
 def _run(driver: Driver, catalogue: Catalogue, stages: Sequence[Stage], repeating: bool) -> None:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QFileDialog
@@ -21,11 +21,14 @@ from inspector.workspace.lessons.progress import Place
 from inspector.workspace.lessons.reading import read_lesson
 from inspector.workspace.lessons.references import refusals_of
 from inspector.workspace.lessons.working_out import Worked, work_out
+from inspector.workspace.request import Request
 
 if TYPE_CHECKING:
     from inspector.ui.window import Window
 
 _WORKING = "Working out the lesson"
+_DECIDED = ("passes", "faults", "inputs")
+"""The fields of the request that a scene decides."""
 
 
 class Tutor(QObject):
@@ -78,10 +81,8 @@ class Tutor(QObject):
         """Only what the reveal changes is changed, so the answer is about the program as the student left it."""
         assert self.place
         old, self.place = self.place.scene.setup, replace(self.place, given=given)
-        new, request = self.place.scene.setup, self._session.work.request
-        wanted = self._request(self.place)
-        changes = {key: wanted[key] for key in wanted if getattr(old, key) != getattr(new, key)}
-        self._run(changes if any(getattr(request, key) != value for key, value in changes.items()) else {})
+        new = self.place.scene.setup
+        self._run(self._request(self.place), [key for key in _DECIDED if getattr(old, key) != getattr(new, key)])
 
     def leave(self) -> None:
         self.place = self.worked = None
@@ -106,31 +107,27 @@ class Tutor(QObject):
                 return False
             if is_new and place.lesson.starter and session.plugins:
                 self._window.plugins.unload()
-            if not self._window.files.open_unasked(replace(setup.request(), **wanted)):
+            if not self._window.files.open_unasked(wanted):
                 return False
         self.place = place
-        is_as_wanted = not session.work.request.skip and all(
-            getattr(session.work.request, key) == value for key, value in wanted.items()
-        )
         if is_new:
             self.done = {}
             self._saves.watch([place.lesson.path])
         self._window.workbench.show_lesson()
-        self._run({} if is_as_wanted else wanted)
+        self._run(wanted, (*_DECIDED, "skip"))
         return True
 
-    def _request(self, place: Place) -> dict[str, Any]:
-        """The fields of the request that a scene decides."""
-        request = place.scene.setup.request(tuple(self._session.offer.passes) if place.has_plugin else ())
-        return {key: getattr(request, key) for key in ("passes", "faults", "inputs")}
+    def _request(self, place: Place) -> Request:
+        return place.scene.setup.request(tuple(self._session.offer.passes) if place.has_plugin else ())
 
-    def _run(self, changes: dict[str, Any]) -> None:
-        assert self.place
+    def _run(self, wanted: Request, fields: Sequence[str]) -> None:
+        """Show the scene, after running the passes again if these fields of the request are not as wanted."""
+        changes = {key: getattr(wanted, key) for key in fields}
         self._window.player.stop()
         self._session.set_anchor(None)
         self._must_show = True
-        if changes:
-            self._session.rerun(None, skip=frozenset(), **changes)
+        if replace(self._session.work.request, **changes) != self._session.work.request:
+            self._session.rerun(None, **{"skip": frozenset(), **changes})
             self._session.inputs_changed.emit()
         self._forget_facts()
         self._ask_when_ready()

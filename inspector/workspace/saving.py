@@ -3,14 +3,12 @@
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from inspector.errors import InspectorError
 from inspector.formats.recording.file import Recipe, Recording, write_recording
 from inspector.formats.recording.vocabulary import MANIFEST
-from inspector.ir.journal import Journal
 from inspector.workspace.checking import relaying
 from inspector.workspace.findings import worth_keeping
 from inspector.workspace.investigation import Investigation
@@ -43,10 +41,8 @@ def save(
         if arguments is None:
             with suppress(InspectorError):
                 arguments = work.inputs().values
-        journal = Journal(work.program if arguments is None else replace(work.program, samples=list(arguments)))
-        journal.steps, journal.passes = work.journal.steps, work.journal.passes
         rules = work.saved.rules if work.saved else {}
-        recording = Recording(journal, recipe_of(work), view.to_json(), rules=rules)
+        recording = Recording(work.journal.with_samples(arguments), recipe_of(work), view.to_json(), rules=rules)
         recording.results = worth_keeping(results or {})
         write_recording(recording, path, relaying(report))
 

@@ -1,7 +1,9 @@
 """All that a lesson can ask of the engine. Each docstring is the fact's line in the manual."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +31,10 @@ Fact = bool | int | float | str
 FACTS: dict[str, Callable[..., Fact]] = {}
 
 
-class Moment(NamedTuple):
+@dataclass(frozen=True)
+class Moment:
+    """A position on the timeline. A scene often asks several facts of one run, so those are kept."""
+
     work: Investigation
     position: int
 
@@ -57,13 +62,16 @@ class Moment(NamedTuple):
             raise InspectorError(str(self.look.run_failure or f"the run made no tensor {reference}"))
         return audit.observed[value]
 
+    @cached_property
     def comparison(self) -> Comparison:
         return jobs.compare_at(self.work, lambda _: None, self.position).comparison
 
+    @cached_property
     def blame(self) -> Blame | None:
         options = CheckOptions(tolerance=self.work.request.tolerance)
         return checking.find_bad_step(self.work, lambda _: None, options).report.first_bad
 
+    @cached_property
     def plan(self) -> MemoryMap:
         return memory_map(self.program, self.work.inputs().values, self.work.request.settings)
 
@@ -210,19 +218,19 @@ def problems(at: Moment) -> int:
 @fact
 def peak(at: Moment) -> int:
     """The bytes of the memory plan's buffer."""
-    return at.plan().peak
+    return at.plan.peak
 
 
 @fact
 def without_reuse(at: Moment) -> int:
     """The bytes that the planned results would take with a place each."""
-    return at.plan().without_reuse
+    return at.plan.without_reuse
 
 
 @fact
 def violations(at: Moment) -> int:
     """How many clashes a run finds in the memory plan."""
-    return len(at.plan().violations)
+    return len(at.plan.violations)
 
 
 @fact
@@ -253,28 +261,28 @@ def fault(at: Moment, name: str) -> bool:
 @fact
 def verdict(at: Moment) -> str:
     """Against the program as loaded: `same`, `lossy`, `different` or `broken`."""
-    return str(at.comparison().verdict)
+    return str(at.comparison.verdict)
 
 
 @fact
 def error(at: Moment) -> float:
     """The largest difference from the program as loaded, in any result."""
-    return at.comparison().max_error
+    return at.comparison.max_error
 
 
 @fact
 def snr(at: Moment) -> float:
     """The worst result's ratio of signal to that noise, in decibels."""
-    return at.comparison().snr
+    return at.comparison.snr
 
 
 @fact
 def blamed_pass(at: Moment) -> str:
     """The pass of the first bad step, or `none`."""
-    return blame.pass_name if (blame := at.blame()) else "none"
+    return blame.pass_name if (blame := at.blame) else "none"
 
 
 @fact
 def blamed_step(at: Moment) -> int:
     """The number of the first bad step, or 0."""
-    return blame.step if (blame := at.blame()) else 0
+    return blame.step if (blame := at.blame) else 0

@@ -1,14 +1,13 @@
 """The formulas in a lesson, such as `count('relu') > 2`. They are parsed as Python, and never run as it."""
 
 import ast
-import difflib
 import inspect
 import operator
 import re
 from collections.abc import Callable
 from typing import Any
 
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, did_you_mean
 from inspector.workspace.lessons.facts import FACTS, Fact, Moment
 from inspector.workspace.lessons.references import position_named
 
@@ -60,8 +59,7 @@ def _check(node: ast.AST, called: set[ast.expr]) -> None:
         return
     name = ast.unparse(node.func)
     if name not in FACTS:
-        close = difflib.get_close_matches(name, FACTS, 1)
-        raise InspectorError(f"there is no fact called {name}" + (f"; did you mean {close[0]}?" if close else ""))
+        raise InspectorError(f"there is no fact called {name}{did_you_mean(name, FACTS)}")
     names = list(inspect.signature(FACTS[name]).parameters)[1:]
     is_quoted = all(isinstance(given, ast.Constant) and isinstance(given.value, str) for given in node.args)
     if len(node.args) != len(names) or not is_quoted or any(keyword.arg != "at" for keyword in node.keywords):

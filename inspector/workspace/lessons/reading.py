@@ -1,6 +1,5 @@
 """Reading a lesson from TOML. Every mistake is refused now, with its stop, and not in front of a class."""
 
-import difflib
 import tomllib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from inspector.bundled import RESOURCES
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, did_you_mean
 from inspector.formats.inputs import parse_devices, parse_dtypes, parse_shapes
 from inspector.formats.loading import reading
 from inspector.workspace.colouring import OVERLAYS
@@ -35,9 +34,8 @@ class _Table:
             raise InspectorError("it must be a table")
         self.data: dict[str, Any] = data
         for key in data.keys() - set(keys):
-            close = difflib.get_close_matches(key, keys, 1)
-            hint = f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(keys)}"
-            raise InspectorError(f"there is no key {key!r}; {hint}")
+            hint = did_you_mean(key, keys, f"the keys here are {', '.join(keys)}")
+            raise InspectorError(f"there is no key {key!r}{hint}")
 
     def get(self, key: str, kind: type[T], default: T | None = None) -> T:
         """Without a default, the key is required."""

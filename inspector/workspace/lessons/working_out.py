@@ -37,9 +37,10 @@ def work_out(work: Investigation, report: Report, scene: Scene, formulas: Sequen
             worked.site = find(Moment(work, worked.position).program, scene.select).site
     except InspectorError as error:
         worked.unknown[""] = str(error)
+    moment = Moment(work, worked.position)
     for formula in dict.fromkeys(formulas):
         try:
-            worked.facts[formula] = evaluate(formula, Moment(work, worked.position))
+            worked.facts[formula] = evaluate(formula, moment)
         except InspectorError as error:
             worked.unknown[formula] = str(error)
     return worked
