@@ -38,6 +38,19 @@ class Touched(NamedTuple):
     removed: frozenset[int]
 
 
+@dataclass(frozen=True, slots=True)
+class RealRun:
+    """One call of something that cannot be run here, such as generated code. Its tensors share memory as they did."""
+
+    arguments: tuple[Any, ...]
+    results: tuple[Any, ...]
+    arguments_after: tuple[Any, ...]
+    attributes_after: tuple[tuple[str, Tensor], ...] = ()
+    """The module's tensors as the call left them, by path."""
+    unrepeatable: tuple[tuple[str, str], ...] = ()
+    """The kind and path of each place that holds random numbers, of which only the type can be compared."""
+
+
 @dataclass(slots=True)
 class Step:
     """One rewrite. `subject` is the id of the node that the rule looked at, and `title` names it for a list."""
@@ -58,6 +71,16 @@ class Step:
     """Where the rule is written."""
     provisional: bool = False
     """The types that it leaves are a guess which a later step corrects, and are not held against a run."""
+    real: RealRun | None = None
+    """What the program really did at this step, which is judged in place of a run of the graph."""
+    opaque: bool = False
+    """What it made means something only to a back end, so it is shown but not judged where it is made."""
+    redraws: bool = False
+    """Random numbers are drawn in another way from here on, so its program is the reference for later steps."""
+    listing: str = ""
+    """The source code that it generated."""
+    remedy: str = ""
+    """How to avoid it in the compiler that made it, should it be to blame."""
 
     def touched(self) -> Touched:
         added = {edit.node for edit in self.edits if isinstance(edit, edits.CreateNode)}

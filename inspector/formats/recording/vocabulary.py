@@ -13,7 +13,7 @@ from inspector.ir import edits
 from inspector.ir.device import Device
 from inspector.ir.dtypes import DType
 from inspector.ir.graph import Origin, SourceLocation
-from inspector.ir.journal import PassRun, Refusal, Status, Step, TensorChange
+from inspector.ir.journal import PassRun, RealRun, Refusal, Status, Step, TensorChange
 from inspector.ir.program import ClassDefinition
 from inspector.ir.tensor import PerChannel, PerTensor, Tensor
 from inspector.ir.values import EnumMember, Missing
@@ -95,8 +95,10 @@ VOCABULARY = Vocabulary(
         Record(
             "step",
             Step,
-            "rule title reason subject status edits replaced copied formula tensors rule_source provisional",
+            "rule title reason subject status edits replaced copied formula tensors rule_source provisional "
+            "real opaque redraws listing remedy",
         ),
+        Record("real-run", RealRun, "arguments results arguments_after attributes_after unrepeatable"),
         Choice("status", applied=Status.APPLIED, failed=Status.FAILED, skipped=Status.SKIPPED),
         Record("tensor-change", TensorChange, "label before after"),
         Record("refusal", Refusal, "rule title reason subject position"),
