@@ -2,6 +2,7 @@
 
 Each program is inlined and laid out with every box open and nothing cached. `dot` gets it twice: with a node for each
 node of the IR, as other viewers draw it, and with just our cards and boxes. Times are processor seconds.
+Stillness is the share of cards that keep their place across the page over a step of `freeze`, in a sample of its steps.
 """
 
 import argparse
@@ -53,6 +54,26 @@ def time_ours(program: Program) -> tuple[float, Diagram]:
     return sorted(times)[1], diagram
 
 
+def stillness(program: Program, steps: int = 12) -> str:
+    journal, diagram = Journal(program), Diagram(program, Folding(everything=True))
+    run_pipeline(journal, ["freeze"])
+    diagram.follow(journal.steps)
+
+    def across(position: int) -> dict[object, float]:
+        low, high = sorted((journal.position, position))
+        journal.seek(position)
+        diagram.follow(journal.steps[low:high])
+        diagram.arrange()
+        scene = diagram.scene
+        return {key: scene.anchor(index)[0] for key, index in scene.by_key.items() if not scene.is_box[index]}
+
+    kept: list[bool] = []
+    for position in sorted(random.Random(0).sample(range(len(journal.steps)), min(len(journal.steps), steps))):
+        before, after = across(position), across(position + 1)
+        kept += [before[key] == after[key] for key in before.keys() & after.keys()]
+    return f"{sum(kept) / len(kept):.1%}" if kept else "no steps"
+
+
 def time_dot(text: str, ours: float, patience: float) -> str:
     if not shutil.which("dot") or not patience:
         return "not run"
@@ -74,14 +95,15 @@ def main() -> None:
     parser.add_argument("--patience", type=float, default=60, help="seconds to wait for dot; 0 leaves it out")
     arguments = parser.parse_args()
     gc.set_threshold(100_000, 20, 100)  # as the command does
-    print("| Graph | Nodes | Cards and boxes | Ours | dot, every node | dot, our cards |\n|---|---|---|---|---|---|")
+    print("| Graph | Nodes | Cards and boxes | Ours | dot, every node | dot, our cards | Stillness |")
+    print("|---" * 7 + "|")
     for source in (*arguments.models, *arguments.irregular):
         name, program = (source.name, load(source)) if isinstance(source, Path) else ("irregular", irregular(source))
         run_pipeline(Journal(program), ["inline"])
         ours, diagram = time_ours(program)
         peers = [time_dot(text, ours, arguments.patience) for text in (every_node(program), to_dot(diagram.scene))]
         sizes = f"{sum(1 for _ in program.graph.walk()):,} | {len(diagram.scene.drawings):,}"
-        print(f"| {name} | {sizes} | {ours:.2f} s | {' | '.join(peers)} |", flush=True)
+        print(f"| {name} | {sizes} | {ours:.2f} s | {' | '.join(peers)} | {stillness(program)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING
+from typing import Any
 
 from inspector.ir.graph import Node, Site
 from inspector.layout.frames import Frame, Scope
-
-if TYPE_CHECKING:
-    from inspector.layout.nesting import Drawing
 
 BACK = -1
 """Ends the site of a wire that shows a loop handing a value to its next trip."""
@@ -62,8 +59,9 @@ class Item:
     is_aside: bool = False
     """A check, some bookkeeping that makes no tensor, or a branch that raises or that a flag turns off."""
 
-    closed: Drawing | None = field(default=None, init=False)
-    opened: Drawing | None = field(default=None, init=False)
+    closed: Any = field(default=None, init=False)
+    opened: Any = field(default=None, init=False)
+    """Its two drawings, which `nesting` keeps here and nothing else reads."""
     _sites: dict[Site, Item] | None = field(default=None, init=False)
 
     @property

@@ -86,19 +86,21 @@ class Inside:
 
 
 def draw(item: Item, folding: Folding) -> Drawing:
+    drawing: Drawing | None
     if not folding.is_open(item):
-        if item.closed is None:
-            card = cards.card_of(item)
-            weight = item.weight * (_FROM_OUTSIDE if item.kind is Kind.INPUT else 2)
-            body = Body(
-                card.width / 2, card.width / 2, card.height, weight, _PINS.get(item.kind, Pin.FREE), side=_side(item)
-            )
-            item.closed = Drawing(item, card, body)
-        return item.closed
+        drawing = item.closed = item.closed or _draw_card(item)
+        return drawing
     children = [(not child.children and child.closed) or draw(child, folding) for child in item.children]
-    if item.opened is None or item.opened.inside is None or item.opened.inside.children != children:
-        item.opened = _draw_box(item, children)
-    return item.opened
+    drawing = item.opened
+    if drawing is None or drawing.inside is None or drawing.inside.children != children:
+        drawing = item.opened = _draw_box(item, children)
+    return drawing
+
+
+def _draw_card(item: Item) -> Drawing:
+    card, weight = cards.card_of(item), item.weight * (_FROM_OUTSIDE if item.kind is Kind.INPUT else 2)
+    pin = _PINS.get(item.kind, Pin.FREE)
+    return Drawing(item, card, Body(card.width / 2, card.width / 2, card.height, weight, pin, side=_side(item)))
 
 
 def _draw_box(item: Item, children: list[Drawing]) -> Drawing:

@@ -25,6 +25,8 @@ class _Bough:
     strand: Strand
     top: int
     end: int
+    rank: int
+    """Its strand's place among all, heaviest first."""
     path: tuple[_Bough, ...] = ()
     """From the spine down to this one."""
     twigs: list[_Bough] = field(default_factory=list)
@@ -47,7 +49,8 @@ def pack(problem: Problem, rows: Rows, weave: Weave) -> tuple[float, float]:
     for bough in reversed(boughs[1:]):
         parent = bough.path[-2]
         parent.top, parent.end = min(parent.top, bough.top), max(parent.end, bough.end)
-    _weigh_links(problem, weave, by_strand)
+    if siblings := _weigh_links(problem, weave, by_strand):
+        _cluster(siblings)
     for bough in boughs:
         if bough.twigs:
             _choose_sides(bough)
@@ -68,7 +71,7 @@ def _grow(problem: Problem, weave: Weave) -> dict[Strand, _Bough]:
             linked[carrier][end] = linked[end][carrier] = None
     boughs: dict[Strand, _Bough] = {}
     for strand in weave.strands:
-        bough = _Bough(strand, strand.top, strand.bottom + 1)
+        bough = _Bough(strand, strand.top, strand.bottom + 1, len(boughs))
         others = [boughs[other] for other in linked[strand] if other in boughs]
         beside = [b for b in others if b.strand.top <= strand.top + 1 and b.strand.bottom >= strand.bottom - 1]
         if beside:
@@ -95,7 +98,9 @@ def _shared(a: _Bough, b: _Bough) -> int:
     return depth
 
 
-def _weigh_links(problem: Problem, weave: Weave, boughs: dict[Strand, _Bough]) -> None:
+def _weigh_links(problem: Problem, weave: Weave, boughs: dict[Strand, _Bough]) -> list[tuple[_Bough, _Bough]]:
+    """Note the side that each link pulls its boughs to, and return the pairs of siblings that are linked."""
+    siblings = []
     for link in problem.links:
         source, target = weave.of_body[link.source], weave.of_body[link.target]
         carrier = weave.carriers.get(link, source)
@@ -113,11 +118,21 @@ def _weigh_links(problem: Problem, weave: Weave, boughs: dict[Strand, _Bough]) -
                 b.path[depth].pull += (port > 0) - (port < 0)
             elif len(b.path) == depth:
                 a.path[depth].pull += ((leaves > 0) - (leaves < 0)) * (link not in weave.carriers)
-            elif a.path[depth].cluster is not b.path[depth].cluster:
-                small, large = sorted((a.path[depth].cluster, b.path[depth].cluster), key=len)
-                large += small
-                for bough in small:
-                    bough.cluster = large
+            else:
+                siblings.append((a.path[depth], b.path[depth]))
+    return siblings
+
+
+def _cluster(siblings: list[tuple[_Bough, _Bough]]) -> None:
+    """Each connected component of linked siblings is a cluster."""
+    import networkx as nx
+
+    graph: nx.Graph[_Bough] = nx.Graph()
+    graph.add_edges_from(siblings)
+    for component in nx.connected_components(graph):
+        cluster = sorted(component, key=lambda bough: bough.rank)
+        for bough in cluster:
+            bough.cluster = cluster
 
 
 def _choose_sides(parent: _Bough) -> None:

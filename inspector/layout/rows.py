@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from inspector.layout.precedence import Precedence
 from inspector.layout.problem import Pin, Problem
 
 _USUAL_ROW, _MOST_ROWS = 72, 12
@@ -15,32 +16,28 @@ class Rows:
     count: int
 
 
-def assign_rows(problem: Problem) -> Rows:
-    """Each body goes as high as it can, but what depends on no input sinks to just above its first user."""
-    import networkx as nx
-
+def row_spans(problem: Problem) -> list[int]:
+    """How many rows each body takes."""
     bodies = problem.bodies
-    graph: nx.DiGraph[int] = nx.DiGraph()
-    graph.add_nodes_from(range(len(bodies)))
-    graph.add_edges_from([(link.source, link.target) for link in problem.links] + list(problem.order))
-    order, users = list(nx.topological_sort(graph)), dict(graph.adjacency())
     spans = [1 if body.exits is None else max(1, min(int(body.height // _USUAL_ROW), _MOST_ROWS)) for body in bodies]
-    floats = [body.pin is Pin.FREE for body in bodies]
     # Among bodies that are all tall, as sections are, finer rows would only be more work.
-    unit = min((span for span, is_free in zip(spans, floats, strict=True) if is_free), default=1)
-    spans = [max(span // unit, 1) for span in spans]
-    has_top = any(body.pin is Pin.TOP for body in bodies)
+    unit = min((span for span, body in zip(spans, bodies, strict=True) if body.pin is Pin.FREE), default=1)
+    return [max(span // unit, 1) for span in spans]
 
-    first = [int(has_top and body.pin is not Pin.TOP) for body in bodies]
-    for index in order:
-        for user in users[index]:
-            first[user] = max(first[user], first[index] + spans[index])
-            floats[user] &= floats[index]
-    bottom = max((first[i] + spans[i] for i in order if bodies[i].pin is not Pin.BOTTOM), default=0)
-    for index in reversed(order):
-        if bodies[index].pin is Pin.BOTTOM:
-            first[index] = bottom
-        elif floats[index] and users[index]:
-            first[index] = min(first[user] for user in users[index]) - spans[index]
+
+def assign_rows(problem: Problem, spans: list[int], precedence: Precedence) -> Rows:
+    """Each body goes as high as it can, but what depends on no input sinks to just above its first user."""
+    bodies, first = problem.bodies, precedence.highest_rows()
+    results = [index for index, body in enumerate(bodies) if body.pin is Pin.BOTTOM]
+    bottom = max((first[i] + spans[i] for i, body in enumerate(bodies) if body.pin is not Pin.BOTTOM), default=0)
+    for index in results:
+        first[index] = bottom
+    if users := {index: list[int]() for index in precedence.unfed()}:
+        for source, target in [*((link.source, link.target) for link in problem.links), *problem.order]:
+            if source in users:
+                users[source].append(target)
+        for index, below in reversed(users.items()):
+            if below:
+                first[index] = min(first[user] for user in below) - spans[index]
     last = [row + span - 1 for row, span in zip(first, spans, strict=True)]
     return Rows(first, last, max(last) + 1)

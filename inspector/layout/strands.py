@@ -1,6 +1,7 @@
 """Threading bodies on strands: the straight vertical lines that a drawing is made of."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from inspector.layout.problem import Exit, Link, Pin, Problem
 from inspector.layout.rows import Rows
@@ -25,34 +26,42 @@ class Weave:
     """The strand on which a link runs through the rows between its ends."""
 
 
-def thread(problem: Problem, rows: list[int]) -> Weave:
-    """Take the heaviest path for the spine, then the heaviest of what is left, and so on."""
+def thread(problem: Problem, rows: list[int], spine: list[int]) -> Weave:
+    """The spine is the first strand. What is left goes on side strands, heaviest first."""
     bodies = problem.bodies
     incoming: list[list[Link]] = [[] for _ in bodies]
+    for source, target in problem.order:
+        incoming[target].append(Link(source, -1, target, -1, 2))
     for link in problem.links:
         if link.strength:
             incoming[link.target].append(link)
-    for source, target in problem.order:
-        incoming[target].append(Link(source, -1, target, -1, 2))
-    heft = [0] * len(bodies)
-    for index, links in enumerate(incoming):
-        if len(links) > 1:
-            links.sort(key=lambda link: (-heft[link.source] * link.strength, link.entry))
-        heft[index] = bodies[index].weight + (heft[links[0].source] * links[0].strength // 2 if links else 0)
-
     strands: list[Strand] = []
     of_body: dict[int, Strand] = {}
     carriers: dict[Link, Strand] = {}
-    for end in sorted(range(len(bodies)), key=lambda i: (bodies[i].pin is not Pin.BOTTOM, -heft[i], -rows[i], i)):
-        if end in of_body:
-            continue
-        strand = of_body[end] = Strand([end], bottom=rows[end])
+
+    def climb(path: list[int]) -> None:
+        """Make a strand of a path, and lengthen it upwards over bodies that are still free."""
+        strand = Strand(path[::-1], bottom=rows[path[-1]])
+        of_body.update(dict.fromkeys(path, strand))
+        for upper, lower in pairwise(path):
+            carriers[next(link for link in incoming[lower] if link.source == upper)] = strand
         while up := next((link for link in incoming[strand.bodies[-1]] if link.source not in of_body), None):
             strand.bodies.append(up.source)
             of_body[up.source] = carriers[up] = strand
         strand.bodies.reverse()
         strand.top = rows[strand.bodies[0]]
         strands.append(strand)
+
+    heft = [0] * len(bodies)
+    for index, links in enumerate(incoming):
+        if len(links) > 1:
+            links.sort(key=lambda link: -heft[link.source] * link.strength)
+        heft[index] = bodies[index].weight + (heft[links[0].source] * links[0].strength // 2 if links else 0)
+    climb(spine)
+    rest = [index for index in range(len(bodies)) if index not in of_body]
+    for end in sorted(rest, key=lambda i: (bodies[i].pin is not Pin.BOTTOM, -heft[i], -rows[i])):
+        if end not in of_body:
+            climb([end])
     return Weave(strands, [of_body[index] for index in range(len(bodies))], carriers)
 
 

@@ -1,6 +1,7 @@
 import itertools
 import random
 
+import networkx as nx
 import pytest
 
 from inspector.layout.layered import solve
@@ -98,3 +99,29 @@ def test_what_needs_no_input_sinks_to_its_user():
 def test_order_puts_a_reader_below_a_write():
     solution = solve(problem_of(3, [(0, 1), (0, 2)], order=((1, 2),)))
     assert solution.places[2][1] > solution.places[1][1]
+
+
+@pytest.mark.parametrize(
+    ("function", "answer"),
+    [
+        ("topological_generations", lambda graph: [[node] for node in nx.topological_sort(graph)]),
+        ("bfs_layers", lambda graph, sources: [list(graph)]),
+        ("dag_longest_path", lambda graph, topo_order: [0]),
+        ("connected_components", lambda graph: []),
+    ],
+)
+def test_the_picture_depends_on_each_answer_from_networkx(monkeypatch, function, answer):
+    problems = [random_problem(seed) for seed in range(30)]
+    usual = [solve.__wrapped__(problem).places for problem in problems]
+    generations = nx.topological_generations
+    monkeypatch.setattr(nx, "topological_sort", lambda graph: itertools.chain(*generations(graph)))
+    monkeypatch.setattr(nx, function, answer)
+    assert [solve.__wrapped__(problem).places for problem in problems] != usual
+
+
+def test_the_spine_follows_tensors_and_not_a_longer_way_through_sizes():
+    pairs = [(0, 1, 1), (1, 2, 2), (2, 3, 2), (0, 4, 2), (4, 5, 2), (3, 5, 2)]
+    bodies = (CARD._replace(pin=Pin.TOP, weight=1000), *[CARD] * 5)
+    links = tuple(Link(source, 0, target, entry, strength) for entry, (source, target, strength) in enumerate(pairs))
+    across = [x for x, _ in solve(Problem(bodies, links)).places]
+    assert across[0] == across[4] == across[5] == 0 != across[2]
