@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from inspector.debug.check import check
-from inspector.debug.contents import content_key
-from inspector.debug.reduce import reduce
+from inspector.debug.graph_diff.contents import content_key
+from inspector.debug.reduction.reduce import reduce
 from inspector.formats.inputs import InputSpec, choose_inputs
 from inspector.formats.loading import load
 from inspector.formats.recording.file import Recipe, write_recording

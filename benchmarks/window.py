@@ -28,10 +28,10 @@ from PySide6.QtWidgets import QApplication
 from inspector.formats.loading import load
 from inspector.ir.journal import Journal
 from inspector.passes.pipeline import run_pipeline
-from inspector.ui.preferences import Preferences
-from inspector.ui.window import Window
-from inspector.workspace.garbage import collect_seldom
-from inspector.workspace.request import Request
+from inspector.ui.session.preferences import Preferences
+from inspector.ui.shell.window import Window
+from inspector.workspace.engine.request import Request
+from inspector.workspace.worker.garbage import collect_seldom
 
 MODELS, SMALL, LARGE = ("resnet50.pt", "densenet121.pt", "swin_t.pt"), "deep_5000.ir", "deep_50000.ir"
 ZOOMS = (2, 1, 0.6, 0.4, 0.3, 0.1, 0.02, 0.003, 0.0005)

@@ -11,15 +11,15 @@ from PySide6.QtWidgets import QApplication
 
 from inspector.bridge.table import PYTORCH
 from inspector.passes.table import BUILT_IN, FAULTS
-from inspector.ui.actions import ACTIONS
 from inspector.ui.canvas.controls import KEYS
-from inspector.ui.preferences import Preferences
-from inspector.ui.window import Window
-from inspector.workspace.colouring import OVERLAYS
-from inspector.workspace.examples import EXAMPLES, program_path
+from inspector.ui.session.preferences import Preferences
+from inspector.ui.shell.actions import ACTIONS
+from inspector.ui.shell.window import Window
+from inspector.workspace.engine.examples import EXAMPLES, program_path
+from inspector.workspace.engine.request import Request
 from inspector.workspace.lessons.facts import FACTS
 from inspector.workspace.lessons.reading import bundled_lessons, find_lesson
-from inspector.workspace.request import Request
+from inspector.workspace.overlays.colouring import OVERLAYS
 
 DOCS = Path(__file__).parent.parent / "docs"
 PICTURES = DOCS / "pictures"

@@ -5,7 +5,7 @@ import textwrap
 
 import numpy as np
 
-from inspector.debug.stages import add_stage, without_calls
+from inspector.debug.graph_diff.stages import add_stage, without_calls
 from inspector.formats.loading import load_text
 from inspector.formats.outputs import output_arrays
 from inspector.ir.journal import Journal, Status

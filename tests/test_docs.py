@@ -8,8 +8,8 @@ import inspector
 from inspector import plugin
 from inspector.cli.main import main
 from inspector.passes.support import why_not_shared
-from inspector.workspace import jobs
-from inspector.workspace.investigation import Investigation
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.jobs import steps
 from inspector.workspace.lessons.progress import Place
 from inspector.workspace.lessons.reading import read_lesson
 from inspector.workspace.lessons.working_out import work_out
@@ -78,7 +78,7 @@ def test_the_example_lesson_can_be_answered(tmp_path):
     (path := tmp_path / "lesson.toml").write_text(*blocks(DOCS / "lessons.md", "toml"))
     lesson = read_lesson(path)
     work = Investigation(lesson.stops[0].scene.setup.request())
-    jobs.record(work, lambda _: None)
+    steps.record(work, lambda _: None)
     for place, mark in ((Place(lesson), None), (Place(lesson, 0, "1"), True), (Place(lesson, 1), False)):
         worked = work_out(work, lambda _: None, place.scene, place.formulas())
         assert not worked.unknown and place.mark(worked) is mark

@@ -8,12 +8,12 @@ from itertools import combinations, islice
 from typing import Any, NamedTuple
 
 from inspector.analysis import effects
+from inspector.analysis.device_facts import Certainty
 from inspector.analysis.devices import Devices
 from inspector.analysis.explanation import label
 from inspector.analysis.overlap import Footprint, Overlap, Surveyor, overlap_status, shares_memory
 from inspector.analysis.points_to import Location
 from inspector.analysis.shape_facts import admits, describe, fact_text
-from inspector.analysis.whereabouts import Certainty
 from inspector.ir.graph import Node, Site, Value
 from inspector.ir.tensor import Tensor
 from inspector.ir.types import TensorType

@@ -8,10 +8,7 @@ from typing import Any, NamedTuple
 from inspector.analysis import effects
 from inspector.analysis.alias_rules import may_be
 from inspector.analysis.dataflow import Facts, ForwardAnalysis
-from inspector.analysis.explanation import Explanation, label
-from inspector.analysis.points_to import Location, Source
-from inspector.analysis.shapes import Shapes
-from inspector.analysis.whereabouts import (
+from inspector.analysis.device_facts import (
     ANYWHERE,
     NOWHERE,
     Operand,
@@ -22,6 +19,9 @@ from inspector.analysis.whereabouts import (
     summary,
     whereabouts_of,
 )
+from inspector.analysis.explanation import Explanation, label
+from inspector.analysis.points_to import Location, Source
+from inspector.analysis.shapes import Shapes
 from inspector.ir import types
 from inspector.ir.device import CPU, MKLDNN, Device
 from inspector.ir.graph import Node, Value

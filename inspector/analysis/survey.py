@@ -9,10 +9,10 @@ from typing import Any
 from inspector.analysis.alias_sets import AliasSets
 from inspector.analysis.aliases import Aliases
 from inspector.analysis.audit import Audit, Finding, Severity
+from inspector.analysis.device_facts import Certainty
 from inspector.analysis.devices import Devices
 from inspector.analysis.liveness import Liveness
 from inspector.analysis.shapes import Shapes
-from inspector.analysis.whereabouts import Certainty
 from inspector.ir.copying import flatten
 from inspector.ir.graph import Node, Site
 from inspector.ir.program import Program

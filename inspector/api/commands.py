@@ -9,7 +9,7 @@ from subprocess import Popen
 from inspector.api.loading import USUAL_WAYS, Capture, timeline_of, ways_of
 from inspector.api.passes import Passes, is_fx, listed
 from inspector.api.timeline import Report, Timeline
-from inspector.workspace.request import DEFAULT_PIPELINE
+from inspector.workspace.engine.request import DEFAULT_PIPELINE
 
 
 def _loaded(model: object, inputs: object, passes: Passes | None, capture: Capture | None, calls: int) -> Timeline:

@@ -14,8 +14,8 @@ from inspector.errors import InspectorError
 from inspector.formats.input_files import Saved, match_arguments
 from inspector.ir.journal import Journal
 from inspector.runtime.running import RunSettings
-from inspector.workspace.investigation import Investigation
-from inspector.workspace.request import Request
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.request import Request
 
 Capture = Literal["script", "export", "trace", "fx"]
 USUAL_WAYS: tuple[Capture, ...] = ("script", "export", "trace")

@@ -22,8 +22,8 @@ from inspector.passes.options import Options
 from inspector.passes.pipeline import check_names, run_pipeline
 from inspector.passes.table import Catalogue, Pass
 from inspector.runtime.running import RunSettings
-from inspector.workspace.extensions import catalogue
-from inspector.workspace.view import View
+from inspector.workspace.engine.catalogue import catalogue
+from inspector.workspace.recordings.view import View
 
 Verdict = Literal["same", "lossy", "different", "broken"]
 

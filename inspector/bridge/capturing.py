@@ -12,8 +12,8 @@ import torch
 from torch import _C, fx
 from torch.utils import _pytree as pytree
 
-from inspector.bridge.from_fx import program_of_fx
-from inspector.bridge.from_script import program_of_script
+from inspector.bridge.fx.importer import program_of_fx
+from inspector.bridge.torchscript.importer import program_of_script
 from inspector.bridge.values import Exchange, cloned
 from inspector.errors import InspectorError
 from inspector.formats.archive import Archive

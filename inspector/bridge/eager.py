@@ -10,7 +10,7 @@ from torch.utils import _pytree as pytree
 from inspector.bridge.capturing import WAYS, Arguments, Captured
 from inspector.bridge.values import Exchange
 from inspector.debug.compare import Judge
-from inspector.debug.lineage import CAPTURE_RULE
+from inspector.debug.graph_diff.lineage import CAPTURE_RULE
 from inspector.debug.observing import Observation, observe
 from inspector.debug.verdicts import Comparison
 from inspector.errors import InspectorError

@@ -8,7 +8,7 @@ from typing import Any
 from torch import fx
 
 from inspector.bridge.capturing import is_model, is_scripted
-from inspector.bridge.script_passes import takes_graph
+from inspector.bridge.torchscript.passes import takes_graph
 
 
 def applied(function: Callable[..., Any], model: Any, *arguments: Any, **keywords: Any) -> Any:

@@ -12,7 +12,7 @@ from torch.utils import _pytree as pytree
 from inspector.bridge.findings import KernelCheck, KernelResult
 from inspector.bridge.operators import their_argument, their_operator
 from inspector.bridge.values import Exchange, cloned
-from inspector.debug import measures
+from inspector.debug.numerics import measures
 from inspector.debug.verdicts import Progress
 from inspector.formats.inputs import Inputs
 from inspector.ir.device import CPU, Device

@@ -9,9 +9,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from inspector.bridge.values import Exchange
-from inspector.debug.contents import Contents, content_key
-from inspector.debug.lineage import STAGE_RULE
-from inspector.debug.stages import adopt
+from inspector.debug.graph_diff.contents import Contents, content_key
+from inspector.debug.graph_diff.lineage import STAGE_RULE
+from inspector.debug.graph_diff.stages import adopt
 from inspector.errors import InspectorError
 from inspector.ir.graph import CALLS, SourceLocation
 from inspector.ir.journal import Journal, Status, Step

@@ -15,7 +15,7 @@ def torch_pass(name: str, summary: str = "") -> Pass:
 
     def run(driver: Driver) -> None:
         require_torch(f"torch:{name}")
-        from inspector.bridge.script_passes import run_binding
+        from inspector.bridge.torchscript.passes import run_binding
 
         run_binding(driver, name)
 
@@ -27,7 +27,7 @@ def script_pass(function: Callable[[Any], Any], level: Level) -> Pass:
 
     def run(driver: Driver) -> None:
         require_torch("a TorchScript pass")
-        from inspector.bridge.script_passes import run_function
+        from inspector.bridge.torchscript.passes import run_function
 
         run_function(driver, function, level)
 
@@ -39,7 +39,7 @@ def fx_pass(function: Callable[[Any], Any]) -> Pass:
 
     def run(driver: Driver) -> None:
         require_torch("an FX pass")
-        from inspector.bridge.fx_passes import run_function
+        from inspector.bridge.fx.passes import run_function
 
         run_function(driver, function)
 
@@ -49,7 +49,7 @@ def fx_pass(function: Callable[[Any], Any]) -> Pass:
 def _ready_fx_pass(name: str, summary: str) -> Pass:
     def run(driver: Driver) -> None:
         require_torch(f"fx:{name}")
-        from inspector.bridge.fx_passes import run_ready
+        from inspector.bridge.fx.passes import run_ready
 
         run_ready(driver, name)
 

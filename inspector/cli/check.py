@@ -21,13 +21,13 @@ from inspector.debug.verdicts import Progress, quietly
 from inspector.formats.recording.file import Recipe
 from inspector.ir.journal import Journal
 from inspector.runtime.runnable import require_runnable
-from inspector.workspace import checking
-from inspector.workspace.findings import of_check
-from inspector.workspace.log_stages import first_without_calls
-from inspector.workspace.saving import recipe_of
+from inspector.workspace.engine.log_stages import first_without_calls
+from inspector.workspace.jobs import checking
+from inspector.workspace.recordings.findings import of_check
+from inspector.workspace.recordings.saving import recipe_of
 
 if TYPE_CHECKING:
-    from inspector.debug.pairing import Pairing
+    from inspector.debug.values.pairing import Pairing
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -65,7 +65,7 @@ def run(arguments: Namespace) -> int:
         checked = check_request(arguments, progress)
         journal, report, pairing = checked.journal, checked.report, None
         if arguments.values:
-            from inspector.debug.pairing import pair_values
+            from inspector.debug.values.pairing import pair_values
 
             position = report.deciding.position
             pairing = pair_values(journal, position, report.arguments, checked.recipe.settings, progress)
@@ -83,7 +83,7 @@ def run(arguments: Namespace) -> int:
 
 def _write_report(checked: Checked, pairing: Pairing | None, path: Path) -> None:
     with qt_libraries():
-        from inspector.ui.report.page import export_report
+        from inspector.ui.export.report import export_report
 
     export_report(checked.opened, lambda progress: None, path, checked.report, pairing)
     checked.opened.notices.append(f"Wrote {path}")

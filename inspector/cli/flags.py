@@ -8,11 +8,11 @@ from inspector.errors import InspectorError
 from inspector.formats.inputs import InputSpec, parse_devices, parse_dtypes, parse_shapes
 from inspector.formats.numbers import Numbers, read_numbers
 from inspector.runtime.running import RunSettings
-from inspector.workspace.colouring import OVERLAYS
-from inspector.workspace.examples import program_path
-from inspector.workspace.extensions import check_request
-from inspector.workspace.plugins.overlays import colouring_for
-from inspector.workspace.request import Request
+from inspector.workspace.engine.catalogue import check_request
+from inspector.workspace.engine.examples import program_path
+from inspector.workspace.engine.request import Request
+from inspector.workspace.overlays.colouring import OVERLAYS
+from inspector.workspace.overlays.plugin_overlays import colouring_for
 
 
 def at_least(least: int) -> Callable[[str], int]:

@@ -11,11 +11,11 @@ from inspector.cli.flags import add_plugin_flag
 from inspector.errors import InspectorError
 from inspector.passes.table import FAULTS
 from inspector.runtime.operators import runnable_schemas
-from inspector.workspace.examples import EXAMPLES
-from inspector.workspace.extensions import catalogue
+from inspector.workspace.engine.catalogue import catalogue
+from inspector.workspace.engine.examples import EXAMPLES
 from inspector.workspace.lessons.reading import bundled_lessons
+from inspector.workspace.overlays.plugin_overlays import overlays
 from inspector.workspace.plugins.loading import lent_operators
-from inspector.workspace.plugins.overlays import overlays
 
 _TOPICS: dict[str, Callable[[Sequence[Path]], dict[str, str]]] = {
     "pipelines": lambda plugins: {name: pipeline.summary for name, pipeline in catalogue(plugins).pipelines.items()},

@@ -12,11 +12,11 @@ from inspector.ir.journal import Status
 from inspector.ir.program import Program
 from inspector.passes.driver import Listener
 from inspector.runtime.runnable import require_runnable
-from inspector.workspace.extensions import catalogue
-from inspector.workspace.investigation import Investigation
+from inspector.workspace.engine.catalogue import catalogue
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.request import Request
 from inspector.workspace.plugins.loading import use_kernels
 from inspector.workspace.plugins.watching import earlier_deaths
-from inspector.workspace.request import Request
 
 
 class Opened(Investigation):
@@ -72,8 +72,8 @@ class Opened(Investigation):
 
     def save(self, path: Path, position: int, **found: Any) -> None:
         """As a recording that opens at `position`, with whatever else `saving.save` takes."""
-        from inspector.workspace.saving import save
-        from inspector.workspace.view import View
+        from inspector.workspace.recordings.saving import save
+        from inspector.workspace.recordings.view import View
 
         save(self, lambda progress: None, path, View(position), **found)
         self.notices.append(f"Saved {path}")

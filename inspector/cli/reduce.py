@@ -5,11 +5,11 @@ from pathlib import Path
 
 from inspector.cli.check import add_judging_flags, check_request, terminal_progress
 from inspector.cli.flags import add_shared_flags
-from inspector.debug.reduce import reduce
+from inspector.debug.reduction.reduce import reduce
 from inspector.errors import counted
 from inspector.formats.recording.file import write_recording
 from inspector.ir.printer import print_graph
-from inspector.workspace.extensions import catalogue
+from inspector.workspace.engine.catalogue import catalogue
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from inspector.cli.display import qt_libraries
 from inspector.cli.flags import add_overlay_flag, add_shared_flags, request_from
 from inspector.cli.opening import Opened
-from inspector.workspace.insight import annotate
+from inspector.workspace.overlays.annotations import annotate
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> int:
         insight = annotate(opened, lambda progress: None, opened.journal.position)
         overlay, labels = insight.overlay, insight.labels
     with qt_libraries():
-        from inspector.ui.pictures import render
+        from inspector.ui.export.pictures import render
 
         step = opened.step if request.step else None
         render(opened.program, arguments.output, len(opened.journal.steps), overlay, labels, step, arguments.theme)

@@ -10,7 +10,7 @@ import numpy as np
 
 from inspector.debug.compare import Judge, ReferenceRaises
 from inspector.debug.hunting import awkward_inputs
-from inspector.debug.measures import is_inexact, numbers
+from inspector.debug.numerics.measures import is_inexact, numbers
 from inspector.debug.verdicts import Comparison, Progress, Verdict, quietly
 from inspector.debug.watching import UnrunBlock
 from inspector.errors import CannotRunError, counted

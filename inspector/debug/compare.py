@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from inspector.debug import weighing
-from inspector.debug.allowance import MARGIN, Allowance
-from inspector.debug.disturbing import Scheme, quantized_operators, scheme_of
-from inspector.debug.lineage import CAPTURE_RULE
-from inspector.debug.measures import measure
+from inspector.debug import compare_outputs
+from inspector.debug.graph_diff.lineage import CAPTURE_RULE
+from inspector.debug.numerics.error_bounds import MARGIN, Allowance
+from inspector.debug.numerics.measures import measure
+from inspector.debug.numerics.perturbation import Scheme, quantized_operators, scheme_of
 from inspector.debug.observing import Observation, observe
 from inspector.debug.verdicts import Comparison, Pair, Progress, Verdict, quietly
 from inspector.debug.watching import BlockWatcher, TypeWatcher
@@ -132,9 +132,9 @@ class Judge:
     def _weighed(self, anchor: int, position: int, scheme: Scheme | None, seen: Observation) -> Comparison:
         expected = self._baseline(anchor)
         if self.tolerance is not None:
-            pairs, unpaired = weighing.weigh(expected, seen, weighing.within_tolerance(self.tolerance))
+            pairs, unpaired = compare_outputs.weigh(expected, seen, compare_outputs.within_tolerance(self.tolerance))
             return _summary(position, pairs, unpaired, "the tolerance")
-        pairs, unpaired = weighing.weigh(expected, seen, weighing.within_ulps)
+        pairs, unpaired = compare_outputs.weigh(expected, seen, compare_outputs.within_ulps)
         if _any_bad(pairs):
             pairs = self._measured(anchor, position, None, seen)
         if _any_bad(pairs) and scheme:
@@ -148,15 +148,15 @@ class Judge:
             program = self._program(anchor)
             self._allowances[anchor, scheme] = Allowance(program, self.arguments, self.settings, expected, scheme)
         allowance = self._allowances[anchor, scheme]
-        allowed = weighing.within_bounds(allowance.bounds)
-        while _any_bad(pairs := weighing.weigh(expected, seen, allowed)[0]) and not allowance.is_complete:
+        allowed = compare_outputs.within_bounds(allowance.bounds)
+        while _any_bad(pairs := compare_outputs.weigh(expected, seen, allowed)[0]) and not allowance.is_complete:
             self._report(f"Measuring what {'quantization' if scheme else 'rounding'} accounts for")
             self.journal.seek(anchor)
             allowance.refine()
         if _any_bad(pairs) and allowance.decisions and position:
             steered = self._observe(position, expected, [allowance.decisions.steerer(2 * MARGIN)])
             if isinstance(steered, Observation):
-                again = {pair.place: pair for pair in weighing.weigh(expected, steered, allowed)[0]}
+                again = {pair.place: pair for pair in compare_outputs.weigh(expected, steered, allowed)[0]}
                 pairs = [_excused(pair, again.get(pair.place)) for pair in pairs]
         errors = {place: bound.float64_error for place, bound in allowance.bounds.items()}
         return [replace(pair, float64_error=errors.get(pair.place)) for pair in pairs]

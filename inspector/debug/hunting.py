@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from inspector.debug.measures import describe
+from inspector.debug.numerics.measures import describe
 from inspector.ir.dtypes import DType
 from inspector.ir.program import Program
 from inspector.ir.tensor import Array, Tensor, contiguous_strides

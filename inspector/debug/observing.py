@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from inspector.debug.measures import identical, snapshot
+from inspector.debug.numerics.measures import identical, snapshot
 from inspector.ir.program import Program
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object

@@ -6,8 +6,8 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from inspector.debug.check import Blame, Report
-from inspector.debug.lineage import CAPTURE_RULE, STAGE_RULE
-from inspector.debug.measures import Error, describe
+from inspector.debug.graph_diff.lineage import CAPTURE_RULE, STAGE_RULE
+from inspector.debug.numerics.measures import Error, describe
 from inspector.debug.verdicts import Comparison, Verdict
 from inspector.errors import counted
 from inspector.ir.journal import Journal
@@ -15,7 +15,7 @@ from inspector.ir.journal import Journal
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from inspector.debug.pairing import PairedValue, Pairing
+    from inspector.debug.values.pairing import PairedValue, Pairing
 
 _COLOURS = {Verdict.SAME: "green", Verdict.LOSSY: "yellow", Verdict.DIFFERENT: "red", Verdict.BROKEN: "red"}
 _MOST_ROWS = 12

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from inspector.debug.measures import describe
+from inspector.debug.numerics.measures import describe
 from inspector.ir import types
 from inspector.ir.graph import Block, Node, Site
 from inspector.ir.tensor import Tensor

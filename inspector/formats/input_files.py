@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from inspector.errors import InspectorError, counted
-from inspector.formats import mistaken
+from inspector.formats import unsupported
 from inspector.formats.archive import ZIP_SIGNATURES, Archive, map_file
 from inspector.formats.pickles import read_pickle
 from inspector.ir import types
@@ -39,7 +39,7 @@ def read_saved(path: Path) -> Saved:
     if not data:
         raise InspectorError("the file is empty")
     if bytes(data[:4]) not in ZIP_SIGNATURES:
-        if mistaken.LEGACY_SAVE.match(data[:32]):
+        if unsupported.LEGACY_SAVE.match(data[:32]):
             raise InspectorError("this torch.save file has the format of PyTorch 1.5; save it again, or as an .npz")
         if bytes(data[:6]) != np.lib.format.MAGIC_PREFIX:
             raise InspectorError("inputs are read from .npz, .npy and torch.save files, and this is none of them")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from inspector import limits
 from inspector.errors import InspectorError
-from inspector.formats import mistaken
+from inspector.formats import unsupported
 from inspector.formats.archive import ZIP_SIGNATURES, Archive, map_file
 from inspector.formats.logs import Log, read_log
 from inspector.formats.text import DEFINITION, decode, graph_starts, graph_text, is_python, plain, source_text
@@ -39,7 +39,7 @@ def load_with_history(path: Path, entry: str | None = None, training: bool = Fal
             if "recording.json" in archive:
                 return _read_recording(archive, entry)
             return _verified(_read_archive(archive, entry, training))
-        if what := mistaken.by_signature(bytes(data[:512])):
+        if what := unsupported.by_signature(bytes(data[:512])):
             raise InspectorError(what)
         if len(data) > limits.TEXT_BYTES:
             raise InspectorError(f"this is no zip, and over the size limit of {limits.TEXT_BYTES >> 20} MiB for text")
@@ -90,7 +90,7 @@ def _read_archive(archive: Archive, entry: str | None, training: bool) -> Progra
         from inspector.formats.export.reader import read_export
 
         return read_export(archive, entry)
-    raise InspectorError(mistaken.of_zip(archive))
+    raise InspectorError(unsupported.of_zip(archive))
 
 
 def _read_recording(archive: Archive, entry: str | None) -> Recording:
@@ -109,7 +109,7 @@ def _read_text(text: str, file_name: str, entry: str | None) -> Program:
     if starts and not is_python(text):
         return _read_graph(text, starts, entry)
     if not DEFINITION.search(text):
-        raise InspectorError(mistaken.of_text(text))
+        raise InspectorError(unsupported.of_text(text))
     from inspector.formats.torchscript.source import compile_source
 
     return _verified(compile_source(source_text(text), file_name, entry))

@@ -14,12 +14,12 @@ from PySide6.QtCore import QEventLoop
 from PySide6.QtWidgets import QApplication
 
 from inspector.errors import InspectorError
-from inspector.ui.preferences import Preferences
-from inspector.ui.session import Notice
-from inspector.ui.window import Window
-from inspector.workspace.garbage import collect_seldom
+from inspector.ui.session.preferences import Preferences
+from inspector.ui.session.session import Notice
+from inspector.ui.shell.window import Window
+from inspector.workspace.engine.request import Request
 from inspector.workspace.lessons.lesson import Lesson
-from inspector.workspace.request import Request
+from inspector.workspace.worker.garbage import collect_seldom
 
 
 def run_window(request: Request, screenshot: Path | None = None, lesson: Lesson | None = None) -> int:

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from inspector.analysis.audit import Severity
+from inspector.analysis.device_facts import Certainty
 from inspector.analysis.survey import Survey
-from inspector.analysis.whereabouts import Certainty
 from inspector.errors import CannotRunError, RunError
 from inspector.ir.types import TensorType, type_of
 from tests.pipelines import program_of

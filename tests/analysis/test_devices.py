@@ -1,14 +1,14 @@
 import pytest
 
 from inspector.analysis.audit import Severity
+from inspector.analysis.device_facts import Certainty
 from inspector.analysis.survey import Survey
-from inspector.analysis.whereabouts import Certainty
 from inspector.errors import RunError
 from inspector.formats.inputs import InputSpec, argument_types, choose_inputs, parse_devices, parse_shapes
 from inspector.formats.loading import load
 from inspector.ir.device import CPU
 from inspector.ir.types import TensorType
-from inspector.workspace.examples import example_named
+from inspector.workspace.engine.examples import example_named
 from tests.pipelines import journal_of, program_of
 
 SIGNATURE = "def forward(a: Tensor, b: Tensor, flag: bool, n: int):\n"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from inspector.bundled import RESOURCES
-from inspector.debug.pairing import AT_END, fetch_pair, pair_values
+from inspector.debug.values.pairing import AT_END, fetch_pair, pair_values
 from inspector.errors import InspectorError
 from inspector.formats.inputs import InputSpec, choose_inputs
 from inspector.formats.loading import load

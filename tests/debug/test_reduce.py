@@ -2,7 +2,7 @@ import pytest
 
 from inspector.bundled import RESOURCES
 from inspector.debug.check import check
-from inspector.debug.reduce import reduce
+from inspector.debug.reduction.reduce import reduce
 from inspector.errors import InspectorError
 from inspector.formats.inputs import InputSpec, choose_inputs
 from inspector.formats.loading import load

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from inspector.bundled import RESOURCES
-from inspector.debug.diff import diff_graphs, diff_lines
-from inspector.debug.pairing import pair_values
-from inspector.debug.stages import without_calls
+from inspector.debug.graph_diff.diff import diff_graphs, diff_lines
+from inspector.debug.graph_diff.stages import without_calls
+from inspector.debug.values.pairing import pair_values
 from inspector.errors import InspectorError
 from inspector.formats.loading import load
 from inspector.ir.printer import print_graph

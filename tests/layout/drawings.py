@@ -8,7 +8,7 @@ from inspector.formats.loading import load
 from inspector.layout.diagram import Diagram
 from inspector.layout.export import to_json
 from inspector.layout.folding import Folding
-from inspector.workspace.examples import example_named
+from inspector.workspace.engine.examples import example_named
 from tests.pipelines import journal_of, program_of
 
 

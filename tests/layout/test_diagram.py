@@ -7,7 +7,7 @@ from inspector.layout.diagram import Diagram
 from inspector.layout.folding import Folding
 from inspector.layout.items import Kind
 from inspector.layout.walking import neighbourhood
-from inspector.workspace.sites import every_site
+from inspector.workspace.engine.sites import every_site
 from tests.layout.drawings import assert_tidy, example, geometry, index_titled, long_graph, move, opened, titles
 from tests.pipelines import journal_of
 from tests.random_programs import random_source

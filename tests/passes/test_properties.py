@@ -17,7 +17,7 @@ from inspector.ir.verifier import verify
 from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
 from inspector.passes.table import PASSES
-from inspector.workspace.examples import example_named
+from inspector.workspace.engine.examples import example_named
 from tests.passes.test_folds import NORM, RANK, with_weights
 from tests.pipelines import assert_same_outputs, journal_of, outputs, program_of, tensor
 from tests.random_programs import random_arguments, random_source

@@ -5,9 +5,9 @@ import pytest
 
 from inspector.bundled import RESOURCES
 from inspector.debug.check import CheckOptions, check
-from inspector.debug.disturbing import quantized_operators
-from inspector.debug.layer_noise import layer_noise, value_rows
-from inspector.debug.pairing import pair_values
+from inspector.debug.numerics.perturbation import quantized_operators
+from inspector.debug.values.layer_noise import layer_noise, value_rows
+from inspector.debug.values.pairing import pair_values
 from inspector.debug.verdicts import Verdict
 from inspector.errors import InspectorError
 from inspector.formats.loading import load

@@ -10,10 +10,10 @@ from inspector.ir.journal import Status
 from inspector.ir.printer import print_graph
 from inspector.ir.tensor import Tensor
 from inspector.runtime.running import run
-from inspector.workspace.insight import annotate
-from inspector.workspace.investigation import Investigation
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.request import Request
+from inspector.workspace.overlays.annotations import annotate
 from inspector.workspace.plugins.loading import use_kernels
-from inspector.workspace.request import Request
 from tests.plugins.writing import EXAMPLE, write
 
 GRAPH = "graph(%x : Float(2)):\n  %a = aten::neg(%x)\n  %b = aten::neg(%a)\n  %c = aten::relu(%b)\n  return (%c)\n"

@@ -11,8 +11,8 @@ import pytest
 
 import inspector
 from inspector.formats.loading import load_with_history
-from inspector.workspace.findings import restored
 from inspector.workspace.lessons.reading import find_lesson
+from inspector.workspace.recordings.findings import restored
 from tests.released.promises import flags, json_keys, printed, story, verdict
 
 KEPT = Path(__file__).with_name("cc81325")

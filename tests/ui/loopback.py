@@ -4,9 +4,9 @@ import pickle
 
 from PySide6.QtCore import QByteArray, QProcess, QTimer
 
-from inspector.workspace.investigation import Investigation
-from inspector.workspace.wire import Wire, take_frame
-from inspector.workspace.worker import carry_out
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.worker.main import carry_out
+from inspector.workspace.worker.transport import Wire, take_frame
 
 
 class Loopback(QProcess):

@@ -2,8 +2,8 @@
 
 import threading
 
-from inspector.workspace.jobs import record
-from inspector.workspace.messages import Progress, Recorded
+from inspector.workspace.jobs.messages import Progress, Recorded
+from inspector.workspace.jobs.steps import record
 
 
 def hang(work, report):

@@ -6,9 +6,9 @@ from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from inspector.debug.verdicts import Verdict
-from inspector.ui.blame import blamed, checked
-from inspector.workspace.examples import example_named
-from inspector.workspace.request import Request
+from inspector.ui.controllers.blame import blamed, checked
+from inspector.workspace.engine.examples import example_named
+from inspector.workspace.engine.request import Request
 
 FAULT = frozenset({"missing-alias-annotations"})
 

@@ -2,9 +2,9 @@ import pytest
 from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtWidgets import QApplication, QInputDialog
 
-from inspector.workspace.examples import example_named
-from inspector.workspace.request import Request
-from inspector.workspace.search import search
+from inspector.workspace.engine.examples import example_named
+from inspector.workspace.engine.request import Request
+from inspector.workspace.models.search import search
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
 

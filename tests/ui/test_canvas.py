@@ -12,8 +12,8 @@ from inspector.ui.canvas.changes import Change
 from inspector.ui.canvas.focus import Focus
 from inspector.ui.canvas.tooltips import tooltip
 from inspector.ui.canvas.widget import Canvas
-from inspector.ui.theme import DARK, LIGHT
-from inspector.workspace.overlay import EdgeLabel, Link, Mark, Overlay, Swatch, Tone
+from inspector.ui.widgets.theme import DARK, LIGHT
+from inspector.workspace.overlays.overlay import EdgeLabel, Link, Mark, Overlay, Swatch, Tone
 from tests.layout.drawings import example, index_titled, long_graph, move, titles
 from tests.pipelines import journal_of, program_of
 from tests.random_programs import random_source

@@ -9,8 +9,8 @@ from inspector.formats.loading import load
 from inspector.formats.recording.file import Recording, write_recording
 from inspector.ir.journal import Journal
 from inspector.ir.tensor import Tensor
-from inspector.workspace.examples import example_named
-from inspector.workspace.request import Request
+from inspector.workspace.engine.examples import example_named
+from inspector.workspace.engine.request import Request
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
 

@@ -5,14 +5,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QMessageBox
 
-from inspector.workspace.examples import example_named
+from inspector.workspace.engine.examples import example_named
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
 
 
 @pytest.fixture(autouse=True)
 def drops_edits_on_closing(monkeypatch):
-    monkeypatch.setattr("inspector.ui.saving.Saving._ask", lambda _: QMessageBox.StandardButton.Discard)
+    monkeypatch.setattr("inspector.ui.controllers.saving.Saving._ask", lambda _: QMessageBox.StandardButton.Discard)
 
 
 def kinds(user):

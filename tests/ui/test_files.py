@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QApplication, QFileDialog
 from inspector.errors import InspectorError
 from inspector.formats.inputs import InputSpec
 from inspector.ui.app import run_window, show_unexpected
-from inspector.workspace.examples import example_named
-from inspector.workspace.request import Request
+from inspector.workspace.engine.examples import example_named
+from inspector.workspace.engine.request import Request
 from tests.ui.user import User
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")

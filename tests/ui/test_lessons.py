@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtWidgets import QMessageBox
 
 from inspector.bundled import RESOURCES
-from inspector.workspace.examples import example_named
+from inspector.workspace.engine.examples import example_named
 from inspector.workspace.lessons.reading import bundled_lessons, find_lesson, read_lesson
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("worker_in_process")
 
 @pytest.fixture(autouse=True)
 def drops_edits(monkeypatch, tmp_path):
-    monkeypatch.setattr("inspector.ui.saving.Saving._ask", lambda _: QMessageBox.StandardButton.Discard)
+    monkeypatch.setattr("inspector.ui.controllers.saving.Saving._ask", lambda _: QMessageBox.StandardButton.Discard)
     monkeypatch.setattr("PySide6.QtWidgets.QFileDialog.getSaveFileName", lambda *_: (str(tmp_path / "mine.py"), ""))
 
 

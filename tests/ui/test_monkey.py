@@ -8,9 +8,9 @@ from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QApplication, QMessageBox
 
 from inspector.ir.printer import print_graph
-from inspector.ui.actions import ACTIONS
 from inspector.ui.panels.table import PANELS
-from inspector.workspace.examples import EXAMPLES
+from inspector.ui.shell.actions import ACTIONS
+from inspector.workspace.engine.examples import EXAMPLES
 
 # These wait in a dialog, or end the run.
 AVOIDED = (
@@ -49,7 +49,7 @@ def test_a_monkey_at_the_window(has_real_worker, request, monkeypatch):
     classifier = request.getfixturevalue("classifier")
     monkeypatch.setattr("PySide6.QtWidgets.QFileDialog.getSaveFileName", lambda *_: ("", ""))
     monkeypatch.setattr("PySide6.QtWidgets.QFileDialog.getOpenFileName", lambda *_: ("", ""))
-    monkeypatch.setattr("inspector.ui.saving.Saving._ask", lambda _: QMessageBox.StandardButton.Discard)
+    monkeypatch.setattr("inspector.ui.controllers.saving.Saving._ask", lambda _: QMessageBox.StandardButton.Discard)
     user, window, dice = classifier, classifier.window, random.Random(int(os.environ.get("MONKEY_SEED", 0)))
     names = [action.name for action in ACTIONS if action.name not in AVOIDED and "export:" not in action.name]
     weights = [0.1 if name.startswith(RESTARTING) else 4 if name.startswith("next") else 1 for name in names]

@@ -4,7 +4,7 @@ import pytest
 
 from inspector.debug.verdicts import Verdict
 from inspector.formats.inputs import InputSpec, parse_devices
-from inspector.workspace.examples import example_named
+from inspector.workspace.engine.examples import example_named
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
 

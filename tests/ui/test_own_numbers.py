@@ -4,12 +4,12 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog
 from inspector.cli.main import main
 from inspector.errors import InspectorError
 from inspector.formats.numbers import Numbers, read_numbers
-from inspector.workspace.examples import example_named
-from inspector.workspace.insight import annotate
-from inspector.workspace.investigation import Investigation
-from inspector.workspace.overlay import Tone
-from inspector.workspace.request import Request
-from inspector.workspace.search import search
+from inspector.workspace.engine.examples import example_named
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.request import Request
+from inspector.workspace.models.search import search
+from inspector.workspace.overlays.annotations import annotate
+from inspector.workspace.overlays.overlay import Tone
 
 CLASSIFIER = example_named("conv-bn").path
 

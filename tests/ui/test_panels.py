@@ -6,13 +6,13 @@ from PySide6.QtGui import QColor, QTextDocument
 from PySide6.QtWidgets import QApplication
 
 from inspector.ir.device import CUDA
-from inspector.ui import code_view, markup
-from inspector.ui.actions import ACTIONS
-from inspector.ui.code_view import CodeView
-from inspector.ui.heat_map import heat_map
-from inspector.ui.lexer import IRLexer
-from inspector.ui.theme import LIGHT
-from inspector.workspace.examples import example_named
+from inspector.ui.charts.thumbnail import heat_map
+from inspector.ui.shell.actions import ACTIONS
+from inspector.ui.widgets import code_view, markup
+from inspector.ui.widgets.code_view import CodeView
+from inspector.ui.widgets.lexer import IRLexer
+from inspector.ui.widgets.theme import LIGHT
+from inspector.workspace.engine.examples import example_named
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
 

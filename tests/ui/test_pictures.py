@@ -9,9 +9,9 @@ import pytest
 from PySide6.QtGui import QImage
 
 from inspector.errors import InspectorError
-from inspector.ui.pictures import render
-from inspector.workspace.examples import example_named
-from inspector.workspace.overlay import Mark, Overlay, Swatch, Tone
+from inspector.ui.export.pictures import render
+from inspector.workspace.engine.examples import example_named
+from inspector.workspace.overlays.overlay import Mark, Overlay, Swatch, Tone
 from tests.layout.drawings import example, long_graph
 from tests.pipelines import program_of
 
@@ -47,7 +47,7 @@ def test_json_keeps_ids_from_step_to_step(tmp_path):
 def test_json_is_the_same_in_every_run_and_needs_no_qt(tmp_path):
     script = (
         "import sys; from pathlib import Path; from inspector.formats.loading import load;"
-        "from inspector.ui.pictures import render; render(load(Path(sys.argv[1])), Path(sys.argv[2]), 0);"
+        "from inspector.ui.export.pictures import render; render(load(Path(sys.argv[1])), Path(sys.argv[2]), 0);"
         "assert 'PySide6' not in sys.modules"
     )
     for seed in "12":

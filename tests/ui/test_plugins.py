@@ -3,8 +3,8 @@
 import os
 
 from inspector.ir.journal import Status
-from inspector.ui.blame import blamed, checked
-from inspector.workspace.examples import example_named
+from inspector.ui.controllers.blame import blamed, checked
+from inspector.workspace.engine.examples import example_named
 from tests.plugins.writing import CRASH, EXAMPLE, HANG, WRONG, example_that, write
 
 WASTEFUL = example_named("wasteful").path

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
 from inspector.formats.loading import load_with_history
 from inspector.ir.printer import print_graph
-from inspector.ui.theme import DARK
-from inspector.workspace import investigation
-from inspector.workspace.examples import example_named
+from inspector.ui.widgets.theme import DARK
+from inspector.workspace.engine import investigation
+from inspector.workspace.engine.examples import example_named
 from tests.formats.recording.everything import RULE
 from tests.formats.recording.test_version_1 import KEPT
 

@@ -8,11 +8,11 @@ from inspector.bundled import RESOURCES
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Tensor
 from inspector.ui.charts.histogram import HistogramView
+from inspector.ui.charts.tensor_view import TensorView
 from inspector.ui.panels.tensor_facts import facts, panes
-from inspector.ui.tensor_view import TensorView
-from inspector.ui.theme import DARK
-from inspector.workspace.examples import example_named
-from inspector.workspace.sites import all_sites
+from inspector.ui.widgets.theme import DARK
+from inspector.workspace.engine.examples import example_named
+from inspector.workspace.engine.sites import all_sites
 from inspector.workspace.tensors.portrait import portray
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from inspector.cli.main import main
-from inspector.workspace.examples import example_named
-from inspector.workspace.overlay import Tone
+from inspector.workspace.engine.examples import example_named
+from inspector.workspace.overlays.overlay import Tone
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
 

@@ -1,7 +1,7 @@
 """The first thing that everyone does: step through the folds of a model, and compare its outputs."""
 
 from inspector.debug.verdicts import Verdict
-from inspector.workspace.search import search
+from inspector.workspace.models.search import search
 
 
 def batch_norms(user):

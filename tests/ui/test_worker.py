@@ -4,10 +4,11 @@ import sys
 from functools import partial
 
 from inspector.debug.verdicts import Verdict
-from inspector.ui.worker import Task
-from inspector.workspace import jobs, navigation
-from inspector.workspace.examples import example_named
-from inspector.workspace.request import Request
+from inspector.ui.session.worker import Task
+from inspector.workspace.engine import navigation
+from inspector.workspace.engine.examples import example_named
+from inspector.workspace.engine.request import Request
+from inspector.workspace.jobs import steps as jobs
 from tests.ui import odd_jobs
 
 CLASSIFIER = example_named("conv-bn").path

@@ -5,9 +5,9 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from inspector.ui.preferences import Preferences
-from inspector.ui.window import Window
-from inspector.workspace.request import Request
+from inspector.ui.session.preferences import Preferences
+from inspector.ui.shell.window import Window
+from inspector.workspace.engine.request import Request
 
 
 class User:

@@ -1,9 +1,9 @@
 import pytest
 
-from inspector.workspace import jobs
-from inspector.workspace.examples import example_named
-from inspector.workspace.investigation import Investigation
-from inspector.workspace.request import Request
+from inspector.workspace.engine.examples import example_named
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.request import Request
+from inspector.workspace.jobs import steps
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def request_():
 def work(request_):
     """The classifier after `freeze`, standing at the start."""
     work = Investigation(request_)
-    jobs.record(work, lambda message: None)
+    steps.record(work, lambda message: None)
     work.seek(0)
     return work
 

@@ -5,12 +5,12 @@ from inspector.errors import InspectorError, TextError
 from inspector.ir.printer import print_graph
 from inspector.passes.table import BUILT_IN, PASSES, PIPELINES
 from inspector.runtime.running import run
-from inspector.workspace import lineup
-from inspector.workspace.drafts import GraphDraft, SourceDraft
-from inspector.workspace.examples import example_named
-from inspector.workspace.investigation import Investigation
-from inspector.workspace.lineup import Entry
-from inspector.workspace.request import Request
+from inspector.workspace.engine.examples import example_named
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.request import Request
+from inspector.workspace.models import pipeline_editor
+from inspector.workspace.models.drafts import GraphDraft, SourceDraft
+from inspector.workspace.models.pipeline_editor import Entry
 
 
 def after(example, *passes):
@@ -69,32 +69,34 @@ def test_only_a_program_that_was_compiled_from_source_has_a_source_to_edit():
 
 @pytest.mark.parametrize("name", PIPELINES)
 def test_a_pipeline_opened_into_its_passes_makes_the_same_steps(name):
-    assert reasons(after("mlp", *lineup.spelled(lineup.entries([name], BUILT_IN)))) == reasons(after("mlp", name))
+    assert reasons(after("mlp", *pipeline_editor.spelled(pipeline_editor.entries([name], BUILT_IN)))) == reasons(
+        after("mlp", name)
+    )
 
 
 def test_passes_that_are_switched_off_keep_their_place():
     listed = [Entry("inline", False), Entry("cse", True, 1), Entry("dce", False, 1)]
-    assert lineup.entries(lineup.spelled(listed), BUILT_IN) == listed
-    assert {each.name for each in after("wasteful", *lineup.spelled(listed)).journal.passes} == {"cse"}
+    assert pipeline_editor.entries(pipeline_editor.spelled(listed), BUILT_IN) == listed
+    assert {each.name for each in after("wasteful", *pipeline_editor.spelled(listed)).journal.passes} == {"cse"}
 
 
 def test_an_entry_joins_the_loop_that_it_lands_in_and_leaves_the_one_that_it_lands_away_from():
     listed = [Entry("a"), Entry("b", True, 1), Entry("c", True, 1)]
-    assert lineup.spelled(lineup.placed(listed, Entry("x"), 2)) == ("a", "b+x+c")
-    assert lineup.spelled(lineup.placed(listed, Entry("x", True, 1), 0)) == ("x", "a", "b+c")
+    assert pipeline_editor.spelled(pipeline_editor.placed(listed, Entry("x"), 2)) == ("a", "b+x+c")
+    assert pipeline_editor.spelled(pipeline_editor.placed(listed, Entry("x", True, 1), 0)) == ("x", "a", "b+c")
 
 
 def test_a_pass_can_be_applied_after_any_step():
     work = after("wasteful", "optimize")
     for position in range(len(work.journal.steps) + 1):
         work.seek(position)
-        again = after("wasteful", *lineup.continued(work, "dce"))
+        again = after("wasteful", *pipeline_editor.continued(work, "dce"))
         assert again.journal.passes[-1].start == position
         assert reasons(again)[:position] == reasons(work)[:position]
 
 
 def test_trying_the_passes_counts_their_steps_and_changes_nothing():
     work = after("wasteful", "optimize")
-    found, before = lineup.try_passes(work, lambda _: None, 2, PASSES), print_graph(work.program.graph)
+    found, before = pipeline_editor.try_passes(work, lambda _: None, 2, PASSES), print_graph(work.program.graph)
     assert "inline" not in found and found["cse"] == len(after("wasteful", "inline", "cse").journal.steps) - 2
     assert before == print_graph(after("wasteful", "inline").program.graph)

@@ -9,15 +9,15 @@ from inspector.debug.verdicts import Verdict
 from inspector.errors import InspectorError
 from inspector.formats.inputs import InputSpec
 from inspector.ir.printer import print_graph
-from inspector.workspace import jobs
-from inspector.workspace.checking import find_bad_step
-from inspector.workspace.examples import EXAMPLES, example_named
-from inspector.workspace.insight import annotate
-from inspector.workspace.investigation import Investigation
-from inspector.workspace.messages import Done, Order, Recorded
-from inspector.workspace.request import Request
-from inspector.workspace.wire import Wire, take_frame
-from inspector.workspace.worker import carry_out
+from inspector.workspace.engine.examples import EXAMPLES, example_named
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.request import Request
+from inspector.workspace.jobs import steps
+from inspector.workspace.jobs.checking import find_bad_step
+from inspector.workspace.jobs.messages import Done, Order, Recorded
+from inspector.workspace.overlays.annotations import annotate
+from inspector.workspace.worker.main import carry_out
+from inspector.workspace.worker.transport import Wire, take_frame
 
 
 def ignore(message):
@@ -32,15 +32,15 @@ def text_at(work, position):
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
 def test_every_example_has_steps_and_keeps_its_results(example):
     work = Investigation(Request((example.path,), passes=(example.pipeline,)))
-    jobs.record(work, ignore)
-    compared = jobs.compare_at(work, ignore)
+    steps.record(work, ignore)
+    compared = steps.compare_at(work, ignore)
     assert compared.comparison.position == len(work.journal.steps) > 0
     assert compared.comparison.verdict is Verdict.SAME
     assert f"{example.name}.in.npz" in compared.coverage.inputs[0]
 
 
 def test_the_classifier_tells_its_four_samples_apart(work):
-    scores = jobs.compare_at(work, ignore).comparison.pairs[0].optimized
+    scores = steps.compare_at(work, ignore).comparison.pairs[0].optimized
     assert scores.array.argmax(1).tolist() == [0, 1, 2, 3]
 
 
@@ -53,7 +53,7 @@ def test_streamed_steps_give_the_same_graph_at_every_position(request_, tmp_path
         if isinstance(message, Recorded):
             window.take(message.events)
 
-    jobs.record(worker, deliver)
+    steps.record(worker, deliver)
     assert window.journal.position == 0
     assert window.journal.passes == worker.journal.passes
     for position in range(len(worker.journal.steps) + 1):
@@ -62,16 +62,16 @@ def test_streamed_steps_give_the_same_graph_at_every_position(request_, tmp_path
 
 def test_a_new_worker_catches_up_without_running_a_pass(work, request_):
     fresh = Investigation(request_)
-    jobs.catch_up(fresh, ignore, list(work.events()))
+    steps.catch_up(fresh, ignore, list(work.events()))
     assert fresh.journal.passes == work.journal.passes
     assert fresh.program.next_id > max(fresh.program.values)
-    assert jobs.compare_at(fresh, ignore).comparison.max_error == jobs.compare_at(work, ignore).comparison.max_error
+    assert steps.compare_at(fresh, ignore).comparison.max_error == steps.compare_at(work, ignore).comparison.max_error
 
 
 def test_recording_again_gives_the_same_ids(work):
     end = len(work.journal.steps)
     first = text_at(work, end)
-    jobs.record(work, ignore)
+    steps.record(work, ignore)
     assert text_at(work, end) == first
 
 
@@ -87,7 +87,7 @@ def test_edges_are_labelled_through_calls_and_follow_the_inputs(work):
 def test_the_bad_step_of_a_fault_is_found():
     path, faults = example_named("views").path, frozenset({"missing-alias-annotations"})
     work = Investigation(Request((path,), passes=("optimize",), faults=faults))
-    jobs.record(work, ignore)
+    steps.record(work, ignore)
     blame = find_bad_step(work, ignore, CheckOptions()).report.first_bad
     assert blame.pass_name == "dce" and "add_" in work.journal.step(blame.step).title
 
@@ -98,9 +98,9 @@ def test_only_an_unexpected_failure_comes_with_a_traceback(work):
         carry_out(work, Order(replace(work.request, **changes), job), sent.append)
         return sent[-1]
 
-    assert isinstance(outcome(jobs.describe_inputs), Done)
+    assert isinstance(outcome(steps.describe_inputs), Done)
     assert "Traceback" in outcome(partial(annotate, position=-1)).details
-    mistake = outcome(jobs.compare_at, inputs=InputSpec(shapes=((1, 5, 8, 8),)))
+    mistake = outcome(steps.compare_at, inputs=InputSpec(shapes=((1, 5, 8, 8),)))
     assert "raises on these inputs" in mistake.message and mistake.site and not mistake.details
 
 

@@ -3,15 +3,15 @@ import re
 import pytest
 
 from inspector.errors import InspectorError
-from inspector.workspace import jobs
-from inspector.workspace.examples import example_named
-from inspector.workspace.investigation import Investigation
+from inspector.workspace.engine.examples import example_named
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.request import Request
+from inspector.workspace.jobs import steps
 from inspector.workspace.lessons.facts import Moment
 from inspector.workspace.lessons.formulas import evaluate
 from inspector.workspace.lessons.lesson import Question
 from inspector.workspace.lessons.marking import is_right
 from inspector.workspace.lessons.reading import read_lesson
-from inspector.workspace.request import Request
 
 HEAD = 'format = 1\ntitle = "T"\n[[stops]]\ntitle = "S"\nprogram = "example:views"\n'
 
@@ -46,7 +46,7 @@ def test_a_mistake_is_named_when_the_lesson_is_read(tmp_path, text, message):
 @pytest.fixture(scope="module")
 def views():
     work = Investigation(Request((example_named("views").path,), passes=("dce",)))
-    jobs.record(work, lambda _: None)
+    steps.record(work, lambda _: None)
     return Moment(work, 0)
 
 

@@ -1,7 +1,7 @@
 from inspector.ir.journal import Journal, Refusal, Status, Step
 from inspector.ir.program import Program
-from inspector.workspace import navigation
-from inspector.workspace.outline import Kind, outline
+from inspector.workspace.engine import navigation
+from inspector.workspace.models.pass_tree import Kind, outline
 
 SMALL, FOLD = Step("merge_constants", "small", "why"), Step("fold", "fold", "why", formula="w' = 2w")
 FAILED = Step("fold", "bad", "raised", status=Status.FAILED)

@@ -5,9 +5,9 @@ from inspector.ir.dtypes import DType
 from inspector.ir.parser import parse_ir
 from inspector.ir.tensor import Tensor
 from inspector.runtime.kernels.quantized.conversion import quantize_per_channel, quantize_per_tensor
-from inspector.workspace.slicing import Slice, pooled
 from inspector.workspace.tensors.grids import FLOAT16, grid_after, grid_of
 from inspector.workspace.tensors.portrait import portray
+from inspector.workspace.tensors.slicing import Slice, pooled
 
 
 def floats(*values):

@@ -1,5 +1,5 @@
-from inspector.workspace.search import search
-from inspector.workspace.sites import module_path, node_at, site_of
+from inspector.workspace.engine.sites import module_path, node_at, site_of
+from inspector.workspace.models.search import search
 
 
 def first_conv(work):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from inspector.workspace.statistics import as_grid, statistics
+from inspector.workspace.tensors.statistics import as_grid, statistics
 
 
 def test_statistics_leave_out_and_count_what_is_not_finite():

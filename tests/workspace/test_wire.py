@@ -1,9 +1,9 @@
 import numpy as np
 
 from inspector.ir.tensor import Tensor
-from inspector.workspace import wire
-from inspector.workspace.investigation import Investigation
-from inspector.workspace.wire import Wire, framed, take_frame
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.worker import transport
+from inspector.workspace.worker.transport import Wire, framed, take_frame
 
 
 def ends(request, folder):
@@ -43,7 +43,7 @@ def test_a_new_tensor_crosses_once_as_a_mapped_file_and_keeps_its_views(request_
 
 
 def test_tensors_share_files_and_one_that_is_too_big_gets_its_own(request_, tmp_path, monkeypatch):
-    monkeypatch.setattr(wire, "_FILE_BYTES", 1024)
+    monkeypatch.setattr(transport, "_FILE_BYTES", 1024)
     _, _, sender, receiver = ends(request_, tmp_path)
     arrays = [np.full(size, size, np.int16) for size in (0, 3, 40, 100, 5000, 1)]
     crossed = [cross(sender, receiver, Tensor.of(array)) for array in arrays]

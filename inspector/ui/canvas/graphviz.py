@@ -4,7 +4,7 @@ from inspector.layout.export import Aside, Styling
 from inspector.layout.scene import Scene
 from inspector.ui.canvas.changes import Change
 from inspector.ui.canvas.look import Look
-from inspector.ui.theme import mix
+from inspector.ui.widgets.theme import mix
 
 _TINT = 0.3
 

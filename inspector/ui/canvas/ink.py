@@ -7,8 +7,8 @@ from PySide6.QtGui import QBrush, QColor, QFont, QFontMetricsF, QPainter, QPen
 
 from inspector.layout.cards import SMALL_SIZE, TITLE_SIZE
 from inspector.layout.scene import Rect
-from inspector.ui.theme import Theme, mix, text_font
-from inspector.workspace.overlay import Swatch
+from inspector.ui.widgets.theme import Theme, mix, text_font
+from inspector.workspace.overlays.overlay import Swatch
 
 NO_PEN, NO_BRUSH = QPen(Qt.PenStyle.NoPen), QBrush(Qt.BrushStyle.NoBrush)
 

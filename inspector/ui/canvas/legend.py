@@ -10,7 +10,7 @@ from PySide6.QtGui import QFontMetricsF, QPainter
 from inspector.layout.wording import shortened
 from inspector.ui.canvas import ink
 from inspector.ui.canvas.look import Look
-from inspector.workspace.overlay import Swatch
+from inspector.workspace.overlays.overlay import Swatch
 
 _ROW, _PADDING, _KEY, _MOST_SWATCHES, _NOTE_WIDTH = 18, 9, 22, 9, 210
 

@@ -15,8 +15,8 @@ from inspector.layout.items import Item, Kind
 from inspector.layout.scene import Indices
 from inspector.layout.wording import holds_tensor, shortened, type_text
 from inspector.ui.canvas.changes import Change, Marks
-from inspector.ui.theme import Theme
-from inspector.workspace.overlay import EdgeLabel, Link, Mark, Overlay, Swatch, Tone
+from inspector.ui.widgets.theme import Theme
+from inspector.workspace.overlays.overlay import EdgeLabel, Link, Mark, Overlay, Swatch, Tone
 
 _TIMES = re.compile(r"(?<=[\d?*])x(?=[\d?*])")
 _URGENT = (Tone.ERROR, Tone.WARNING)

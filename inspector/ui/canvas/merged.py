@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from inspector.debug.diff import GraphDiff
+from inspector.debug.graph_diff.diff import GraphDiff
 from inspector.layout.diagram import Diagram
 from inspector.layout.items import Item, Kind
 from inspector.ui.canvas.changes import Change, StepView

@@ -18,8 +18,8 @@ from inspector.ui.canvas.graphviz import styling
 from inspector.ui.canvas.legend import Legend
 from inspector.ui.canvas.look import Look
 from inspector.ui.canvas.painting import paint_scene
-from inspector.ui.theme import THEMES
-from inspector.workspace.overlay import EdgeLabel, Overlay
+from inspector.ui.widgets.theme import THEMES
+from inspector.workspace.overlays.overlay import EdgeLabel, Overlay
 
 _MARGIN, _LABEL_ROOM = 24, 60
 _LONGEST_SIDE, _MOST_PIXELS, _MOST_IN_SVG = 30_000, 32_000_000, 20_000

@@ -24,7 +24,7 @@ from inspector.ui.canvas.look import Look
 from inspector.ui.canvas.motion import Motion
 from inspector.ui.canvas.painting import paint_scene
 from inspector.ui.canvas.tooltips import tooltip
-from inspector.ui.theme import LIGHT
+from inspector.ui.widgets.theme import LIGHT
 
 _MOVE_MILLISECONDS, _ZOOM_STEP, _FEW_CARDS = 220, 1.25, 200
 

@@ -22,8 +22,8 @@ from inspector.ui.canvas.look import Look
 from inspector.ui.canvas.motion import Motion
 from inspector.ui.canvas.painting import READABLE_ZOOM
 from inspector.ui.canvas.viewport import Viewport
-from inspector.ui.theme import Theme
-from inspector.workspace.overlay import EdgeLabel, Overlay
+from inspector.ui.widgets.theme import Theme
+from inspector.workspace.overlays.overlay import EdgeLabel, Overlay
 
 
 class Canvas(Viewport):

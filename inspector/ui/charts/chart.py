@@ -4,7 +4,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QSizePolicy, QWidget
 
-from inspector.ui.theme import LIGHT, Theme, text_font
+from inspector.ui.widgets.theme import LIGHT, Theme, text_font
 
 KEYS_HINT = "Wheel, + and − zoom; drag pans; 0 shows all. Shift and the arrows move the cursor."
 

@@ -10,8 +10,8 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from inspector.ir.tensor import Array
 from inspector.ui.charts.chart import Chart
-from inspector.ui.heat_map import colored
-from inspector.workspace.slicing import Index, Slice, pooled
+from inspector.ui.charts.thumbnail import colored
+from inspector.workspace.tensors.slicing import Index, Slice, pooled
 
 _GAP, _TITLE, _ROW = 6, 15, 17
 _MOST_SAMPLES = 1 << 20

@@ -6,8 +6,8 @@ from PySide6.QtGui import QBrush, QColor, QMouseEvent, QPainter, QPaintEvent, QP
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from inspector.errors import counted
-from inspector.ui.markup import number
-from inspector.ui.theme import LIGHT, Theme, mix, text_font
+from inspector.ui.widgets.markup import number
+from inspector.ui.widgets.theme import LIGHT, Theme, mix, text_font
 from inspector.workspace.tensors.portrait import Histogram
 
 _LINE, _SIDE, _THINNEST_MARK = 15, 5, 3

@@ -9,7 +9,7 @@ from PySide6.QtGui import QBrush, QColor, QPainter, QPen
 
 from inspector.analysis.memory_map import Managed, MemoryMap
 from inspector.ui.charts.chart import Chart
-from inspector.ui.markup import byte_size
+from inspector.ui.widgets.markup import byte_size
 
 _AXIS, _FOOT, _HEAD = 62, 16, 14
 _MOST_BOXES = 3000

@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QLayout, QSizePolicy, QTextBrowser, QWidget
 
 from inspector.ir.graph import Site
 from inspector.ir.tensor import Array
-from inspector.ui import markup
-from inspector.ui.heat_map import heat_map
-from inspector.ui.markup import Html
-from inspector.ui.session import Session
-from inspector.ui.widgets import column
+from inspector.ui.charts.thumbnail import heat_map
+from inspector.ui.session.session import Session
+from inspector.ui.widgets import markup
+from inspector.ui.widgets.basic import column
+from inspector.ui.widgets.markup import Html
 from inspector.workspace.tensors.inspecting import Subject
 
 _MARGIN = 10

@@ -8,16 +8,16 @@ from PySide6.QtCore import QSize
 
 from inspector.analysis.explanation import label
 from inspector.debug.check import Blame
-from inspector.debug.contents import OPERANDS
+from inspector.debug.graph_diff.contents import OPERANDS
 from inspector.errors import counted
 from inspector.ir.journal import Step
-from inspector.ui import blame as blaming
-from inspector.ui.markup import Html, join, paragraph, sentence, span, table, tag
+from inspector.ui.controllers import blame as blaming
 from inspector.ui.panels.verdict import VerdictPanel, verdict_text
-from inspector.ui.session import Session
-from inspector.workspace.checking import Checked
-from inspector.workspace.messages import Failed
-from inspector.workspace.sites import site_of
+from inspector.ui.session.session import Session
+from inspector.ui.widgets.markup import Html, join, paragraph, sentence, span, table, tag
+from inspector.workspace.engine.sites import site_of
+from inspector.workspace.jobs.checking import Checked
+from inspector.workspace.jobs.messages import Failed
 
 _MOST_NODES = 8
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
-from inspector.ui.blame import find_bad_step
-from inspector.ui.markup import Html, join, paragraph
+from inspector.ui.controllers.blame import find_bad_step
 from inspector.ui.panels.verdict import VerdictPanel, verdict_text
-from inspector.ui.session import COMPARING, Session
-from inspector.workspace.jobs import Compared
-from inspector.workspace.messages import Failed
+from inspector.ui.session.session import COMPARING, Session
+from inspector.ui.widgets.markup import Html, join, paragraph
+from inspector.workspace.jobs.messages import Failed
+from inspector.workspace.jobs.steps import Compared
 
 
 class ComparePanel(VerdictPanel):

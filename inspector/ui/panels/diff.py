@@ -2,18 +2,18 @@
 
 from functools import partial
 
-from inspector.debug.diff import DiffLine
+from inspector.debug.graph_diff.diff import DiffLine
 from inspector.errors import counted
-from inspector.ui.code_view import CodeView, LineMark
-from inspector.ui.lexer import IRLexer
-from inspector.ui.markup import sentence
 from inspector.ui.panels.base import Panel
-from inspector.ui.session import Session
-from inspector.ui.widgets import ElidedLabel, column
-from inspector.ui.worker import Task
-from inspector.workspace.checking import TextDiff, text_diff
-from inspector.workspace.messages import Failed
-from inspector.workspace.sites import site_of
+from inspector.ui.session.session import Session
+from inspector.ui.session.worker import Task
+from inspector.ui.widgets.basic import ElidedLabel, column
+from inspector.ui.widgets.code_view import CodeView, LineMark
+from inspector.ui.widgets.lexer import IRLexer
+from inspector.ui.widgets.markup import sentence
+from inspector.workspace.engine.sites import site_of
+from inspector.workspace.jobs.checking import TextDiff, text_diff
+from inspector.workspace.jobs.messages import Failed
 
 _DIFFING = "Diffing the text"
 

@@ -21,11 +21,11 @@ from inspector.formats.inputs import InputSpec, parse_devices, parse_dtypes, par
 from inspector.ir import types
 from inspector.ir.tensor import format_sizes
 from inspector.ir.types import TensorType, Type
-from inspector.ui.markup import sentence
 from inspector.ui.panels.base import Panel
-from inspector.ui.session import Session
-from inspector.ui.widgets import column, label, named, row
-from inspector.workspace.messages import Failed
+from inspector.ui.session.session import Session
+from inspector.ui.widgets.basic import column, label, named, row
+from inspector.ui.widgets.markup import sentence
+from inspector.workspace.jobs.messages import Failed
 
 _DTYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "uint8", "bool")
 _DEVICES = ("cpu", "cuda", "cuda:0", "cuda:1", "vulkan", "mkldnn", "meta")

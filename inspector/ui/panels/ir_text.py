@@ -7,14 +7,14 @@ from PySide6.QtCore import QSize, QTimer
 
 from inspector.ir.graph import Site
 from inspector.ir.printer import Line, graph_lines
-from inspector.ui.code_view import CodeView, LineMark
-from inspector.ui.editing import Editable, Text
-from inspector.ui.lexer import IRLexer
+from inspector.ui.controllers.editing import Editable, Text
 from inspector.ui.panels.base import Panel
-from inspector.ui.session import Session
-from inspector.ui.widgets import ElidedLabel, column
-from inspector.workspace.drafts import GraphDraft
-from inspector.workspace.sites import graph_inside, node_at
+from inspector.ui.session.session import Session
+from inspector.ui.widgets.basic import ElidedLabel, column
+from inspector.ui.widgets.code_view import CodeView, LineMark
+from inspector.ui.widgets.lexer import IRLexer
+from inspector.workspace.engine.sites import graph_inside, node_at
+from inspector.workspace.models.drafts import GraphDraft
 
 _LINES_A_TURN, _PAUSE_MS = 600, 60
 """A long graph is printed a slice at a time between the window's other events, once the stepping pauses."""

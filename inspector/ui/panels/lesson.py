@@ -11,18 +11,18 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QWidget
 
-from inspector.ui import markup
-from inspector.ui.markup import Html, paragraph, span
 from inspector.ui.panels.base import PagePanel
-from inspector.ui.session import Session
-from inspector.ui.widgets import column, label, link, named, row
+from inspector.ui.session.session import Session
+from inspector.ui.widgets import markup
+from inspector.ui.widgets.basic import column, label, link, named, row
+from inspector.ui.widgets.markup import Html, paragraph, span
 from inspector.workspace.lessons.formulas import BRACED
 from inspector.workspace.lessons.lesson import Question
 from inspector.workspace.lessons.marking import in_words
 from inspector.workspace.lessons.progress import Place
 
 if TYPE_CHECKING:
-    from inspector.ui.tutor import Tutor
+    from inspector.ui.controllers.tutor import Tutor
 
 _SHORT_CHOICE, _GAP = 16, "\N{NO-BREAK SPACE}"
 _MARKS = {True: "✓", False: "✗", None: ""}

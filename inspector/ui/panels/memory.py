@@ -12,13 +12,13 @@ from inspector.analysis.memory_map import Managed, MemoryMap
 from inspector.errors import counted
 from inspector.ui.charts.chart import KEYS_HINT
 from inspector.ui.charts.lifetimes import LifetimeChart
-from inspector.ui.markup import Html, byte_size, paragraph, sentence, span, table, tooltip
 from inspector.ui.panels.base import PlotPanel
-from inspector.ui.session import RECORDING, Session
-from inspector.ui.widgets import ElidedLabel, column, named, row
-from inspector.ui.worker import Task
-from inspector.workspace.memory import POLICIES, Plan, map_memory, policy_of, with_policy
-from inspector.workspace.messages import Failed
+from inspector.ui.session.session import RECORDING, Session
+from inspector.ui.session.worker import Task
+from inspector.ui.widgets.basic import ElidedLabel, column, named, row
+from inspector.ui.widgets.markup import Html, byte_size, paragraph, sentence, span, table, tooltip
+from inspector.workspace.jobs.memory import POLICIES, Plan, map_memory, policy_of, with_policy
+from inspector.workspace.jobs.messages import Failed
 
 _FACTS_WIDTH, _MOST_VIOLATIONS = 225, 20
 _KEY = "Each box is a tensor: its lifetime across, its bytes up. Click one to select its node."

@@ -7,12 +7,12 @@ from PySide6.QtWidgets import QAbstractItemView, QStyledItemDelegate, QStyleOpti
 from inspector.errors import counted
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object
-from inspector.ui.markup import tooltip
 from inspector.ui.panels.base import CHART_HEIGHT, Panel
-from inspector.ui.session import Session
-from inspector.ui.widgets import ElidedLabel, column, named
-from inspector.workspace.modules import ModuleTree, Remark, Row, SlotPath, path_of, site_for
-from inspector.workspace.sites import node_at
+from inspector.ui.session.session import Session
+from inspector.ui.widgets.basic import ElidedLabel, column, named
+from inspector.ui.widgets.markup import tooltip
+from inspector.workspace.engine.sites import node_at
+from inspector.workspace.models.module_tree import ModuleTree, Remark, Row, SlotPath, path_of, site_for
 from inspector.workspace.tensors.entries import members
 from inspector.workspace.tensors.inspecting import OfSlot
 

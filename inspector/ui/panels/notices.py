@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from inspector.ui.markup import Html, box, paragraph, span
 from inspector.ui.panels.base import PagePanel
-from inspector.ui.session import Session
+from inspector.ui.session.session import Session
+from inspector.ui.widgets.markup import Html, box, paragraph, span
 
 _LOOKS = {"note": "muted", "warning": "warning", "error": "error"}
 

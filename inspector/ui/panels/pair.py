@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import QSize
 
-from inspector.debug import measures
+from inspector.debug.numerics import measures
 from inspector.ir.tensor import Array, Tensor
-from inspector.ui.markup import number, sentence
+from inspector.ui.charts.tensor_view import Pane, TensorView
 from inspector.ui.panels.base import Panel
-from inspector.ui.session import Session
-from inspector.ui.tensor_view import Pane, TensorView
-from inspector.ui.widgets import ElidedLabel, column
-from inspector.workspace.divergence import ShownPair, decibels
-from inspector.workspace.messages import Failed
+from inspector.ui.session.session import Session
+from inspector.ui.widgets.basic import ElidedLabel, column
+from inspector.ui.widgets.markup import number, sentence
+from inspector.workspace.jobs.messages import Failed
+from inspector.workspace.overlays.divergence import ShownPair, decibels
 
 FETCHING = "Fetching the pair"
 

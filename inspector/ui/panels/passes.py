@@ -6,15 +6,15 @@ from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPersistent
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
-from inspector.ui import widgets
 from inspector.ui.canvas.ink import paint_stop
-from inspector.ui.markup import tooltip
-from inspector.ui.next_pass import NextPassMenu
+from inspector.ui.controllers.next_pass import NextPassMenu
 from inspector.ui.panels.base import Panel
-from inspector.ui.session import Session
-from inspector.ui.theme import text_font
-from inspector.ui.widgets import column, link
-from inspector.workspace.outline import Kind, Row, outline
+from inspector.ui.session.session import Session
+from inspector.ui.widgets import basic
+from inspector.ui.widgets.basic import column, link
+from inspector.ui.widgets.markup import tooltip
+from inspector.ui.widgets.theme import text_font
+from inspector.workspace.models.pass_tree import Kind, Row, outline
 
 Index = QModelIndex | QPersistentModelIndex
 _TOP = QModelIndex()
@@ -116,7 +116,7 @@ class PassesPanel(Panel):
         self.next_pass = NextPassMenu(session, self)
         self.apply_next = link("Apply next…", self._offer_next, "Choose a pass that would change something here (A)")
         edit = link("Edit pipeline", lambda: session.show_panel("pipeline"), "Add, remove and reorder passes (Ctrl+E)")
-        links = widgets.row(self.apply_next, None, edit)
+        links = basic.row(self.apply_next, None, edit)
         links.setContentsMargins(10, 0, 10, 0)
         self.setLayout(column(self.tree, links))
         session.next_pass_wanted.connect(self._offer_next)

@@ -7,14 +7,14 @@ from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QAbstractItemView, QFrame, QListWidget, QListWidgetItem, QMenu, QToolButton
 
-from inspector.ui.markup import tooltip
 from inspector.ui.panels.base import Panel
-from inspector.ui.session import Session
-from inspector.ui.widgets import column, label, named, row
-from inspector.workspace import lineup
-from inspector.workspace.extensions import catalogue
-from inspector.workspace.lineup import Entry
-from inspector.workspace.saving import recipe_of
+from inspector.ui.session.session import Session
+from inspector.ui.widgets.basic import column, label, named, row
+from inspector.ui.widgets.markup import tooltip
+from inspector.workspace.engine.catalogue import catalogue
+from inspector.workspace.models import pipeline_editor
+from inspector.workspace.models.pipeline_editor import Entry
+from inspector.workspace.recordings.saving import recipe_of
 
 _PLACE = Qt.ItemDataRole.UserRole
 _REPEATS = "The bracketed passes repeat until nothing changes."
@@ -74,7 +74,7 @@ class PipelinePanel(Panel):
     def refresh(self) -> None:
         work = self.session.work
         passes = recipe_of(work).pipeline if work.request.shows_saved_steps else work.request.passes
-        self._show(lineup.entries(passes or work.request.pipeline, catalogue()), self.list.currentRow())
+        self._show(pipeline_editor.entries(passes or work.request.pipeline, catalogue()), self.list.currentRow())
 
     def _show(self, entries: list[Entry], current: int) -> None:
         known, scrolled = catalogue(), self.list.verticalScrollBar().value()
@@ -104,7 +104,7 @@ class PipelinePanel(Panel):
 
     def _use(self, entries: list[Entry], current: int) -> None:
         self._show(entries, current)
-        self.session.pipeline_edited.emit(lineup.spelled(entries))
+        self.session.pipeline_edited.emit(pipeline_editor.spelled(entries))
 
     def _switch(self, item: QListWidgetItem) -> None:
         entries, place = list(self.entries), item.data(_PLACE)
@@ -124,7 +124,7 @@ class PipelinePanel(Panel):
 
     def _put(self, place: int, target: int) -> None:
         others = self.entries[:place] + self.entries[place + 1 :]
-        self._use(lineup.placed(others, self.entries[place], target), target)
+        self._use(pipeline_editor.placed(others, self.entries[place], target), target)
 
     def _offer_choices(self) -> None:
         self.menu.popup(self.add.mapToGlobal(self.add.rect().bottomLeft()))
@@ -145,8 +145,8 @@ class PipelinePanel(Panel):
     def _add(self, name: str) -> None:
         entries, place = self.entries, (self.list.currentRow() + 1) or len(self.entries)
         unused = max((entry.loop for entry in entries), default=0)
-        for index, entry in enumerate(lineup.entries([name], catalogue()), place):
-            entries = lineup.placed(entries, entry._replace(loop=entry.loop and entry.loop + unused), index)
+        for index, entry in enumerate(pipeline_editor.entries([name], catalogue()), place):
+            entries = pipeline_editor.placed(entries, entry._replace(loop=entry.loop and entry.loop + unused), index)
         self._use(entries, place)
 
 

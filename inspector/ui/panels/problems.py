@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from inspector.analysis.audit import Severity
 from inspector.errors import counted
-from inspector.ui.markup import Html, paragraph, sentence, span, table
 from inspector.ui.panels.base import PagePanel
-from inspector.ui.session import Session
-from inspector.workspace.insight import Insight
-from inspector.workspace.messages import Failed
+from inspector.ui.session.session import Session
+from inspector.ui.widgets.markup import Html, paragraph, sentence, span, table
+from inspector.workspace.jobs.messages import Failed
+from inspector.workspace.overlays.annotations import Insight
 
 _LOOKS = {Severity.ERROR: ("✗", "error"), Severity.WARNING: ("△", "warning"), Severity.NOTE: ("·", "muted")}
 _MOST_ROWS = 200

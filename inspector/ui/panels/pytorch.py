@@ -6,13 +6,13 @@ from functools import partial
 from inspector.bridge.findings import KernelCheck, KernelResult, Leftover, PassComparison, Side
 from inspector.errors import counted
 from inspector.ir.graph import Site
-from inspector.ui.markup import Html, join, number, paragraph, sentence, span, table, tag
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.panels.verdict import VERDICTS
-from inspector.ui.session import Session
-from inspector.ui.worker import Task
-from inspector.workspace import second_opinion
-from inspector.workspace.messages import Failed
+from inspector.ui.session.session import Session
+from inspector.ui.session.worker import Task
+from inspector.ui.widgets.markup import Html, join, number, paragraph, sentence, span, table, tag
+from inspector.workspace.jobs import torch_compare
+from inspector.workspace.jobs.messages import Failed
 
 _RESULT = "pytorch"
 _PASSES, _KERNELS = "Comparing with PyTorch's pass", "Checking the kernels against PyTorch's"
@@ -21,13 +21,13 @@ _MOST_NODES = 30
 
 def compare_with_pytorch(session: Session, position: int | None = None) -> None:
     position = session.work.journal.position if position is None else position
-    session.compute(_RESULT, Task(_PASSES, partial(second_opinion.compare_passes, position=position)))
+    session.compute(_RESULT, Task(_PASSES, partial(torch_compare.compare_passes, position=position)))
     session.show_panel("pytorch")
 
 
 def check_kernels(session: Session) -> None:
     position = session.work.journal.position
-    session.compute(_RESULT, Task(_KERNELS, partial(second_opinion.check_kernels, position=position)))
+    session.compute(_RESULT, Task(_KERNELS, partial(torch_compare.check_kernels, position=position)))
     session.show_panel("pytorch")
 
 

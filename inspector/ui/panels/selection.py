@@ -10,11 +10,11 @@ from inspector.ir.graph import NOT_CONSTANT, Node, Site, Value
 from inspector.ir.program import attribute_path
 from inspector.ir.values import NATIVE_CLASS_PREFIX
 from inspector.layout.wording import holds_tensor
-from inspector.ui.markup import Html, box, code, heading, join, paragraph, span, table
 from inspector.ui.panels.base import PagePanel
-from inspector.ui.session import Session
-from inspector.workspace.answers import Answers
-from inspector.workspace.sites import module_path, node_at
+from inspector.ui.session.session import Session
+from inspector.ui.widgets.markup import Html, box, code, heading, join, paragraph, span, table
+from inspector.workspace.engine.sites import module_path, node_at
+from inspector.workspace.jobs.explaining import Answers
 from inspector.workspace.tensors.entries import result_name, text_of
 
 _MOST_ROWS, _MOST_USERS = 40, 6

@@ -7,13 +7,13 @@ from pygments.lexers.python import PythonLexer
 from PySide6.QtCore import QSize
 
 from inspector.ir.graph import SourceLocation
-from inspector.ui.code_view import CodeView
-from inspector.ui.editing import Editable, Text, save_text
+from inspector.ui.controllers.editing import Editable, Text, save_text
 from inspector.ui.panels.base import Panel
-from inspector.ui.session import Notice, Session
-from inspector.ui.widgets import ElidedLabel, column
-from inspector.workspace.drafts import SourceDraft, check_syntax
-from inspector.workspace.sites import all_sites
+from inspector.ui.session.session import Notice, Session
+from inspector.ui.widgets.basic import ElidedLabel, column
+from inspector.ui.widgets.code_view import CodeView
+from inspector.workspace.engine.sites import all_sites
+from inspector.workspace.models.drafts import SourceDraft, check_syntax
 
 
 class SourcePanel(Panel):

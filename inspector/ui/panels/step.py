@@ -8,13 +8,13 @@ from inspector.errors import counted
 from inspector.ir.edits import DefineClass, SetSlots
 from inspector.ir.journal import Refusal, Status, Step, TensorChange
 from inspector.ir.tensor import format_sizes
-from inspector.ui.markup import Html, box, code, join, number, paragraph, sentence, span, table, tag
 from inspector.ui.panels.base import PagePanel
-from inspector.ui.session import Session
-from inspector.workspace import navigation
-from inspector.workspace.memory import POLICIES
-from inspector.workspace.statistics import real_values, statistics
+from inspector.ui.session.session import Session
+from inspector.ui.widgets.markup import Html, box, code, join, number, paragraph, sentence, span, table, tag
+from inspector.workspace.engine import navigation
+from inspector.workspace.jobs.memory import POLICIES
 from inspector.workspace.tensors.inspecting import OfStep
+from inspector.workspace.tensors.statistics import real_values, statistics
 
 _STATUS = {
     Status.FAILED: ("This rewrite failed and was rolled back.", "error"),

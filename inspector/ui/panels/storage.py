@@ -8,14 +8,14 @@ from PySide6.QtGui import QBrush, QColor, QImage, QPainter
 
 from inspector.ir.graph import Site
 from inspector.ir.tensor import Array, format_sizes
-from inspector.ui.markup import Html, code, join, paragraph, sentence, span, table
 from inspector.ui.panels.base import PagePanel
-from inspector.ui.session import Session
-from inspector.ui.worker import Task
-from inspector.workspace.answers import exact_text
-from inspector.workspace.messages import Failed
-from inspector.workspace.sites import node_at
-from inspector.workspace.storage import COVERED, SHARED, UNUSED, Storages, View, map_storage
+from inspector.ui.session.session import Session
+from inspector.ui.session.worker import Task
+from inspector.ui.widgets.markup import Html, code, join, paragraph, sentence, span, table
+from inspector.workspace.engine.sites import node_at
+from inspector.workspace.jobs.explaining import exact_text
+from inspector.workspace.jobs.messages import Failed
+from inspector.workspace.jobs.storage import COVERED, SHARED, UNUSED, Storages, View, map_storage
 
 _STRIP_HEIGHT = 13
 

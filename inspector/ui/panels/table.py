@@ -26,7 +26,7 @@ from inspector.ui.panels.step import StepPanel
 from inspector.ui.panels.storage import StoragePanel
 from inspector.ui.panels.tensor import TensorPanel
 from inspector.ui.panels.values import ValuesPanel
-from inspector.ui.session import Session
+from inspector.ui.session.session import Session
 
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 BOTTOM = Qt.DockWidgetArea.BottomDockWidgetArea

@@ -7,14 +7,14 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QComboBox, QPushButton, QSpinBox
 
 from inspector.ui.charts.histogram import HistogramView
-from inspector.ui.markup import Html, box, join, paragraph, sentence, span, tag
+from inspector.ui.charts.tensor_view import TensorView
+from inspector.ui.controllers.probe import Probe
 from inspector.ui.panels.base import PlotPanel
 from inspector.ui.panels.tensor_facts import facts, panes
-from inspector.ui.probe import Probe
-from inspector.ui.session import Session
-from inspector.ui.tensor_view import TensorView
-from inspector.ui.widgets import column, named, row
-from inspector.workspace.messages import Failed
+from inspector.ui.session.session import Session
+from inspector.ui.widgets.basic import column, named, row
+from inspector.ui.widgets.markup import Html, box, join, paragraph, sentence, span, tag
+from inspector.workspace.jobs.messages import Failed
 from inspector.workspace.tensors.inspecting import Inspection, OfRun
 from inspector.workspace.tensors.portrait import Portrait
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from inspector.ui.markup import Html, join, number, span, table
-from inspector.ui.tensor_view import Pane
-from inspector.workspace.slicing import Index
+from inspector.ui.charts.tensor_view import Pane
+from inspector.ui.widgets.markup import Html, join, number, span, table
 from inspector.workspace.tensors.grids import Grid
 from inspector.workspace.tensors.portrait import Portrait
+from inspector.workspace.tensors.slicing import Index
 
 Link = Callable[[str, Index], Html]
 """Makes text that leads to an element."""

@@ -8,11 +8,11 @@ from PySide6.QtCore import QAbstractTableModel, QEvent, QModelIndex, QPersistent
 from PySide6.QtGui import QColor, QKeyEvent
 from PySide6.QtWidgets import QFrame, QHeaderView, QTableView
 
-from inspector.debug.layer_noise import Row
-from inspector.debug.measures import Error
-from inspector.ui.markup import number, tooltip
-from inspector.ui.theme import LIGHT
-from inspector.workspace.divergence import decibels
+from inspector.debug.numerics.measures import Error
+from inspector.debug.values.layer_noise import Row
+from inspector.ui.widgets.markup import number, tooltip
+from inspector.ui.widgets.theme import LIGHT
+from inspector.workspace.overlays.divergence import decibels
 
 _Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole

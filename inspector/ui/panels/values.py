@@ -6,19 +6,19 @@ from functools import partial
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QComboBox
 
-from inspector.debug.layer_noise import Row, layer_noise, worst_first
+from inspector.debug.values.layer_noise import Row, layer_noise, worst_first
 from inspector.errors import counted
 from inspector.ir.graph import Site
-from inspector.ui.markup import sentence, tooltip
 from inspector.ui.panels.base import Panel
 from inspector.ui.panels.pair import FETCHING
 from inspector.ui.panels.value_table import ValueTable
-from inspector.ui.session import Session
-from inspector.ui.widgets import ElidedLabel, column, link, named, row
-from inspector.ui.worker import Task
-from inspector.workspace.divergence import Values, fetch, list_values
-from inspector.workspace.messages import Failed
-from inspector.workspace.sites import maker_of
+from inspector.ui.session.session import Session
+from inspector.ui.session.worker import Task
+from inspector.ui.widgets.basic import ElidedLabel, column, link, named, row
+from inspector.ui.widgets.markup import sentence, tooltip
+from inspector.workspace.engine.sites import maker_of
+from inspector.workspace.jobs.messages import Failed
+from inspector.workspace.overlays.divergence import Values, fetch, list_values
 
 PAIRING = "Comparing every value"
 _VIEWS: dict[str, Callable[[Sequence[Row]], list[Row]]] = {

@@ -8,19 +8,19 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontMetrics
 
-from inspector.debug import measures
 from inspector.debug.check import Coverage
+from inspector.debug.numerics import measures
 from inspector.debug.verdicts import Comparison, Pair, Verdict
 from inspector.errors import counted
 from inspector.ir.graph import Site
 from inspector.ir.tensor import Array, Tensor
-from inspector.ui import run_settings
-from inspector.ui.markup import Html, code, join, number, paragraph, sentence, span, tag
 from inspector.ui.panels.base import PagePanel
-from inspector.ui.theme import text_font
-from inspector.workspace.divergence import ShownPair
-from inspector.workspace.messages import Failed
-from inspector.workspace.statistics import real_values, statistics
+from inspector.ui.views import run_settings
+from inspector.ui.widgets.markup import Html, code, join, number, paragraph, sentence, span, tag
+from inspector.ui.widgets.theme import text_font
+from inspector.workspace.jobs.messages import Failed
+from inspector.workspace.overlays.divergence import ShownPair
+from inspector.workspace.tensors.statistics import real_values, statistics
 
 VERDICTS = {
     Verdict.SAME: ("✓ Same", "good"),

@@ -11,7 +11,7 @@ from inspector.analysis import overlap as overlaps
 from inspector.analysis.audit import Observed, Severity
 from inspector.analysis.memory_map import MemoryMap, memory_map
 from inspector.debug.check import Blame, CheckOptions
-from inspector.debug.measures import numbers
+from inspector.debug.numerics.measures import numbers
 from inspector.debug.verdicts import Comparison
 from inspector.errors import InspectorError
 from inspector.ir.graph import NOT_CONSTANT, Node, Site, Value
@@ -21,11 +21,12 @@ from inspector.ir.tensor import Tensor, format_sizes
 from inspector.ir.types import TensorType
 from inspector.passes.folding.modules import instances
 from inspector.runtime.running import run
-from inspector.workspace import checking, jobs
-from inspector.workspace.investigation import Investigation
+from inspector.workspace.engine.analysis_cache import Look
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.sites import every_site
+from inspector.workspace.jobs import checking
+from inspector.workspace.jobs import steps as jobs
 from inspector.workspace.lessons.references import find, is_operator, refusals_of, steps_of
-from inspector.workspace.looking import Look
-from inspector.workspace.sites import every_site
 
 Fact = bool | int | float | str
 FACTS: dict[str, Callable[..., Fact]] = {}

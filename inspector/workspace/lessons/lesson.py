@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from inspector.formats.inputs import InputSpec
-from inspector.workspace.request import DEFAULT_PIPELINE, OFF, Request
+from inspector.workspace.engine.request import DEFAULT_PIPELINE, OFF, Request
 
 
 @dataclass(frozen=True)

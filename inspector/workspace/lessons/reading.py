@@ -12,11 +12,11 @@ from inspector.bundled import RESOURCES
 from inspector.errors import InspectorError, did_you_mean
 from inspector.formats.inputs import parse_devices, parse_dtypes, parse_shapes
 from inspector.formats.loading import reading
-from inspector.workspace.colouring import OVERLAYS
-from inspector.workspace.examples import program_path
-from inspector.workspace.extensions import check_request
+from inspector.workspace.engine.catalogue import check_request
+from inspector.workspace.engine.examples import program_path
 from inspector.workspace.lessons import formulas
 from inspector.workspace.lessons.lesson import Goal, Lesson, Question, Scene, Setup, Stop
+from inspector.workspace.overlays.colouring import OVERLAYS
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from inspector.errors import InspectorError, counted
 from inspector.ir.graph import Node, Site, Value
 from inspector.ir.journal import Journal, Refusal
 from inspector.ir.program import Program
-from inspector.workspace.sites import every_site
+from inspector.workspace.engine.sites import every_site
 
 _OF_VALUE = re.compile(r"%(?P<name>[\w.]+)(#(?P<nth>\d{1,9}|last))?")
 _OF_NODE = re.compile(r"(?P<name>[\w:]+)(#(?P<nth>\d{1,9}|last))?(\.(?P<part>\w+))?")

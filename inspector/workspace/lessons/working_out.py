@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from inspector.errors import InspectorError, counted
 from inspector.ir.graph import Site
-from inspector.workspace.investigation import Investigation
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.jobs.messages import Report
 from inspector.workspace.lessons.facts import Fact, Moment
 from inspector.workspace.lessons.formulas import evaluate
 from inspector.workspace.lessons.lesson import Scene
 from inspector.workspace.lessons.references import find, position_named, refusals_of
-from inspector.workspace.messages import Report
 
 
 @dataclass

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.ir.tensor import Array, Tensor, format_sizes
-from inspector.workspace.slicing import Index
-from inspector.workspace.statistics import Statistics, real_values, statistics
 from inspector.workspace.tensors.grids import FLOAT16, Grid, grid_of
+from inspector.workspace.tensors.slicing import Index
+from inspector.workspace.tensors.statistics import Statistics, real_values, statistics
 
 _BINS, _FEWEST_BINS, _MOST_BINS, _CHUNK = 96, 6, 256, 1 << 22
 _LARGEST_IN_PIPE = 4 << 20

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from inspector.bundled import RESOURCES
-from inspector.debug.contents import content_key
+from inspector.debug.graph_diff.contents import content_key
 from inspector.errors import InspectorError
 from inspector.formats.loading import load, load_with_history
 from inspector.formats.recording import file

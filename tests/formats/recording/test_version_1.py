@@ -15,8 +15,8 @@ from inspector.formats.recording.vocabulary import VOCABULARY, Record
 from inspector.ir import edits
 from inspector.ir.journal import Status
 from inspector.runtime.running import run
-from inspector.workspace.findings import FINDINGS, restored, worth_keeping
-from inspector.workspace.view import View
+from inspector.workspace.recordings.findings import FINDINGS, restored, worth_keeping
+from inspector.workspace.recordings.view import View
 from tests.formats.recording.everything import RULE, VIEW, everything
 
 KEPT = Path(__file__).with_name("version-1.recording")

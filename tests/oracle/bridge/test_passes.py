@@ -9,16 +9,16 @@ import torch
 from torch import fx, nn
 
 import inspector
-from inspector.bridge.from_fx import program_of_fx
-from inspector.bridge.from_script import program_of_script
+from inspector.bridge.fx.exporter import graph_module_of
+from inspector.bridge.fx.importer import program_of_fx
 from inspector.bridge.table import COUNTERPARTS, PYTORCH
-from inspector.bridge.to_fx import graph_module_of
-from inspector.bridge.to_script import script_of
+from inspector.bridge.torchscript.exporter import script_of
+from inspector.bridge.torchscript.importer import program_of_script
 from inspector.bridge.values import Exchange
 from inspector.cli.main import main
 from inspector.ir.printer import print_graph
 from inspector.passes.table import BUILT_IN
-from inspector.workspace.examples import example_named
+from inspector.workspace.engine.examples import example_named
 from tests.oracle.bridge.models import Block, Gate, operators, passes_with_steps, picture, trained
 from tests.pipelines import assert_same_outputs, normalized, outputs
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from inspector.workspace.examples import example_named
+from inspector.workspace.engine.examples import example_named
 from tests.ui.user import User
 
 WRONG_KERNEL = """

@@ -1,0 +1,180 @@
+"""A program as an FX graph of ATen operators, as torch.export would give it.
+
+What FX cannot say, such as a branch or a loop, becomes the call of a function that stands for that one node.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+import torch
+from torch import fx
+
+from inspector.bridge.operators import their_argument, their_operator
+from inspector.bridge.torchscript.exporter import script_of
+from inspector.bridge.values import Exchange
+from inspector.debug.graph_diff.contents import Contents
+from inspector.debug.graph_diff.stages import without_calls
+from inspector.errors import InspectorError
+from inspector.ir import types
+from inspector.ir.copying import Copier
+from inspector.ir.editor import Editor
+from inspector.ir.graph import Node, Value
+from inspector.ir.program import Program, attribute_path
+from inspector.ir.tensor import Tensor
+from inspector.ir.values import Object
+
+SOURCE = "inspector_value"
+"""The key in a node's `meta` of the value that it was made from."""
+LENGTH = "inspector_length"
+"""Likewise of the number of items that are unpacked from its list."""
+CONSTANT = "_tensor_constant"
+"""How the names begin of attributes that are constants, here as in FX."""
+
+_LIST_READERS = ("prim::ListUnpack", "prim::Return", "prim::TupleConstruct")
+
+
+def graph_module_of(program: Program, exchange: Exchange) -> Any:
+    exchange.next_stage()
+    return _Writer(without_calls(program), exchange).write()
+
+
+class _Writer:
+    def __init__(self, program: Program, exchange: Exchange) -> None:
+        self.program, self.exchange = program, exchange
+        self.graph, self.attributes = fx.Graph(), dict[str, Any]()
+        self.symbols: dict[Value, Any] = {}
+        _hoist_attribute_reads(program)
+        self.contents = Contents(program)
+
+    def write(self) -> Any:
+        for argument in self.program.arguments:
+            self.symbols[argument] = self.graph.placeholder(argument.base_name.replace(".", "_") or "argument")
+        for node in self.program.graph.block.nodes:
+            self.symbols.update(zip(node.outputs, self._node(node), strict=True))
+        results = self._symbols(self.program.graph.results)
+        self.graph.output(results[0] if len(results) == 1 else tuple(results))
+        return fx.GraphModule(self.attributes, self.graph)
+
+    def _symbols(self, values: Iterable[Value]) -> list[Any]:
+        if any(self.symbols.get(value, _MODULE) is _MODULE for value in values):
+            raise InspectorError("FX cannot be given a program that assigns its attributes or passes a module around")
+        return [self.symbols[value] for value in values]
+
+    def _node(self, node: Node) -> list[Any]:
+        if node.kind in ("prim::Constant", "prim::GetAttr") and self.contents.is_operand(node):
+            return [self._held(self.contents.held(node.output), attribute_path(node.output))]
+        inputs = self._symbols(node.inputs)
+        if node.kind == "prim::TupleConstruct":
+            return [tuple(inputs)]
+        if node.kind == "prim::ListConstruct" and all(map(_only_reads_lists, node.output.users)):
+            return [inputs]
+        if node.kind in ("prim::TupleUnpack", "prim::ListUnpack"):
+            return self._items(inputs[0], node.outputs)
+        target = node.schema and not node.schema.variadic and their_operator(node.schema, like_export=True)
+        if target:
+            formals = zip(target._schema.arguments, inputs, strict=False)
+            named = [(formal, their_argument(formal, symbol)) for formal, symbol in formals]
+            arguments = [symbol for formal, symbol in named if not formal.kwarg_only]
+            keywords = {f.name: symbol for f, symbol in named if f.kwarg_only and not _is_default(f, symbol)}
+            made = self.graph.call_function(target, tuple(arguments), keywords)
+        else:
+            free = _free_values(node)
+            made = self.graph.call_function(_stand_in(node, free), tuple(self._symbols(free)))
+        if len(node.outputs) == 1:
+            made.meta[SOURCE] = node.output
+            return [made]
+        return self._items(made, node.outputs)
+
+    def _items(self, whole: Any, values: tuple[Value, ...]) -> list[Any]:
+        if not isinstance(whole, fx.Node):
+            return list(whole)
+        whole.meta[LENGTH] = len(values)
+        items = [self.graph.call_function(operator.getitem, (whole, index)) for index in range(len(values))]
+        for item, value in zip(items, values, strict=True):
+            item.meta[SOURCE] = value
+        return items
+
+    def _held(self, held: Any, path: str | None = None) -> Any:
+        if isinstance(held, Object) and not held.is_native:
+            return _MODULE
+        if isinstance(held, list | tuple):
+            return type(held)(map(self._held, held))
+        if not isinstance(held, Tensor | Object):
+            return self.exchange.theirs(held)
+        path = path or f"{CONSTANT}{len(self.attributes)}"
+        self.attributes[path] = self.exchange.theirs(held)
+        return self.graph.create_node("get_attr", path)
+
+
+_MODULE = object()
+
+
+def _is_default(formal: Any, symbol: Any) -> bool:
+    return formal.has_default_value() and type(symbol) is type(formal.default_value) and symbol == formal.default_value
+
+
+def _only_reads_lists(user: Node) -> bool:
+    """A list that something may change or keep has an identity, which a list in FX's arguments lacks."""
+    if user.schema is None:
+        return user.kind in _LIST_READERS
+    lists = (formal for formal in user.schema.arguments if isinstance(formal.type, types.ListType))
+    return user.parent is None and not any(formal.alias for formal in lists)
+
+
+def _hoist_attribute_reads(program: Program) -> None:
+    """So that a block needs tensors from outside, and not the modules that hold them."""
+    editor = Editor(program)
+    for outer in program.graph.block.nodes:
+        for node in outer.walk():
+            if node is not outer and node.kind == "prim::GetAttr" and attribute_path(node.output) is not None:
+                editor.move(node, outer)
+
+
+def _free_values(node: Node) -> list[Value]:
+    inside = {value for inner in node.walk() for value in inner.outputs}
+    return list(dict.fromkeys(value for inner in node.walk() for value in inner.inputs if value not in inside))
+
+
+def _alone(node: Node, free: list[Value], results: Iterable[Value]) -> Program:
+    program = Program(entry="forward")
+    editor = Editor(program)
+    body, copier = editor.new_function(program.entry), Copier(editor)
+    copier.copies.update((value, editor.add_parameter(body.block, value.type, value.base_name)) for value in free)
+    copier.copy_node(node)
+    editor.set_results(body.block, copier.mapped(list(results)))
+    return program
+
+
+def _stand_in(node: Node, free: list[Value]) -> Callable[..., Any]:
+    """A function that does what the node does. Its `body` is the graph of that node alone."""
+    # TorchScript works on copies of Python's lists and dicts, so it hands them back for their changes to be kept.
+    lent = [index for index, value in enumerate(free) if isinstance(value.type, types.ListType | types.DictType)]
+    running, count = _alone(node, free, [*node.outputs, *(free[index] for index in lent)]), len(node.outputs)
+    compiled = cache(lambda: script_of(running, Exchange()).holder)
+
+    def stand_in(*arguments: Any) -> Any:
+        if torch.overrides.has_torch_function(arguments) and any(isinstance(a, fx.Proxy) for a in arguments):
+            return torch.overrides.handle_torch_function(stand_in, arguments, *arguments)
+        with torch.jit.optimized_execution(False):
+            results = compiled()(*arguments)
+        results = [results] if count + len(lent) == 1 else list(results or ())
+        for index, after in zip(lent, results[count:], strict=True):
+            _refill(arguments[index], after)
+        return results[0] if count == 1 else tuple(results[:count]) or None
+
+    stand_in.__name__ = stand_in.__qualname__ = node.kind.replace("::", "_")
+    stand_in.__dict__["body"] = _alone(node, free, node.outputs).graph
+    if node.blocks or not node.outputs or (node.schema and node.schema.is_mutable):
+        fx.node.has_side_effect(stand_in)
+    return stand_in
+
+
+def _refill(container: Any, contents: Any) -> None:
+    """The lists among FX's own arguments cannot be changed, and no node that changes one is given such a list."""
+    if type(container) is list:
+        container[:] = contents
+    elif type(container) is dict:
+        container.clear()
+        container.update(contents)

@@ -1,0 +1,1 @@
+"""Matching two graphs, and describing their difference."""

@@ -1,0 +1,1 @@
+"""Measuring errors, and how large rounding or quantization may make them."""

@@ -1,0 +1,44 @@
+"""Playing the timeline like a film: briskly through small steps, and lingering on those with something to read."""
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from inspector.ui.session.session import Session
+
+_BRISK_MS, _LINGERING_MS = 220, 1200
+
+
+class Player(QObject):
+    changed = Signal()
+
+    def __init__(self, session: Session, parent: QObject) -> None:
+        super().__init__(parent)
+        self._session = session
+        self._timer = QTimer(self)
+        self._timer.timeout.connect(self._advance)
+        session.opened.connect(self.stop)
+
+    @property
+    def is_playing(self) -> bool:
+        return self._timer.isActive()
+
+    def toggle(self) -> None:
+        if self.is_playing:
+            self.stop()
+            return
+        journal = self._session.work.journal
+        if journal.position == len(journal.steps):
+            self._session.seek(0)
+        self._timer.start(_BRISK_MS)
+        self.changed.emit()
+
+    def stop(self) -> None:
+        if self.is_playing:
+            self._timer.stop()
+            self.changed.emit()
+
+    def _advance(self) -> None:
+        work = self._session.work
+        self._session.seek(work.journal.position + 1)
+        self._timer.setInterval(_LINGERING_MS if work.is_notable(work.journal.position) else _BRISK_MS)
+        if work.journal.position in (len(work.journal.steps), *self._session.breakpoints.stops()):
+            self.stop()

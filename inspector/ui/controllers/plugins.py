@@ -1,0 +1,134 @@
+"""The window's plugins: naming them, hearing from the worker what they offer, and running them again when saved."""
+
+from __future__ import annotations
+
+import linecache
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QFileDialog
+
+from inspector.bundled import RESOURCES
+from inspector.errors import InspectorError
+from inspector.formats.outputs import replacing
+from inspector.ui.session.file_watcher import SaveWatcher
+from inspector.ui.session.session import Notice
+from inspector.ui.session.worker import Task
+from inspector.workspace.engine.catalogue import catalogue
+from inspector.workspace.jobs.messages import Failed
+from inspector.workspace.models import pipeline_editor
+from inspector.workspace.overlays.colouring import OVERLAYS
+from inspector.workspace.overlays.offers import Offer, describe_plugins
+
+if TYPE_CHECKING:
+    from inspector.ui.shell.window import Window
+
+_FILTER, _LOADING = "Python (*.py);;All files (*)", "Loading the plugins"
+
+
+class Plugins(QObject):
+    def __init__(self, window: Window) -> None:
+        super().__init__(window)
+        self._window, self._session = window, window.session
+        self._is_described = True
+        self._is_outdated = False
+        """The steps on show were made by other code than the plugins have now."""
+        self.adds_passes = True
+        """The passes that are new in the next offer join the pipeline."""
+        self.saves = SaveWatcher(self)
+        self.saves.saved.connect(self.reload)
+        self._session.opened.connect(self._follow_session)
+
+    def browse(self) -> None:
+        name, _ = QFileDialog.getOpenFileName(self._window, "Load a plugin, which runs its code", "", _FILTER)
+        if name:
+            self.add(Path(name))
+
+    def start_new(self, starter: Path = RESOURCES / "plugin.py") -> None:
+        title = f"Save a copy of {starter.name}, and run its code"
+        name, _ = QFileDialog.getSaveFileName(self._window, title, "my_pass.py", _FILTER)
+        if not name:
+            return
+        try:
+            code = starter.read_bytes()
+            with replacing(Path(name)) as file:
+                file.write(code.replace(b"THIS_FILE", Path(name).name.encode()))
+        except (InspectorError, OSError) as error:
+            self._session.tell(Notice(f"Cannot start a plugin: {error}", "error"))
+            return
+        # These would be made again after the new pass, and their panel would cover the editor.
+        for result in ("blame", "comparison"):
+            self._session.work.results.pop(result, None)
+        self.add(Path(name))
+        self.edit()
+
+    def add(self, path: Path) -> None:
+        others = [other for other in self._session.plugins if other != path.absolute()]
+        self._use([*others, path.absolute()])
+
+    def unload(self) -> None:
+        self._use([])
+
+    def edit(self, path: Path | None = None, line: int = 1) -> None:
+        """By default, the one that was loaded last."""
+        self._session.plugin_wanted.emit(path or self._session.plugins[-1], line)
+
+    def _use(self, paths: Sequence[Path]) -> None:
+        self._session.plugins = tuple(paths)
+        self.reload()
+
+    def reload(self) -> None:
+        """A new worker has nothing left of the old code. The old steps stay until the new code has loaded."""
+        session = self._session
+        self.saves.watch(session.plugins)
+        linecache.checkcache()
+        self._is_described, self._is_outdated = False, True
+        if session.is_open:
+            session.work.request = replace(session.work.request, plugins=session.plugins)
+            session.worker.renew()
+            self._describe()
+
+    def _follow_session(self) -> None:
+        if self._session.plugins != self.saves.paths:
+            self.saves.watch(self._session.plugins)
+            self._is_described = False
+        if not self._is_described:
+            self._is_outdated = False
+            self._describe()
+
+    def _describe(self) -> None:
+        self._session.worker.submit(Task(_LOADING, describe_plugins, self._adopt, self._tell_failure))
+
+    def _adopt(self, offer: Offer) -> None:
+        session, request = self._session, self._session.work.request
+        old, session.offer, self._is_described = session.offer, offer, True
+        given = request.passes or request.pipeline
+        passes = pipeline_editor.without(given, old.passes.keys() - offer.passes.keys())
+        if self.adds_passes and not request.shows_saved_steps:
+            named = {entry.name for entry in pipeline_editor.entries(given, catalogue())}
+            passes = (*passes, *(name for name in offer.passes if name not in old.passes and name not in named))
+        self.adds_passes = True
+        session.offer_changed.emit()
+        if request.overlay and request.overlay not in OVERLAYS and request.overlay not in offer.overlays:
+            session.set_overlay(None)
+        if self._is_outdated:
+            self._window.keeper.rerun(passes=passes)
+        elif passes != given:
+            session.rerun(request.step, passes=passes)
+
+    def _tell_failure(self, failure: Failed) -> None:
+        session, told = self._session, failure.details or failure.message
+        self._is_described = True
+        places = [(path, re.findall(rf'{re.escape(path.name)}"?, line (\d+)', told)) for path in session.plugins]
+        path, lines = next((place for place in reversed(places) if place[1]), places[-1])
+        where, cause = f", line {lines[-1]}" if lines else "", told.rpartition("\n")[2]
+        offer = "Edit it", partial(self.edit, path, int(lines[-1]) if lines else 1)
+        session.tell(Notice(f"Cannot load {path.name}{where}: {cause}", "error", told, offer))
+
+    def close(self) -> None:
+        self.saves.watch(())

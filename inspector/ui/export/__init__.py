@@ -1,0 +1,1 @@
+"""Pictures and web reports, written without a display."""

@@ -1,1 +1,0 @@
-"""A check as one web page that needs nothing else."""

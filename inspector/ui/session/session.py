@@ -1,0 +1,338 @@
+"""The one object that every view shares: the investigation, the ways to change it, and signals that tell of changes."""
+
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, NamedTuple
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from inspector.errors import InspectorError, counted
+from inspector.formats.inputs import InputSpec, argument_types
+from inspector.ir.graph import Site
+from inspector.ir.journal import Refusal, Status
+from inspector.ir.program import Program
+from inspector.layout.diagram import Diagram
+from inspector.passes.driver import Event
+from inspector.ui.session.worker import Task, Worker
+from inspector.ui.widgets.busy_dialog import wait_for
+from inspector.ui.widgets.theme import LIGHT, Theme
+from inspector.workspace.engine.catalogue import check_request
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.request import Request
+from inspector.workspace.engine.resuming import as_saved
+from inspector.workspace.engine.sites import first_position, node_at, site_of
+from inspector.workspace.jobs import steps as jobs
+from inspector.workspace.jobs.messages import Failed
+from inspector.workspace.models.breakpoints import Breakpoints
+from inspector.workspace.overlays.offers import Offer
+
+Level = Literal["note", "warning", "error"]
+RECORDING, COMPARING = "Running the passes", "Comparing"
+
+
+class Notice(NamedTuple):
+    text: str
+    level: Level = "note"
+    details: str = ""
+    offer: tuple[str, Callable[[], object]] | None = None
+    """The way out: a button's text, and what it does."""
+
+
+def _read(request: Request, folder: Path, edit: Program | None) -> tuple[Investigation, Diagram]:
+    work = Investigation.of_edit(request, edit, folder) if edit else Investigation.open(request, folder)
+    return work, Diagram(work.program)
+
+
+class Session(QObject):
+    opened = Signal()
+    """There is another program, or the steps start again. Drop all that is known of the old ones."""
+    timeline_changed = Signal()
+    moved = Signal()
+    anchored = Signal()
+    """The timeline's second handle has come, moved or gone."""
+    selected = Signal()
+    highlighted = Signal(object)
+    """Some nodes, by site, are to be ringed."""
+    overlay_changed = Signal()
+    breakpoints_changed = Signal()
+    inputs_changed = Signal()
+    results_changed = Signal(str)
+    """With the name in `work.results`."""
+    themed = Signal()
+    noticed = Signal(object)
+    panel_wanted = Signal(str)
+    rule_wanted = Signal()
+    edit_coming = Signal()
+    """An edit of the program is about to be opened in its place."""
+    pipeline_edited = Signal(object)
+    """With the passes to run."""
+    next_pass_wanted = Signal()
+    edit_wanted = Signal(str)
+    """With the name of the panel whose text is to be edited."""
+    offer_changed = Signal()
+    plugin_wanted = Signal(object, int)
+    """A plugin's path and a line, to edit."""
+    tensor_wanted = Signal(object, str)
+    """A `Subject` for the Tensor panel, or None for the selection, and the name of one of its entries."""
+    file_wanted = Signal(object)
+    """With a `Request`."""
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.theme: Theme = LIGHT
+        self.notices: list[Notice] = []
+        self.breakpoints = Breakpoints()
+        self.has_unsaved_edits = False
+        """The user has edited the program or the pipeline since it was opened or saved."""
+        self.plugins: tuple[Path, ...] = ()
+        """They stay loaded from one file to the next, and `offer` is what they were last found to hold."""
+        self.offer = Offer({}, {})
+        self.worker = Worker(self)
+        self.worker.recorded.connect(self._take)
+        self.worker.failed.connect(self._tell_failure)
+        self.diagram: Diagram | None = None
+        """The open program's drawing. It is made along with the program, and the canvas keeps it up to date."""
+        self._work: Investigation | None = None
+        self._folder: TemporaryDirectory[str] | None = None
+        self._wanted_step: int | None = None
+        self._announce_steps = QTimer(self, singleShot=True, interval=120)
+        self._announce_steps.timeout.connect(self.timeline_changed)
+
+    @property
+    def is_open(self) -> bool:
+        return self._work is not None
+
+    @property
+    def work(self) -> Investigation:
+        assert self._work is not None
+        return self._work
+
+    def is_running(self, title: str) -> bool:
+        return any(task.title == title for task in self.worker.tasks)
+
+    # Files and pipelines
+
+    def open(self, request: Request, edit: Program | None = None) -> bool:
+        """If the file cannot be read, say why and leave everything as it is. An `edit` stands for its program."""
+        self.plugins = request.plugins or self.plugins
+        request = replace(request, plugins=self.plugins, is_edited=edit is not None)
+        folder = TemporaryDirectory(prefix="pass-inspector-", ignore_cleanup_errors=True)
+        try:
+            check_request(request)
+            work, diagram = wait_for(
+                self.parent(), f"Opening {request.files[0].name}", partial(_read, request, Path(folder.name), edit)
+            )
+        except CancelledError:
+            folder.cleanup()
+            return False
+        except InspectorError as error:
+            folder.cleanup()
+            self.tell(Notice(f"Cannot open {error}", "error"))
+            return False
+        self.close()
+        self._work, self._folder, self.diagram = work, folder, diagram
+        self.worker.attach(work, Path(folder.name))
+        self.notices, self.has_unsaved_edits = [], edit is not None
+        self._record()
+        if work.program.notices:
+            self.tell(Notice(" ".join(work.program.notices)))
+        try:
+            work.argument_types()
+        except InspectorError as error:
+            offer = "Change them", partial(self.show_panel, "inputs")
+            self.tell(Notice(f"The inputs cannot be used: {error}", "warning", offer=offer))
+        return True
+
+    def open_program(self, program: Program) -> bool:
+        """Put a program in place of the open one, at step 0, with the same passes and inputs. No file is touched."""
+        request = self.work.request
+        request = replace(request, files=request.files[:1], step=None, skip=frozenset(), has_saved_steps=False)
+        self.edit_coming.emit()
+        return self.open(request, program)
+
+    def reload(self) -> bool:
+        return self.open(replace(self.work.request, step=self.work.journal.position))
+
+    def close(self) -> None:
+        self.worker.cancel()
+        if self._folder:
+            self._folder.cleanup()
+        self._work = self._folder = self.diagram = None
+
+    def rerun(self, step: int | None = None, **changes: Any) -> None:
+        """Run the passes again, with these fields of the request changed."""
+        if self.worker.tasks:
+            self.worker.cancel()
+        self.seek(0)
+        self.work.request = replace(self.work.request, step=step, **changes)
+        self.work.start_over()
+        self._record()
+
+    def show_saved_steps(self) -> None:
+        """Go back to the timeline of the open recording or log."""
+        self.rerun(passes=(), **(as_saved(self.work.saved) if self.work.saved else {"skip": frozenset()}))
+
+    def toggle_skip(self) -> None:
+        """Leave out the rewrite on show, or put it back. Later skips go, as their numbers would mean other steps."""
+        number, skip = self.work.journal.position, self.work.request.skip
+        self.rerun(number, skip=frozenset(each for each in skip ^ {number} if each <= number))
+
+    def _record(self) -> None:
+        self._wanted_step = self.work.request.step
+        self.breakpoints.attach(self.work)
+        self.opened.emit()
+        self._describe_inputs()
+        self.worker.submit(Task(RECORDING, jobs.record, self._finish_recording))
+
+    def _take(self, events: list[Event]) -> None:
+        self.work.take(events)
+        if self._wanted_step is not None and self._wanted_step <= len(self.work.journal.steps):
+            self.seek(self._wanted_step)
+        if not self._announce_steps.isActive():
+            self._announce_steps.start()
+
+    def _finish_recording(self, rests_on_inputs: bool) -> None:
+        self.work.is_recorded, self.work.rests_on_inputs = True, rests_on_inputs
+        steps = self.work.journal.steps
+        self._announce_steps.stop()
+        self.timeline_changed.emit()
+        if self._wanted_step is not None:
+            self.seek(len(steps))
+        if failures := [number for number, step in enumerate(steps, 1) if step.status is Status.FAILED]:
+            offer = "Show the first", partial(self.seek, failures[0])
+            self.tell(Notice(f"{counted(len(failures), 'rewrite')} failed.", "warning", offer=offer))
+
+    def cancel(self) -> None:
+        was_recording, tasks, running = self.is_running(RECORDING), self.worker.tasks, self.worker.running
+        self.worker.cancel()
+        if was_recording:
+            made = counted(len(self.work.journal.steps), "step")
+            self.tell(Notice(f"The passes were cancelled after {made}.", offer=self._rerun_offer()))
+        elif tasks and running.site:
+            text = f"{tasks[0].title} was cancelled in {running.operator}, at step {running.position:,}."
+            self.tell(Notice(text, offer=("Show the node", partial(self.show_node, running.site, running.position))))
+
+    def _rerun_offer(self) -> tuple[str, Callable[[], object]]:
+        return "Run them again", lambda: self.rerun(step=self.work.journal.position)
+
+    # Position and selection
+
+    def seek(self, position: int) -> None:
+        """A position that the passes have not reached yet is gone to when they do."""
+        self._wanted_step = position if position > len(self.work.journal.steps) and self.is_running(RECORDING) else None
+        position = max(0, min(position, len(self.work.journal.steps)))
+        if position != self.work.journal.position or self.work.refusal:
+            self.work.seek(position)
+            self.moved.emit()
+
+    def show_refusal(self, refusal: Refusal) -> None:
+        self._wanted_step = None
+        self.work.seek(refusal.position)
+        self.work.refusal = refusal
+        self.moved.emit()
+        self.select(site_of(self.work.program, refusal.subject))
+
+    def select(self, site: Site | None) -> None:
+        if site != self.work.selection.site:
+            self.work.selection.choose(site)
+            self.selected.emit()
+
+    def show_node(self, site: Site, position: int | None = None) -> None:
+        """Select a node at a position; by default, here if it is here, and else where it is made."""
+        if position is not None or not node_at(self.work.program, site):
+            self.seek(first_position(self.work.journal, site) if position is None else position)
+        self.select(site)
+
+    def set_anchor(self, position: int | None) -> None:
+        self.work.anchor = None if position is None else max(0, min(position, len(self.work.journal.steps)))
+        self.anchored.emit()
+
+    def revisit(self, by: int) -> None:
+        """Go back or forward among the nodes that were selected, each at the step where it was."""
+        if visit := self.work.selection.revisit(by):
+            self.seek(visit.position)
+            self.work.selection.choose(visit.site, remember=False)
+            self.selected.emit()
+
+    def set_overlay(self, name: str | None) -> None:
+        self.work.request = replace(self.work.request, overlay=name)
+        self.overlay_changed.emit()
+
+    # Inputs and results
+
+    def set_inputs(self, spec: InputSpec) -> None:
+        """Raises `InspectorError`, and changes nothing, if they do not fit the program."""
+        work = self.work
+        argument_types(work.program, work.path, spec)
+        work.request = replace(work.request, inputs=spec)
+        work.results = {}
+        self.inputs_changed.emit()
+        if work.rests_on_inputs or not work.is_recorded:
+            self.rerun(work.journal.position)
+        else:
+            self._describe_inputs()
+
+    def _describe_inputs(self) -> None:
+        self.compute("inputs", Task("Choosing the inputs", jobs.describe_inputs, quiet=True))
+
+    def run(self) -> None:
+        """Compare at the step on show. Before the first there is nothing to compare, so then it is the end."""
+        self.compare((self._wanted_step is None and self.work.journal.position) or None)
+
+    def compare(self, position: int | None = None) -> None:
+        """Run the program as loaded, and at a position; by default, after the last step."""
+        self.compute("comparison", Task(COMPARING, partial(jobs.compare_at, position=position)))
+        self.show_panel("compare")
+
+    def keep(self, name: str, result: object) -> None:
+        self.work.results[name] = result
+        self.results_changed.emit(name)
+
+    def compute(self, name: str, task: Task) -> None:
+        """Put a task's result, or its `Failed`, in `work.results`, unless the results have been dropped by then."""
+        results = self.work.results
+
+        def keep(result: object) -> None:
+            if self.work.results is results:
+                self.keep(name, result)
+                if task.on_done and not isinstance(result, Failed):
+                    task.on_done(result)
+            if isinstance(result, Failed) and result.details:
+                self._tell_failure(task, result)
+
+        self.worker.submit(replace(task, on_done=keep, on_failed=keep))
+
+    # Talking to the user
+
+    def tell(self, notice: Notice) -> None:
+        self.notices.append(notice)
+        self.noticed.emit(notice)
+
+    def _tell_failure(self, task: Task, failure: Failed) -> None:
+        if task.title == RECORDING and failure.death and failure.death.place.pass_name:
+            self._take([*failure.death.events(self.work.journal)])
+            self._finish_recording(rests_on_inputs=True)
+            return
+        offer = None if self.work.is_recorded or self.is_running(RECORDING) else self._rerun_offer()
+        if failure.site and not offer:
+            offer = "Show the node", partial(self.show_node, failure.site)
+        text = f"{task.title} failed: {failure.message}"
+        # A quiet task comes again at every step, and so would its failure.
+        if not task.quiet or all(notice.text != text for notice in self.notices):
+            self.tell(Notice(text, "error", failure.details, offer))
+
+    def show_panel(self, name: str) -> None:
+        self.panel_wanted.emit(name)
+
+    def show_rule(self) -> None:
+        """Show the source of the rule that made the step."""
+        self.rule_wanted.emit()
+        self.show_panel("source")
+
+    def set_theme(self, theme: Theme) -> None:
+        self.theme = theme
+        self.themed.emit()

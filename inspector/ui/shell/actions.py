@@ -1,0 +1,372 @@
+"""Every command, as one table. The menus, the toolbar, the palette and the sheet of shortcuts are made from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from inspector.ir.journal import Journal
+from inspector.passes.table import FAULTS
+from inspector.ui.canvas.focus import Focus
+from inspector.ui.canvas.widget import Canvas
+from inspector.ui.controllers import blame
+from inspector.ui.controllers.breakpoints import Breaks
+from inspector.ui.controllers.probe import Probe
+from inspector.ui.controllers.user_numbers import choose_numbers
+from inspector.ui.panels.pytorch import check_kernels, compare_with_pytorch
+from inspector.ui.panels.table import PANELS
+from inspector.ui.panels.tensor import TensorPanel
+from inspector.ui.session.session import RECORDING
+from inspector.ui.views.diff_view import move_anchor, toggle_diff
+from inspector.ui.views.run_settings import RunSettingsDialog
+from inspector.ui.views.start_page import example_request
+from inspector.workspace.engine import navigation
+from inspector.workspace.engine.examples import EXAMPLES, Example
+from inspector.workspace.lessons.lesson import Lesson
+from inspector.workspace.lessons.reading import bundled_lessons
+from inspector.workspace.overlays.colouring import OVERLAYS
+from inspector.workspace.tensors.trace import Move
+
+if TYPE_CHECKING:
+    from inspector.ui.shell.window import Window
+
+T = TypeVar("T")
+
+MENUS = ("&File", "&Passes", "&View", "&Run", "&Learn", "&Help")
+
+
+def _always(window: Window) -> bool:
+    return True
+
+
+def _is_open(window: Window) -> bool:
+    return window.session.is_open
+
+
+@dataclass(frozen=True)
+class Action:
+    """`menu` is one of `MENUS` without its `&`, or a submenu such as `View/Theme`. A `divided` row starts a section."""
+
+    name: str
+    menu: str
+    text: str
+    run: Callable[[Window], object]
+    keys: tuple[str, ...] = ()
+    icon: str = ""
+    enabled: Callable[[Window], bool] = _is_open
+    checked: Callable[[Window], bool] | None = None
+    divided: bool = False
+
+
+def _go(name: str, text: str, key: str, target: Callable[[Journal], int], divided: bool = False) -> Action:
+    def go(window: Window) -> None:
+        window.player.stop()
+        window.session.seek(target(window.session.work.journal))
+
+    def can_go(window: Window) -> bool:
+        if not window.session.is_open:
+            return False
+        journal = window.session.work.journal
+        if name.startswith(("previous", "start")):
+            return journal.position > 0
+        return journal.position < len(journal.steps) or (name == "end" and window.session.is_running(RECORDING))
+
+    return Action(name, "Passes", text, go, (key,), "" if name == "previous-notable" else name, can_go, divided=divided)
+
+
+def _example(example: Example) -> Action:
+    request = example_request(example)
+    return Action(
+        f"example:{example.name}", "File/Examples", example.title, lambda w: w.files.open(request), enabled=_always
+    )
+
+
+def _lesson(number: int, lesson: Lesson) -> Action:
+    text = f"{number}. {lesson.title}"
+    return Action(f"lesson:{lesson.name}", "Learn", text, lambda w: w.tutor.begin(lesson), enabled=_always)
+
+
+def _in_lesson(name: str, text: str, run: Callable[[Window], object], *keys: str, divided: bool = False) -> Action:
+    return Action(name, "Learn", text, run, keys, enabled=lambda w: w.tutor.place is not None, divided=divided)
+
+
+def _export(kind: str) -> Action:
+    text = f"Graph as {kind.upper()}…"
+    return Action(f"export:{kind}", "File/Export", text, lambda w: w.saving.export_graph(f".{kind}"))
+
+
+def _theme(name: str, text: str) -> Action:
+    def is_chosen(window: Window) -> bool:
+        return window.preferences.theme == name
+
+    return Action(
+        f"theme:{name}", "View/Theme", text, lambda w: w.choose_theme(name), enabled=_always, checked=is_chosen
+    )
+
+
+def _fault(name: str) -> Action:
+    def toggle(window: Window) -> None:
+        window.session.rerun(faults=window.session.work.request.faults ^ {name})
+
+    def is_on(window: Window) -> bool:
+        return window.session.is_open and name in window.session.work.request.faults
+
+    return Action(f"fault:{name}", "Passes/Known compiler bugs", name, toggle, checked=is_on)
+
+
+def _overlay(name: str | None, text: str, place: int) -> Action:
+    def is_chosen(window: Window) -> bool:
+        return window.session.is_open and window.session.work.request.overlay == name
+
+    keys = (f"Alt+{place}",)
+    return Action(
+        f"overlay:{name}", "View/Colour by", text, lambda w: w.session.set_overlay(name), keys, checked=is_chosen
+    )
+
+
+def _on_canvas(act: Callable[[Canvas], T]) -> Callable[[Window], T]:
+    return lambda window: act(window.workbench.canvas)
+
+
+def _focus(focus: Focus) -> Action:
+    choose, is_chosen = _on_canvas(lambda it: it.set_focus(focus)), _on_canvas(lambda it: it.focus is focus)
+    return Action(
+        f"focus:{focus.name}", "View/Graph", focus.value, choose, checked=is_chosen, divided=focus is Focus.ALL
+    )
+
+
+def _toggle_following(canvas: Canvas) -> None:
+    canvas.follow_step = not canvas.follow_step
+
+
+def _show_panel(name: str, window: Window) -> None:
+    window.workbench.show_panel(name)
+    window.workbench.panels[name].setFocus()
+
+
+def _probe(window: Window) -> Probe:
+    panel = window.workbench.panels["tensor"]
+    assert isinstance(panel, TensorPanel)
+    return panel.probe
+
+
+def _step_run(move: Move, text: str, *keys: str) -> Action:
+    return Action(f"node-{move}", "Run/Node by node", text, lambda w: _probe(w).step(move), keys)
+
+
+def _is_busy(window: Window) -> bool:
+    return any(not task.quiet for task in window.session.worker.tasks)
+
+
+def _is_at_rewrite(window: Window) -> bool:
+    return bool(window.session.is_open and (step := window.session.work.step) and step.rule_source)
+
+
+def _has_steps(window: Window) -> bool:
+    return window.session.is_open and bool(window.session.work.journal.steps)
+
+
+def _breaking(
+    name: str,
+    text: str,
+    key: str,
+    run: Callable[[Breaks], object],
+    state: Callable[[Breaks], bool | None] | None = None,
+) -> Action:
+    """`state` is whether the breakpoint is set, or None if there is nothing to set it on."""
+    row = Action(name, "Passes/Breakpoints", text, lambda w: run(w.breaks), (key,) * bool(key))
+    if state is None:
+        return row
+    return replace(row, enabled=lambda w: state(w.breaks) is not None, checked=lambda w: bool(state(w.breaks)))
+
+
+def _stopping_play(go: Callable[[Breaks], None]) -> Callable[[Window], object]:
+    def run(window: Window) -> None:
+        window.player.stop()
+        go(window.breaks)
+
+    return run
+
+
+_BREAKING = (
+    Action("continue", "Passes", "Continue to a breakpoint", _stopping_play(Breaks.go_on), ("F8", "C")),
+    Action("continue-back", "Passes", "Back to a breakpoint", _stopping_play(Breaks.go_back), ("Shift+F8", "Shift+C")),
+    _breaking("break-node", "Break on this node", "F9", Breaks.toggle_node, Breaks.is_on_node),
+    _breaking("break-operator", "Break on this operator", "Shift+F9", Breaks.toggle_operator, Breaks.is_on_operator),
+    _breaking("break-pass", "Break on this pass", "Ctrl+F9", Breaks.toggle_pass, Breaks.is_on_pass),
+    _breaking("break-chosen", "Break on an operator…", "", Breaks.choose_operator),
+    _breaking("break-none", "Remove all breakpoints", "Ctrl+Shift+F9", Breaks.clear),
+)
+
+
+def _edit_text(window: Window) -> None:
+    """The source if that is in view, and otherwise the IR."""
+    window.session.edit_wanted.emit("source" if window.workbench.panels["source"].is_in_view else "ir")
+
+
+def _has_plugins(window: Window) -> bool:
+    return window.session.is_open and bool(window.session.plugins)
+
+
+_EDITING = (
+    Action("edit-pipeline", "Passes", "Edit the pipeline", partial(_show_panel, "pipeline"), ("Ctrl+E",), divided=True),
+    Action("apply-next", "Passes", "Apply a pass next…", lambda w: w.session.next_pass_wanted.emit(), ("A",)),
+    Action("edit-text", "Passes", "Edit the program's text", _edit_text, ("F2",)),
+    Action("plugin-new", "Passes/Plugins", "New plugin from the example…", lambda w: w.plugins.start_new()),
+    Action("plugin-load", "Passes/Plugins", "Load a plugin…", lambda w: w.plugins.browse()),
+    Action("plugin-edit", "Passes/Plugins", "Edit the plugin", lambda w: w.plugins.edit(), enabled=_has_plugins),
+    Action("plugin-again", "Passes/Plugins", "Load them again", lambda w: w.plugins.reload(), enabled=_has_plugins),
+    Action("plugin-unload", "Passes/Plugins", "Unload all", lambda w: w.plugins.unload(), enabled=_has_plugins),
+)
+
+ACTIONS = (
+    Action("open", "File", "Open…", lambda w: w.files.browse(), ("Ctrl+O",), "open", _always),
+    *map(_example, EXAMPLES),
+    Action("paste", "File", "Paste IR or source", lambda w: w.files.paste(), ("Ctrl+V",), enabled=_always),
+    Action("reload", "File", "Reload", lambda w: w.files.reload(), ("Ctrl+Shift+R",), "reload"),
+    Action("save", "File", "Save", lambda w: w.saving.save(), ("Ctrl+S",), divided=True),
+    Action("save-as", "File", "Save as…", lambda w: w.saving.save_as(), ("Ctrl+Shift+S",)),
+    *map(_export, ("png", "svg", "dot")),
+    Action("export:report", "File/Export", "Report of the check as HTML…", lambda w: w.saving.export_report()),
+    Action("quit", "File", "Quit", lambda w: w.close(), ("Ctrl+Q",), enabled=_always, divided=True),
+    _go("next-step", "Next rewrite", "Right", navigation.next_step),
+    _go("previous-step", "Previous rewrite", "Left", navigation.previous_step),
+    _go("next-pass", "Next pass", "Down", navigation.next_pass),
+    _go("previous-pass", "Previous pass", "Up", navigation.previous_pass),
+    _go("next-notable", "Next fold or failure", "N", navigation.next_notable),
+    _go("previous-notable", "Previous fold or failure", "Shift+N", navigation.previous_notable),
+    _go("start", "As loaded", "Home", navigation.start, divided=True),
+    _go("end", "After the last step", "End", navigation.beyond_end),
+    Action(
+        "play",
+        "Passes",
+        "Play or pause",
+        lambda w: w.player.toggle(),
+        ("P",),
+        "play",
+        _has_steps,
+        lambda w: w.player.is_playing,
+    ),
+    *_BREAKING,
+    *_EDITING,
+    Action("rerun", "Passes", "Run the passes again", lambda w: w.session.rerun(), divided=True),
+    Action(
+        "skip",
+        "Passes",
+        "Leave out this rewrite, or put it back",
+        lambda w: w.session.toggle_skip(),
+        enabled=_is_at_rewrite,
+    ),
+    *map(_fault, FAULTS),
+    Action(
+        "diff", "Passes/Diff", "Diff two steps, or stop", lambda w: toggle_diff(w.session), ("D",), enabled=_has_steps
+    ),
+    Action(
+        "diff-back",
+        "Passes/Diff",
+        "Second handle back",
+        lambda w: move_anchor(w.session, -1),
+        ("[",),
+        enabled=_has_steps,
+    ),
+    Action(
+        "diff-on",
+        "Passes/Diff",
+        "Second handle forward",
+        lambda w: move_anchor(w.session, 1),
+        ("]",),
+        enabled=_has_steps,
+    ),
+    Action(
+        "diff-next",
+        "Passes/Diff",
+        "Next difference",
+        lambda w: w.workbench.diff.go_to_next(),
+        ("Shift+D",),
+        enabled=lambda w: w.workbench.diff.isVisible(),
+    ),
+    Action("search", "View", "Search", lambda w: w.toolbar.search.begin(), ("Ctrl+F", "/"), "search"),
+    Action("search-next", "View", "Next match", lambda w: w.toolbar.search.advance(1), ("F3",)),
+    Action("search-previous", "View", "Previous match", lambda w: w.toolbar.search.advance(-1), ("Shift+F3",)),
+    Action("back", "View", "Back to the last selection", lambda w: w.session.revisit(-1), ("Alt+Left",)),
+    Action("forward", "View", "Forward again", lambda w: w.session.revisit(1), ("Alt+Right",)),
+    Action("escape", "View", "Dismiss or deselect", lambda w: w.escape(), ("Esc",), enabled=_always),
+    Action("fit", "View", "Fit the graph", _on_canvas(Canvas.fit), ("Ctrl+0",), "fit", divided=True),
+    _overlay(None, "Nothing", 0),
+    *(_overlay(name, row.title, place) for place, (name, row) in enumerate(OVERLAYS.items(), 1)),
+    Action("numbers", "View/Colour by", "Numbers from a file…", lambda w: choose_numbers(w, w.session), divided=True),
+    Action("zoom-in", "View/Graph", "Zoom in", _on_canvas(Canvas.zoom_in), ("Ctrl++", "Ctrl+=")),
+    Action("zoom-out", "View/Graph", "Zoom out", _on_canvas(Canvas.zoom_out), ("Ctrl+-",)),
+    Action("open-boxes", "View/Graph", "Open all boxes", _on_canvas(Canvas.open_all), divided=True),
+    Action("close-boxes", "View/Graph", "Close all boxes", _on_canvas(Canvas.close_all)),
+    Action("pin", "View/Graph", "Pin or unpin the selection", _on_canvas(Canvas.toggle_pin), ("Ctrl+D",)),
+    *map(_focus, Focus),
+    Action(
+        "follow",
+        "View/Graph",
+        "Follow the step",
+        _on_canvas(_toggle_following),
+        checked=_on_canvas(lambda canvas: canvas.follow_step),
+        divided=True,
+    ),
+    *(
+        Action(
+            f"panel:{row.name}",
+            "View/Panels",
+            row.title,
+            partial(_show_panel, row.name),
+            (f"Ctrl+{place}",) * (place < 10),
+        )
+        for place, row in enumerate(PANELS, 1)
+    ),
+    Action("reset-layout", "View/Panels", "Reset the layout", lambda w: w.workbench.reset_layout(), divided=True),
+    _theme("system", "Follow the system"),
+    _theme("light", "Light"),
+    _theme("dark", "Dark"),
+    Action("run", "Run", "Run", lambda w: w.session.run(), ("F5", "Ctrl+R"), "run"),
+    Action("run-end", "Run", "Run after the last step", lambda w: w.session.compare(), ("Shift+F5",)),
+    Action("run-values", "Run", "Compare every value", partial(_show_panel, "values"), ("F6",)),
+    Action(
+        "tensors", "Run", "Show the selection's values", lambda w: w.session.tensor_wanted.emit(None, ""), ("Ctrl+T",)
+    ),
+    Action("node-toggle", "Run/Node by node", "Start or stop stepping the run", lambda w: _probe(w).toggle(), ("F7",)),
+    _step_run("next", "Run the next node", ".", "F11"),
+    _step_run("previous", "Back one node", ","),
+    _step_run("over", "Run past a call, branch or loop", "F10"),
+    _step_run("out", "Run out of this block", "Shift+F11"),
+    Action("node-to", "Run/Node by node", "Run to the selected node", lambda w: _probe(w).run_to_selection(), ("F4",)),
+    Action("run-settings", "Run", "Tolerance, calls and engine…", lambda w: RunSettingsDialog(w.session, w).show()),
+    Action(
+        "blame", "Run", "Find the first bad step", lambda w: blame.find_bad_step(w.session), ("Ctrl+B",), divided=True
+    ),
+    Action("scan", "Run", "Scan every step", lambda w: blame.find_bad_step(w.session, scan=True), ("Ctrl+Shift+B",)),
+    Action("hunt", "Run", "Hunt with awkward inputs", lambda w: blame.find_bad_step(w.session, hunt=True)),
+    Action(
+        "reduce",
+        "Run",
+        "Reduce…",
+        lambda w: blame.reduce(w.session, w),
+        enabled=lambda w: blame.blames_a_rule(w.session),
+    ),
+    Action(
+        "pytorch-pass", "Run", "Compare with PyTorch's pass", lambda w: compare_with_pytorch(w.session), divided=True
+    ),
+    Action("pytorch-kernels", "Run", "Check the kernels against PyTorch's", lambda w: check_kernels(w.session)),
+    Action(
+        "cancel", "Run", "Cancel the job", lambda w: w.session.cancel(), ("Ctrl+.",), enabled=_is_busy, divided=True
+    ),
+    *(_lesson(number, lesson) for number, lesson in enumerate(bundled_lessons(), 1)),
+    Action("lesson-open", "Learn", "Open a lesson…", lambda w: w.tutor.browse(), enabled=_always),
+    _in_lesson("stop-next", "Next stop", lambda w: w.tutor.turn(1), "Ctrl+PgDown", divided=True),
+    _in_lesson("stop-previous", "Previous stop", lambda w: w.tutor.turn(-1), "Ctrl+PgUp"),
+    _in_lesson("stop-answer", "Go to the question", partial(_show_panel, "lesson"), "Ctrl+L"),
+    _in_lesson("stop-reset", "Start this stop again", lambda w: w.tutor.reset()),
+    _in_lesson("lesson-leave", "Leave the lesson", lambda w: w.tutor.leave()),
+    Action("palette", "Help", "Commands…", lambda w: w.show_palette(), ("Ctrl+K", "Ctrl+Shift+P"), enabled=_always),
+    Action("shortcuts", "Help", "Keyboard shortcuts", lambda w: w.show_shortcuts(), ("F1", "?"), enabled=_always),
+)
+
+TOOLBAR = ("start", "previous-pass", "previous-step", "next-step", "next-pass", "end", "next-notable", "play")
+"""The buttons between the pipeline chooser and Run."""

@@ -1,0 +1,164 @@
+"""The main window. It only puts the parts together; panels and actions come from their tables."""
+
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QWidget
+
+from inspector.ui.controllers.breakpoints import Breaks
+from inspector.ui.controllers.editing import Editable
+from inspector.ui.controllers.files import Files
+from inspector.ui.controllers.player import Player
+from inspector.ui.controllers.plugins import Plugins
+from inspector.ui.controllers.saving import Saving
+from inspector.ui.controllers.tutor import Tutor
+from inspector.ui.controllers.user_numbers import offer_to_choose
+from inspector.ui.controllers.view_restore import Keeper
+from inspector.ui.panels.lesson import LessonPanel
+from inspector.ui.session.preferences import Preferences
+from inspector.ui.session.session import Session
+from inspector.ui.shell.context_menus import ContextMenus
+from inspector.ui.shell.menus import Menus
+from inspector.ui.shell.palette import Palette, ShortcutSheet
+from inspector.ui.shell.toolbar import Toolbar
+from inspector.ui.shell.workbench import Workbench
+from inspector.ui.views.banner import Banner, FaultBanner
+from inspector.ui.views.start_page import StartPage
+from inspector.ui.views.status_bar import StatusBar
+from inspector.ui.widgets.basic import column
+from inspector.ui.widgets.style import icon, style_sheet
+from inspector.ui.widgets.theme import THEMES, system_theme
+
+TITLE = "Pass Inspector"
+
+
+class Window(QMainWindow):
+    """Actions reach the parts through these."""
+
+    session: Session
+    files: Files
+    player: Player
+    saving: Saving
+    breaks: Breaks
+    keeper: Keeper
+    plugins: Plugins
+    tutor: Tutor
+    toolbar: Toolbar
+    workbench: Workbench
+
+    def __init__(self, preferences: Preferences) -> None:
+        super().__init__()
+        self.setWindowTitle(TITLE)
+        self.setAcceptDrops(True)
+        self.setWindowIcon(icon("logo", side=64))
+        self.preferences, self.session = preferences, Session(self)
+        self._dress()
+        self.files = Files(self, self.session, preferences)
+        self.player = Player(self.session, self)
+        self.breaks = Breaks(self, self.session)
+        self.banner, self.faults = Banner(self.session), FaultBanner(self.session)
+        self.start_page = StartPage(preferences.recent)
+        self.workbench = Workbench(self.session, preferences.layout("docks"))
+        self.saving = Saving(self)
+        self.keeper = Keeper(self.session, self.workbench.graph.canvas)
+        self.plugins = Plugins(self)
+        self.tutor = Tutor(self)
+        lesson_panel = self.workbench.panels["lesson"]
+        assert isinstance(lesson_panel, LessonPanel)
+        lesson_panel.attach(self.tutor)
+        self.menus = Menus(self)
+        self.toolbar = Toolbar(self.session, self.menus.actions)
+        self.status = StatusBar(self.session)
+        ContextMenus(self)
+
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.start_page)
+        self._pages.addWidget(self.workbench)
+        centre = QWidget()
+        centre.setLayout(layout := column(self.faults, self.banner, self._pages))
+        layout.setStretchFactor(self._pages, 1)
+        self.setCentralWidget(centre)
+        self.addToolBar(self.toolbar)
+        self.setStatusBar(self.status)
+        self.toolbar.hide()
+        self.status.hide()
+        if not self.restoreGeometry(preferences.layout("window")):
+            self.resize(1280, 720)
+
+        self.start_page.chosen.connect(self.files.open)
+        self.session.file_wanted.connect(self.files.open)
+        self.start_page.browse.connect(self.files.browse)
+        self.start_page.lesson_chosen.connect(self.tutor.begin)
+        self.toolbar.search.found.connect(self.session.highlighted)
+        self.session.opened.connect(self._show_workbench)
+        self.session.overlay_changed.connect(self._ask_for_numbers)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._dress)
+        self.session.themed.emit()
+
+    def _show_workbench(self) -> None:
+        self.setWindowTitle(f"{self.session.work.path.name} — {TITLE}")
+        if self._pages.currentWidget() is not self.workbench:
+            self.toolbar.show()
+            self.status.show()
+            self._pages.setCurrentWidget(self.workbench)
+            self.workbench.setFocus()
+
+    def _ask_for_numbers(self) -> None:
+        offer_to_choose(self, self.session)
+
+    def is_settled(self) -> bool:
+        """Whether no job is under way or about to be."""
+        return not self.session.worker.tasks and not self.workbench.graph.is_waiting
+
+    def choose_theme(self, name: str) -> None:
+        self.preferences.theme = name
+        self._dress()
+
+    def _dress(self) -> None:
+        theme, application = THEMES.get(self.preferences.theme) or system_theme(), QApplication.instance()
+        assert isinstance(application, QApplication)
+        theme.apply(application)
+        self.setStyleSheet(style_sheet(theme))
+        self.session.set_theme(theme)
+
+    def escape(self) -> None:
+        """Back out of one thing, the most recent kind first."""
+        field = self.toolbar.search.field
+        if field.hasFocus() or (field.text() and not self.banner.isVisible()):
+            field.clear()
+        elif self.banner.isVisible():
+            self.banner.hide()
+        elif self.session.is_open and self.session.work.anchor is not None:
+            self.session.set_anchor(None)
+        elif self.session.is_open:
+            self.session.select(None)
+        (self.workbench if self.session.is_open else self.start_page).setFocus()
+
+    def show_palette(self) -> None:
+        Palette(self, self.menus.actions).show()
+
+    def show_shortcuts(self) -> None:
+        ShortcutSheet(self, self.session.theme).show()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if event.mimeData().hasUrls() or event.mimeData().hasText():
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if event.source() is None:
+            self.files.take(event.mimeData())
+
+    def close_plugin_editor(self) -> bool:
+        """False if the user would sooner keep its unsaved text."""
+        return all(each.may_close() for each in self.findChildren(Editable))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self.close_plugin_editor() or not self.saving.may_leave(self.close):
+            event.ignore()
+            return
+        self.tutor.leave()
+        self.preferences.save_layout("window", self.saveGeometry())
+        if self.workbench.is_arranged:
+            self.preferences.save_layout("docks", self.workbench.layout_state())
+        self.player.stop()
+        self.files.close()
+        self.plugins.close()
+        self.session.close()

@@ -1,0 +1,111 @@
+"""The merged graph of two steps. It takes the graph's place while the timeline has a second handle."""
+
+from collections import Counter
+from concurrent.futures import CancelledError
+from functools import partial
+
+from inspector.ir.graph import Site
+from inspector.ui.canvas.changes import Change
+from inspector.ui.canvas.merged import Differences, MergedCanvas
+from inspector.ui.panels.base import Panel
+from inspector.ui.session.session import Session
+from inspector.ui.session.worker import Task
+from inspector.ui.widgets.basic import ElidedLabel, column, link, row
+from inspector.ui.widgets.busy_dialog import wait_for
+from inspector.ui.widgets.markup import sentence
+from inspector.workspace.engine.sites import node_at
+from inspector.workspace.jobs.checking import MergedDiff, merged_diff
+from inspector.workspace.jobs.messages import Failed
+
+_MERGING = "Merging the graphs"
+
+
+def toggle_diff(session: Session) -> None:
+    """The second handle starts where the step on show began. Before the first step, the whole timeline is diffed."""
+    work = session.work
+    session.set_anchor(work.span[0] if work.anchor is None else None)
+    if work.anchor == work.journal.position:
+        session.seek(len(work.journal.steps))
+
+
+def move_anchor(session: Session, by: int) -> None:
+    work = session.work
+    session.set_anchor((work.journal.position if work.anchor is None else work.anchor) + by)
+
+
+class DiffView(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.moved, session.anchored, session.results_changed)
+        self.canvas, self.caption = MergedCanvas(), ElidedLabel()
+        self.next = link("Next difference", self.go_to_next)
+        as_text = link("As text", partial(session.show_panel, "diff"))
+        bar = row(self.caption, self.next, as_text, link("Close", partial(session.set_anchor, None)), spacing=12)
+        bar.setContentsMargins(10, 1, 10, 1)
+        self.setLayout(layout := column(bar, self.canvas))
+        layout.setStretch(1, 1)
+        self.setFocusProxy(self.canvas)
+        self._shown: MergedDiff | None = None
+        self._differences: list[Site] = []
+        self._summary = ""
+        self.canvas.selected.connect(self._select)
+        session.selected.connect(self._show_selection)
+        session.highlighted.connect(self.canvas.highlight)
+        session.opened.connect(self._forget)
+
+    def _forget(self) -> None:
+        self._shown, self._differences = None, []
+        self.canvas.show_diagram(None)
+
+    def refresh(self) -> None:
+        work = self.session.work
+        self.canvas.set_theme(self.session.theme)
+        span, result, state = work.span, work.results.get("merged diff"), "merging…"
+        if isinstance(result, MergedDiff) and result.span == span:
+            if result is not self._shown:
+                self._show(result)
+            state = self._summary
+        elif isinstance(result, Failed) and work.results.get("merged diff asked") == span:
+            state = sentence(result.message)
+        elif work.results.get("merged diff asked") != span or not self.session.is_running(_MERGING):
+            work.results["merged diff asked"] = span
+            self.session.compute("merged diff", Task(_MERGING, partial(merged_diff, span=span), quiet=True))
+        self.caption.setText("From step {:,} to step {:,}: {}".format(*span, state))
+        self.next.setEnabled(bool(self._differences))
+
+    def _show(self, merged: MergedDiff) -> None:
+        self._shown = merged
+        try:
+            differences = wait_for(self.window(), "Drawing the differences", partial(Differences, merged.diff))
+        except CancelledError:
+            self._forget()
+            self.session.set_anchor(None)
+            return
+        if self._shown is not merged:  # A later one came during the wait.
+            return
+        self.canvas.show_differences(differences)
+        items = differences.items
+        self._differences = [
+            site for item in items if (site := next(filter(None, (each.site for each in item.walk())), None))
+        ]
+        counts = Counter(items.values())
+        parts = [f"{counts[change]:,} {change.name.lower()}" for change in Change if counts[change]]
+        self._summary = (", ".join(parts) or "no operator differs") + ", inlining aside" * (
+            merged.start > merged.span[0]
+        )
+
+    def go_to_next(self) -> None:
+        if sites := self._differences:
+            selection = self.canvas.selection
+            site = sites[(sites.index(selection) + 1) % len(sites) if selection in sites else 0]
+            self.canvas.select(site)
+            self._select(site)
+
+    def _select(self, site: Site | None) -> None:
+        """The window's copy of the program has no node of a step that it has never been to."""
+        if all(part in self.session.work.program.nodes for part in site or ()):
+            self.session.select(site)
+
+    def _show_selection(self) -> None:
+        site, diagram = self.session.work.selection.site, self.canvas.diagram
+        if diagram and self.isVisible() and site != self.canvas.selection:
+            self.canvas.select(site if node_at(diagram.program, site) else None)

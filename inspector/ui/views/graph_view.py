@@ -1,0 +1,75 @@
+"""The canvas, kept in step with the session."""
+
+from PySide6.QtWidgets import QWidget
+
+from inspector.ir.graph import Site
+from inspector.ui.canvas.widget import Canvas
+from inspector.ui.controllers.annotations import Insights
+from inspector.ui.session.session import Session
+from inspector.ui.widgets.basic import column
+from inspector.workspace.engine.sites import node_at
+from inspector.workspace.overlays.annotations import Insight
+
+
+class GraphView(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session, self.canvas = session, Canvas()
+        self.setLayout(column(self.canvas))
+        self.setFocusProxy(self.canvas)
+        self._position = 0
+        self.canvas.selected.connect(session.select)
+        session.opened.connect(self._show_program)
+        session.moved.connect(self._show_change)
+        for signal in (session.opened, session.moved, session.breakpoints_changed):
+            signal.connect(self._show_breakpoints)
+        session.selected.connect(self._show_selection)
+        session.highlighted.connect(self.canvas.highlight)
+        session.results_changed.connect(self._show_insight)
+        session.themed.connect(self._restyle)
+        self._insights = Insights(session, self)
+        self._insights.outdated.connect(self._dim_overlay)
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._insights.is_waiting
+
+    def _show_program(self) -> None:
+        """When only the steps start again, the view, the open boxes and the pins stay as they are."""
+        self._position = self._session.work.journal.position
+        if self._session.diagram is not self.canvas.diagram:
+            self.canvas.show_diagram(self._session.diagram)
+        else:
+            self.canvas.forget_steps()
+        self._show_selection()
+
+    def _show_change(self) -> None:
+        work = self._session.work
+        (low, high), self._position = sorted((self._position, work.journal.position)), work.journal.position
+        self.canvas.show_change(work.journal.steps[low:high], None if work.refusal else work.step)
+        self.canvas.select(self._site(), reveal=False)
+
+    def _show_selection(self) -> None:
+        self.canvas.select(self._site(), reveal=self._site() != self.canvas.selection)
+
+    def _show_breakpoints(self) -> None:
+        points, program = self._session.breakpoints, self._session.work.program
+        sites = [site for site in points.sites() if node_at(program, site)]
+        self.canvas.set_breakpoints(sites, frozenset(points.operators))
+
+    def _site(self) -> Site | None:
+        work = self._session.work
+        return work.selection.site if node_at(work.program, work.selection.site) else None
+
+    def _dim_overlay(self) -> None:
+        """The old shapes stay until the new ones come, and are right: a value keeps its id."""
+        self.canvas.set_overlay(self.canvas.look.overlay if self._session.work.request.overlay else None, pending=True)
+
+    def _show_insight(self, name: str) -> None:
+        insight = self._session.work.results.get(name)
+        if isinstance(insight, Insight):
+            self.canvas.set_edge_labels(insight.labels)
+            self.canvas.set_overlay(insight.overlay, pending=self._insights.is_stale)
+
+    def _restyle(self) -> None:
+        self.canvas.set_theme(self._session.theme)

@@ -1,0 +1,44 @@
+"""The status bar: where the timeline stands, and the job under way with its progress and a way to cancel it."""
+
+from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar
+
+from inspector.ui.session.session import Session
+from inspector.ui.widgets.basic import ElidedLabel, label, named
+
+
+class StatusBar(QStatusBar):
+    def __init__(self, session: Session) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._session = session
+        self.place, self.job = ElidedLabel("muted"), label(role="muted")
+        self.place.setContentsMargins(8, 0, 0, 0)
+        self.bar = named(QProgressBar(textVisible=False), "Progress")
+        self.bar.setFixedWidth(140)
+        self.cancel = QPushButton("Cancel")
+        self.cancel.setProperty("role", "link")
+        self.cancel.clicked.connect(session.cancel)
+        self.setFixedHeight(26)
+        self.setContentsMargins(0, 0, 8, 0)
+        self.addWidget(self.place, 1)
+        for widget in (self.job, self.bar, self.cancel):
+            self.addPermanentWidget(widget)
+        for signal in (session.opened, session.moved, session.timeline_changed, session.worker.changed):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        worker = self._session.worker
+        task = next((task for task in worker.tasks if not task.quiet), None)
+        for widget in (self.job, self.bar, self.cancel):
+            widget.setVisible(task is not None)
+        if task:
+            text, done, total = worker.progress
+            self.job.setText(f"{task.title}: {text}" if text else task.title)
+            self.bar.setRange(0, total)
+            if total:  # Setting a value paints at once, and a bar without a total shows none.
+                self.bar.setValue(done)
+        if self._session.is_open:
+            work = self._session.work
+            so_far = "" if work.is_recorded else " so far"
+            position = f"Step {work.journal.position:,} of {len(work.journal.steps):,}{so_far}"
+            self.place.setText("   ·   ".join([work.path.name, position]))

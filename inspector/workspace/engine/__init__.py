@@ -1,0 +1,1 @@
+"""The investigation that the command line, the Python API and the window all work through."""

@@ -1,0 +1,1 @@
+"""Long work on an investigation. A job is a plain function that the worker can run."""

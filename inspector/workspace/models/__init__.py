@@ -1,0 +1,1 @@
+"""What the window's lists, trees and editors hold, with no Qt."""

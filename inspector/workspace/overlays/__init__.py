@@ -1,0 +1,1 @@
+"""The colourings of the graph, as plain data."""

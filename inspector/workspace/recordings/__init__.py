@@ -1,0 +1,1 @@
+"""Saving an investigation with its results and its view."""
