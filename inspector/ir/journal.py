@@ -108,6 +108,8 @@ class PassRun:
     start: int
     end: int
     refusals: list[Refusal] = field(default_factory=list)
+    phase: str | None = None
+    """The part of a compiler that the pass belongs to, such as `post_grad`."""
 
 
 class Journal:
@@ -159,8 +161,8 @@ class Journal:
         twin.steps, twin.passes = self.steps, self.passes
         return twin
 
-    def begin_pass(self, name: str) -> None:
-        self.passes.append(PassRun(name, len(self.steps), len(self.steps)))
+    def begin_pass(self, name: str, phase: str | None = None) -> None:
+        self.passes.append(PassRun(name, len(self.steps), len(self.steps), phase=phase))
 
     def append(self, step: Step) -> None:
         """Add a step to the last pass without applying it, as when it comes from another process."""

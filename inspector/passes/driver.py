@@ -5,6 +5,7 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from inspect import unwrap
 from typing import Any, TypeVar, cast
 
@@ -42,6 +43,8 @@ class Failure(Exception):
 
 
 class Driver:
+    """Runs a pass's rules on the program. Each rewrite is a transaction, recorded as a step or rolled back."""
+
     def __init__(self, journal: Journal, options: Options, listener: Listener | None, swaps: Mapping[Any, Any]) -> None:
         self.journal, self.program, self.options = journal, journal.program, options
         self._listener, self._swaps = listener, swaps
@@ -50,6 +53,8 @@ class Driver:
         self._analysed_at = 0
         self._last_allowed: int | None = None
         self.pass_name = ""
+        self.phase: str | None = None
+        """The phase of the passes that begin from now on."""
         self._unannounced: str | None = None
         self._left_out: set[tuple[str, int]] = set()
         self._refused: set[tuple[str, int, str]] = set()
@@ -173,8 +178,8 @@ class Driver:
     def _announce(self) -> None:
         if self._unannounced is not None:
             name, self._unannounced = self._unannounced, None
-            self.journal.begin_pass(name)
-            self._tell(PassRun(name, self.journal.position, self.journal.position))
+            self.journal.begin_pass(name, self.phase)
+            self._tell(replace(self.journal.passes[-1], refusals=[]))
 
     def _tell(self, event: Event) -> None:
         if self._listener:

@@ -31,7 +31,7 @@ from inspector.ir.values import Object
 from inspector.ir.verifier import verify
 from inspector.runtime.running import RunSettings
 
-FORMAT, VERSION = "pass-inspector recording", 1
+FORMAT, VERSION = "pass-inspector recording", 2
 
 _ALIGNMENT = 64
 _DAMAGE = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)

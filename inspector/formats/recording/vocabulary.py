@@ -91,7 +91,7 @@ VOCABULARY = Vocabulary(
         Record("origin", Origin, "scope source"),
         Record("location", SourceLocation, "file line column"),
         Record("class", ClassDefinition, "name attributes methods constants parameters buffers is_module"),
-        Record("pass", PassRun, "name start end refusals"),
+        Record("pass", PassRun, "name start end refusals phase"),
         Record(
             "step",
             Step,

@@ -185,7 +185,8 @@ class Investigation:
         for event in events:
             match event:
                 case PassRun():
-                    self.journal.begin_pass(event.name)
+                    start = len(self.journal.steps)
+                    self.journal.passes.append(replace(event, start=start, end=start, refusals=[]))
                 case Step():
                     self.journal.append(event)
                 case Refusal():
