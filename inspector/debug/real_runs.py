@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from inspector.debug.measures import describe, identical
+from inspector.debug.numerics.measures import describe, identical
 from inspector.debug.observing import Observation, observe
 from inspector.ir.journal import RealRun
 from inspector.ir.program import Program
