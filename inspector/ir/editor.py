@@ -11,7 +11,7 @@ from inspector.ir.edits import BlockSpec, Edit, ValueSpec
 from inspector.ir.graph import STRUCTURAL, Block, Graph, Node, Origin, Value
 from inspector.ir.program import ClassDefinition, Program
 from inspector.ir.schema import Schema
-from inspector.ir.schema_table import overloads, resolve, result_types
+from inspector.ir.schema_table import overloads, resolve, result_types, schema_key
 from inspector.ir.types import Type
 from inspector.ir.values import Object
 
@@ -87,7 +87,7 @@ class Editor:
         node = self.program.new_id()
         specs = tuple([self._value_spec(type_, names[i] if names else "") for i, type_ in enumerate(outputs)])
         ids = tuple([value.id for value in inputs])
-        overload = schema.full_name if schema else None
+        overload = schema_key(schema) if schema else None
         self._do(edits.CreateNode(node, self.cursor.id, kind, overload, attributes, self.origin, ids, specs))
         return self.program.nodes[node]
 

@@ -43,14 +43,27 @@ def operator_names() -> list[str]:
 @cache
 def overloads(name: str) -> tuple[Schema, ...]:
     """The schemas of an operator such as `aten::add`, in the order in which TorchScript tries them."""
-    rows = (line.partition("\t") for line in _lines().get(name, ()))
-    return tuple(parse_schema(text, frozenset(tags.split())) for text, _, tags in rows)
+    return tuple(map(_parsed, _lines().get(name, ())))
+
+
+def _parsed(line: str) -> Schema:
+    text, _, tags = line.partition("\t")
+    return parse_schema(text, frozenset(tags.split()))
 
 
 @cache
 def schema_named(full_name: str) -> Schema | None:
-    """The schema called, say, `aten::add.Tensor` or `aten::relu.default`."""
+    """The schema called, say, `aten::add.Tensor` or `aten::relu.default`, or the one with this `schema_key`."""
+    if "(" in full_name:
+        return _parsed(full_name)
     return next((schema for schema in overloads(full_name.partition(".")[0]) if schema.full_name == full_name), None)
+
+
+@cache
+def schema_key(schema: Schema) -> str:
+    """How an edit names a schema. One that the table lacks, as a custom operator's, is spelled out with its tags."""
+    is_listed = schema_named(schema.full_name) is schema
+    return schema.full_name if is_listed else f"{schema.text}\t{' '.join(sorted(schema.tags))}"
 
 
 def accepts(formal: Type, actual: Type, bindings: Bindings) -> bool:

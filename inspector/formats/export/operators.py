@@ -11,7 +11,7 @@ from inspector.ir.schema_table import resolve, result_types, schema_named
 from inspector.ir.types import Type
 
 _RENAMED = {f"aten::sym_{name}": f"aten::{name}" for name in ("size", "numel", "stride", "storage_offset")}
-_ARITHMETIC = {
+ARITHMETIC = {
     **{name: f"aten::{name}" for name in ("add", "sub", "mul", "floordiv", "pow", "neg", "floor", "ceil")},
     **{name: f"aten::{name}" for name in ("eq", "ne", "lt", "le", "gt", "ge", "sqrt", "round")},
     **{name: f"aten::__{name}__" for name in ("and", "or", "not", "xor", "lshift", "rshift")},
@@ -33,11 +33,9 @@ def add_operator(frame: Frame, node: Json) -> None:
         node = {"target": target, "inputs": arguments, "outputs": node["outputs"][1:]}
     if not target.startswith("torch.ops.") and _add_arithmetic(frame, node):
         return
-    namespace, name, overload = [*map(identifier, target.removeprefix("torch.ops.").split(".")), "", ""][:3]
-    kind = kind_of(f"{namespace or '_'}::{name or '_'}")
+    kind, schema = _names(target)[0], schema_of(target)
     if kind in STRUCTURAL:
         raise ValueError(f"{target} is not an operator")
-    schema = schema_named(f"{kind}.{overload or 'default'}")
     inputs = _arguments(frame, schema, node["inputs"]) if schema else None
     if inputs is None:
         schema, inputs = None, [frame.value(argument["arg"]) for argument in node["inputs"]]
@@ -55,6 +53,16 @@ def add_operator(frame: Frame, node: Json) -> None:
     )
     for output, value in zip(outputs, made.outputs, strict=True):
         _bind(frame, output, value)
+
+
+def schema_of(target: str) -> Schema | None:
+    """The schema of a target such as `torch.ops.aten.add.Tensor`, if the table has it."""
+    return schema_named(".".join(_names(target)))
+
+
+def _names(target: str) -> tuple[str, str]:
+    namespace, name, overload = [*map(identifier, target.removeprefix("torch.ops.").split(".")), "", ""][:3]
+    return kind_of(f"{namespace or '_'}::{name or '_'}"), overload or "default"
 
 
 def kind_of(name: str) -> str:
@@ -106,7 +114,7 @@ def _bind(frame: Frame, output: Json, value: Value) -> None:
 def _add_arithmetic(frame: Frame, node: Json) -> bool:
     """Python's operators on sizes, such as `_operator.add` and `torch.sym_max`, as TorchScript's on numbers."""
     name = node["target"].rpartition(".")[2].strip("_").removeprefix("sym_")
-    if name not in (*_ARITHMETIC, *_CONVERSIONS, "ite"):
+    if name not in (*ARITHMETIC, *_CONVERSIONS, "ite"):
         return False
     editor = frame.editor
     (output,) = node["outputs"]
@@ -119,8 +127,8 @@ def _add_arithmetic(frame: Frame, node: Json) -> bool:
             editor.set_results(editor.add_block(choice), [value])
         result = choice.output
     else:
-        if not resolve(_ARITHMETIC[name], tuple(value.type for value in inputs)):
+        if not resolve(ARITHMETIC[name], tuple(value.type for value in inputs)):
             return False
-        result = editor.insert(_ARITHMETIC[name], inputs, names=[frame.name_of(output)]).output
+        result = editor.insert(ARITHMETIC[name], inputs, names=[frame.name_of(output)]).output
     frame.bind(output, frame.converted(result, frame.type_of(output)))
     return True

@@ -7,6 +7,7 @@ from inspector.ir import edits
 from inspector.ir.edits import BlockSpec, Edit, ValueSpec
 from inspector.ir.graph import Block, Graph, Node, Value
 from inspector.ir.program import Program
+from inspector.ir.schema_table import schema_key
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import Forker
 
@@ -30,7 +31,7 @@ def _block_edits(block: Block) -> Iterator[Edit]:
 
 def creation(node: Node, before: int) -> edits.CreateNode:
     """The edit that makes this node, without its blocks."""
-    schema = node.schema.full_name if node.schema else None
+    schema = schema_key(node.schema) if node.schema else None
     inputs, outputs = tuple(value.id for value in node.inputs), tuple(map(value_spec, node.outputs))
     return edits.CreateNode(node.id, before, node.kind, schema, node.attributes, node.origin, inputs, outputs)
 
