@@ -91,10 +91,13 @@ class Shapes(ForwardAnalysis):
             owner, name = self.aliases.stored_object(node.inputs[0]), node.attributes["name"]
             is_fixed = owner is not None and name in owner.slots and not self.aliases.assigner(node)
             return [describe(owner.slots[name]) if owner and is_fixed else UNKNOWN]
-        facts = transfer(node, inputs)
+        facts = self.apply_rule(node, inputs)
         if self._autocast:
             return [TensorType(None, fact.sizes) if isinstance(fact, TensorType) else UNKNOWN for fact in facts]
         return facts
+
+    def apply_rule(self, node: Node, inputs: Facts) -> Facts:
+        return transfer(node, inputs)
 
     def region(self, node: Node) -> Facts | None:
         casts = node.kind == "prim::Autocast" and bool(node.attributes["enabled"])

@@ -13,6 +13,7 @@ from inspector.analysis.device_facts import Certainty
 from inspector.analysis.devices import Devices
 from inspector.analysis.liveness import Liveness
 from inspector.analysis.shapes import Shapes
+from inspector.analysis.symbolic import SymbolicShapes
 from inspector.ir.copying import flatten
 from inspector.ir.graph import Node, Site
 from inspector.ir.program import Program
@@ -46,6 +47,10 @@ class Survey:
     @cached_property
     def shapes(self) -> Shapes:
         return Shapes(self.aliases, self.argument_types)
+
+    @cached_property
+    def symbolic(self) -> SymbolicShapes:
+        return SymbolicShapes(self.shapes, self.argument_types)
 
     @cached_property
     def devices(self) -> Devices:

@@ -17,6 +17,8 @@ from inspector.ir import types
 from inspector.ir.editor import Editor
 from inspector.ir.graph import Value
 from inspector.ir.program import Program
+from inspector.ir.size_constraints import symbol_values
+from inspector.ir.sizes import Expression, Symbol, symbols_of
 from inspector.ir.tensor import Tensor
 
 Report = dict[str, Any]
@@ -77,6 +79,8 @@ def _report(survey: Survey, results: Sequence[Any] | None, raised: str | None) -
     ]
     return {
         "outputs": [_output(survey, value) for value in outputs],
+        "symbols": _symbols(survey),
+        "guards": list(map(str, survey.flat.program.guards)),
         "pairs": [
             {"a": a, "b": b, "may_alias": survey.aliases.may_alias(outputs[a], outputs[b])}
             | {"must_alias": survey.aliases.must_alias(outputs[a], outputs[b])}
@@ -91,14 +95,27 @@ def _report(survey: Survey, results: Sequence[Any] | None, raised: str | None) -
 def _output(survey: Survey, value: Value) -> Report:
     where, fact = survey.devices.of(value), survey.shapes.of(value)
     tensor = fact if isinstance(fact, types.TensorType) else None
+    shape = survey.symbolic.shape(value)
     return {
         "name": value.name,
         "type": (tensor and fact_text(tensor)) or str(types.unshaped(value.type)),
+        "symbolic_shape": shape and [str(size) if isinstance(size, Expression) else size for size in shape],
         "dtype": tensor and tensor.dtype and str(tensor.dtype),
         "shape": tensor and tensor.sizes,
         "device": where.device and str(where.device),
         "certainty": where.certainty.value,
         "devices": sorted(map(str, where.devices)),
+    }
+
+
+def _symbols(survey: Survey) -> Report:
+    """Each symbol of the arguments and the outputs, with its range and its value in the sample."""
+    program = survey.flat.program
+    shapes = [survey.symbolic.shape(value) or () for value in (*program.arguments, *program.graph.results)]
+    sample = symbol_values(program, survey.argument_types) if survey.argument_types else {}
+    return {
+        symbol.name: {"min": symbol.low, "max": symbol.high, "sample": sample.get(symbol.name)}
+        for symbol in symbols_of(size for shape in shapes for size in shape)
     }
 
 
@@ -133,10 +150,22 @@ def _print(report: Report) -> None:
         overlap = (row["overlap"] or "-").replace("_", " ")
         return [names[row["a"]], names[row["b"]], alias, overlap, answers[row["shares_memory"]]]
 
+    def type_(output: Report) -> str:
+        shape = output["symbolic_shape"] or ()
+        spelled = ", ".join("?" if size is None else str(size) for size in shape)
+        is_symbolic = any(isinstance(size, str) for size in shape)
+        return f"{output['type']}, in general [{spelled}]" if is_symbolic else str(output["type"])
+
+    def symbol(name: str, row: Report) -> list[str]:
+        sample = "-" if row["sample"] is None else str(row["sample"])
+        return [name, Symbol(name, row["min"], row["max"]).range_text, sample]
+
     outputs = zip(names, report["outputs"], strict=True)
     _table(
-        ("Output", "Type", "Device (simulated)"), ((name, output["type"], device(output)) for name, output in outputs)
+        ("Output", "Type", "Device (simulated)"), ((name, type_(output), device(output)) for name, output in outputs)
     )
+    _table(("Symbol", "Range", "In the sample"), (symbol(*each) for each in report["symbols"].items()))
+    _table(("Guard",), ([guard] for guard in report["guards"]))
     _table(("Output", "and", "Alias", "Overlap", "Share bytes"), map(pair, report["pairs"]))
     _table(
         ("Alias set", "Values"),

@@ -16,6 +16,7 @@ from inspector.ir.device import Device
 from inspector.ir.dtypes import DType
 from inspector.ir.graph import Value
 from inspector.ir.program import Program
+from inspector.ir.size_constraints import violation
 from inspector.ir.tensor import Tensor, format_sizes, is_dense
 from inspector.ir.types import TensorType, Type
 
@@ -99,6 +100,7 @@ def choose_inputs(program: Program, model_path: Path | None, spec: InputSpec) ->
             value = generator.argument(argument, known[index], wish, saved[index] if saved else None)
             generated.append(_name(argument))
         values.append(_placed(_admitted(value, argument), argument, wish))
+    _require_sizes(program, values)
     if generated:
         random = f"random with seed {spec.seed}"
         source = random if len(generated) == len(values) else f"{source}, but {', '.join(generated)} {random}"
@@ -120,7 +122,13 @@ def argument_types(program: Program, model_path: Path | None, spec: InputSpec) -
                 options[index] = tensor = TensorType(wish.dtype or option.dtype, sizes, device)
                 _require_admitted(argument, declared, tensor, "the program")
         found.append(types.union(options))
+    _require_sizes(program, found)
     return found
+
+
+def _require_sizes(program: Program, arguments: Sequence[Any]) -> None:
+    if reason := violation(program, arguments):
+        raise InspectorError(reason)
 
 
 def _wishes(program: Program, spec: InputSpec) -> list[TensorType]:
@@ -209,7 +217,7 @@ def _require_admitted(argument: Value, wanted: TensorType, given: TensorType, wh
     if wanted.rank != given.rank or any(a != b for a, b in pairs if None not in (a, b)):
         raise InspectorError(
             f"the input {_name(argument)} has the shape {format_sizes(given.sizes)}, "
-            f"but {who} declares the shape {format_sizes(wanted.sizes)}"
+            f"but {who} declares the shape {format_sizes(wanted.shape or ())}"
         )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from inspector.ir.graph import Graph, Node, Value
+from inspector.ir.sizes import Expression
 from inspector.ir.types import ClassType, Type
 from inspector.ir.values import Object, walk
 
@@ -36,6 +37,8 @@ class Program:
     """The module whose method the entry is; None for a bare function."""
     samples: list[Any] | None = None
     """Arguments that were saved with the program."""
+    guards: tuple[Expression, ...] = ()
+    """Comparisons of the arguments' symbolic sizes that must hold, or the graph may not mean what its source did."""
     sources: dict[str, str] = field(default_factory=dict)
     """The text of the files that source locations name, where it is known."""
     notices: list[str] = field(default_factory=list)

@@ -14,6 +14,7 @@ from inspector import limits
 from inspector.errors import CannotRunError
 from inspector.ir.device import CPU, Device
 from inspector.ir.dtypes import DType
+from inspector.ir.sizes import Size, bracketed, symbols_of
 
 Array = NDArray[Any]
 
@@ -160,9 +161,10 @@ class Tensor:
         return f"Tensor({self.dtype}, {format_sizes(self.sizes)}, {self.device})"
 
 
-def format_sizes(sizes: Sequence[int | None]) -> str:
-    """`1x3x8x8`, as `--shapes` takes it."""
-    return "x".join("?" if size is None else str(size) for size in sizes) or "scalar"
+def format_sizes(sizes: Sequence[Size | None]) -> str:
+    """`1x3x8x8`, as `--shapes` takes it. A name would run into an `x`, so with symbols it is `s77×(s0 + 1)×24`."""
+    sign = "×" if symbols_of(sizes) else "x"
+    return sign.join("?" if size is None else bracketed(size) for size in sizes) or "scalar"
 
 
 def contiguous_strides(sizes: Sequence[int]) -> tuple[int, ...]:

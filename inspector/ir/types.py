@@ -10,6 +10,7 @@ from typing import Any
 
 from inspector.ir.device import Device
 from inspector.ir.dtypes import DType
+from inspector.ir.sizes import Expression, Shape
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import EnumMember, Object
 
@@ -31,13 +32,35 @@ class Primitive(Type):
 
 @dataclass(frozen=True, slots=True)
 class TensorType(Type):
-    """What is known of a tensor. `None` means not known, for a field as for a single size."""
+    """What is known of a tensor. `None` means not known, for a field as for a single size.
+
+    `sizes` has the fixed sizes alone, which is all that most code needs. `shape` has the symbolic ones too.
+    """
 
     dtype: DType | None = None
     sizes: Sizes | None = None
     device: Device | None = None
     strides: Sizes | None = None
     requires_grad: bool | None = None
+    expressions: tuple[Expression | None, ...] = ()
+    """One for each size if any is symbolic, else none. `TensorType.of` fills it."""
+
+    @staticmethod
+    def of(dtype: DType | None, shape: Shape | None, **details: Any) -> TensorType:
+        """A type whose sizes may be expressions."""
+        if shape is None:
+            return TensorType(dtype, None, **details)
+        sizes = tuple(size if isinstance(size, int) else None for size in shape)
+        expressions = tuple(size if isinstance(size, Expression) else None for size in shape)
+        return TensorType(dtype, sizes, expressions=expressions if any(expressions) else (), **details)
+
+    @property
+    def shape(self) -> Shape | None:
+        if self.sizes is None or len(self.expressions) != len(self.sizes):
+            return self.sizes
+        return tuple(
+            expression if size is None else size for size, expression in zip(self.sizes, self.expressions, strict=True)
+        )
 
     @property
     def rank(self) -> int | None:
@@ -194,6 +217,11 @@ def with_parts(type_: Type, inner: Iterable[Type]) -> Type:
         case UnionType():
             return union(inner)
     return type_
+
+
+def tensors_in(type_: Type) -> list[TensorType]:
+    """The tensor types at every depth, in order."""
+    return [type_] if isinstance(type_, TensorType) else [each for part in parts(type_) for each in tensors_in(part)]
 
 
 def unshaped(type_: Type) -> Type:

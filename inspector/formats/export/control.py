@@ -64,7 +64,7 @@ class Translator:
     def _inline(self, graph: Json, arguments: Sequence[Value]) -> list[Value]:
         if self._depth >= limits.NESTING:
             raise InspectorError(f"blocks are nested more than {limits.NESTING} levels deep")
-        frame = Frame(graph, self.editor, self.frame.constant)
+        frame = Frame(graph, self.editor, self.frame.constant, self.frame.symbols)
         for declaration, value in zip(graph["inputs"], arguments, strict=True):
             frame.bind(declaration, value)
         Translator(frame, self._origins, self._depth + 1).translate()

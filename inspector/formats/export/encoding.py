@@ -7,7 +7,6 @@ from typing import Any
 from inspector.formats.pickle_globals import saved_device
 from inspector.ir.device import Device
 from inspector.ir.dtypes import DType
-from inspector.ir.types import TensorType
 
 Json = Any
 
@@ -16,7 +15,6 @@ _DTYPES = {code + 1: code for code in range(12)} | {13: DType.BFLOAT16.code}
 _DTYPES |= {28: 27, 29: 24, 30: 23, 31: 26, 32: 25, 33: 44, 34: 28, 35: 29}
 _MEMORY_FORMATS = {1: 0, 2: 2, 3: 3, 4: 1}
 _LAYOUTS = {7: 0, 1: 1, 2: 2, 6: 3, 3: 4, 4: 5, 5: 6}
-_FIXED_SIZE = re.compile(r"Integer\(([0-9]{1,18})\)")
 
 
 def tagged(union: Json) -> tuple[str, Json]:
@@ -44,23 +42,6 @@ def dtype_of(code: int) -> DType | None:
 def device_of(device: Json) -> Device:
     index = device.get("index")
     return saved_device(device["type"] if index is None else f"{device['type']}:{index}")
-
-
-def size_of(size: Json) -> int | None:
-    """A symbolic size is unknown: its expression is never evaluated, and its hint holds for the sample alone."""
-    tag, content = tagged(size)
-    if tag == "as_int":
-        return int(exactly(int, content))
-    fixed = _FIXED_SIZE.fullmatch(content["expr_str"])
-    return int(fixed[1]) if fixed else None
-
-
-def tensor_type(meta: Json) -> TensorType:
-    """Strides and devices are left out, as the program also runs with others."""
-    sizes = tuple(map(size_of, meta["sizes"]))
-    if any(size and not 0 < size < 1 << 63 for size in sizes):
-        raise ValueError(f"a tensor has the sizes {list(sizes)}")
-    return TensorType(dtype_of(meta["dtype"]), sizes)
 
 
 LITERALS: dict[str, Callable[[Json], Any]] = {

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from inspector.formats.export.encoding import LITERALS, Json, elements, identifier, tensor_type, unwrapped
+from inspector.formats.export.encoding import LITERALS, Json, elements, identifier, unwrapped
+from inspector.formats.export.symbols import Symbols
 from inspector.ir import types
 from inspector.ir.editor import Editor
 from inspector.ir.graph import Block, Origin, Value
@@ -36,8 +37,8 @@ class Constants:
 class Frame:
     """The names of one graph. A subgraph has its own, and may use the outer ones for other things."""
 
-    def __init__(self, graph: Json, editor: Editor, constant: Constants) -> None:
-        self.graph, self.editor, self.constant = graph, editor, constant
+    def __init__(self, graph: Json, editor: Editor, constant: Constants, symbols: Symbols) -> None:
+        self.graph, self.editor, self.constant, self.symbols = graph, editor, constant, symbols
         self._values: dict[str, Value | Callable[[], Value]] = {}
 
     def bind(self, declaration: Json, value: Value | Callable[[], Value]) -> None:
@@ -57,7 +58,7 @@ class Frame:
         if tag != "as_tensor":
             return _NAMED_TYPES.get(tag, types.ANY)
         meta = self.graph["tensor_values"].get(content["name"])
-        return tensor_type(meta) if meta else types.TENSOR
+        return self.symbols.tensor_type(meta) if meta else types.TENSOR
 
     def value(self, argument: Json, wanted: Type = types.ANY, length: int | None = None) -> Value:
         """An argument in the form that a schema's type and list length ask for."""

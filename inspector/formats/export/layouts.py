@@ -7,7 +7,8 @@ from typing import Any
 
 from inspector.errors import InspectorError
 from inspector.formats.archive import Archive
-from inspector.formats.export.encoding import Json, device_of, dtype_of, size_of
+from inspector.formats.export.encoding import Json, device_of, dtype_of
+from inspector.formats.export.symbols import Symbols
 from inspector.formats.pickle_globals import SavedStorage, checked_tensor
 from inspector.formats.pickles import read_pickle
 from inspector.ir.tensor import Tensor
@@ -72,6 +73,7 @@ class Package:
             value = self._saved(entry)
             return value if isinstance(value, Tensor) else None
         saved = SavedStorage(self.archive.storage(entry, dtype), dtype, device_of(meta["device"]))
+        size_of = Symbols({}).size
         sizes, strides = ([size_of(size) for size in meta[key]] for key in ("sizes", "strides"))
         return checked_tensor(saved, size_of(meta["storage_offset"]), sizes, strides)
 

@@ -13,6 +13,7 @@ from inspector.formats.export.frames import Constants, Frame
 from inspector.formats.export.layouts import Package, open_package
 from inspector.formats.export.modules import module_tree
 from inspector.formats.export.origins import Origins, class_names
+from inspector.formats.export.symbols import Symbols
 from inspector.formats.pickles import ForeignGlobalError
 from inspector.ir import types
 from inspector.ir.editor import Editor
@@ -57,7 +58,8 @@ class _Reader:
         fixed = [spec for role, spec in self.inputs if role == "constant_input"]
         self.editor = Editor(self.program)
         self.graph = self.editor.new_function(self.program.entry, {identifier(s["name"]): _fixed(s) for s in fixed})
-        self.frame = Frame(self.module["graph"], self.editor, Constants(self.editor, self.graph.block))
+        constants = Constants(self.editor, self.graph.block)
+        self.frame = Frame(self.module["graph"], self.editor, constants, Symbols(package.program))
         receiver = self.editor.add_parameter(self.graph.block, types.type_of(self.root), "self")
         self.modules: dict[str, tuple[Object, Value]] = {"": (self.root, receiver)}
 
@@ -65,6 +67,7 @@ class _Reader:
         signature = self.module["module_call_graph"][0]["signature"]
         for declaration, (role, spec) in zip(self.frame.graph["inputs"], self.inputs, strict=True):
             self._add_input(declaration, role, spec)
+        self.program.guards = self.frame.symbols.guards(self.program.arguments)
         origins = Origins()
         Translator(self.frame, origins).translate()
         self.program.sources = origins.sources()

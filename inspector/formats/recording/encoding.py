@@ -13,13 +13,15 @@ import numpy as np
 
 from inspector.errors import InspectorError
 from inspector.formats.recording.paths import ShortPaths
+from inspector.formats.recording.symbolic import decode_size, encode_size, with_expressions
 from inspector.formats.recording.vocabulary import VOCABULARY, Record
 from inspector.ir.dtypes import DType
 from inspector.ir.graph import SourceLocation
 from inspector.ir.scanner import Scanner
+from inspector.ir.sizes import Expression
 from inspector.ir.tensor import Array, PerChannel, Storage, Tensor
 from inspector.ir.type_parser import TypeParser
-from inspector.ir.types import Type
+from inspector.ir.types import Type, tensors_in
 from inspector.ir.values import Object
 
 _OBJECT = Record("object", Object, "class_name id")
@@ -63,6 +65,10 @@ class Encoder:
                 return {"set": [self(item) for item in sorted(value)]}
             case Mapping():
                 return {"dict": [[self(key), self(item)] for key, item in value.items()]}
+            case Expression():
+                return {"size": encode_size(value)}
+            case Type() if any(tensor.expressions for tensor in tensors_in(value)):
+                return {"symbolic-type": [str(value), *(self(tensor.expressions) for tensor in tensors_in(value))]}
             case Type():
                 return {"type": str(value)}
             case np.generic():
@@ -121,6 +127,10 @@ class Decoder:
                 if body not in self._types:
                     self._types[body] = TypeParser(Scanner(body)).parse()
                 return self._types[body]
+            case "symbolic-type":
+                return with_expressions(self._leaf("type", body[0]), map(self, body[1:]))
+            case "size":
+                return decode_size(*body)
             case "float":
                 return float(body)
             case "complex":

@@ -26,6 +26,7 @@ from inspector.ir import edits
 from inspector.ir.journal import Journal, PassRun, Step
 from inspector.ir.printer import print_graph
 from inspector.ir.program import ClassDefinition, Program
+from inspector.ir.sizes import Expression
 from inspector.ir.tensor import Array
 from inspector.ir.values import Object
 from inspector.ir.verifier import verify
@@ -41,6 +42,7 @@ _SECTIONS: dict[str, Any] = {
     "classes": dict[str, ClassDefinition],
     "root": Object | None,
     "samples": list[Any] | None,
+    "guards": tuple[Expression, ...],
     "sources": dict[str, str],
     "notices": list[str],
     "graphs": tuple[edits.Edit, ...],
@@ -56,6 +58,8 @@ _SECTIONS: dict[str, Any] = {
     "results": dict[str, Any],
 }
 """The keys of the contents beside `table` and `view`, and what each must hold."""
+_ADDED_SECTIONS: dict[str, Any] = {"guards": []}
+"""Those that version 1 lacks, with the JSON that stands in for each."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +119,7 @@ def _sections(recording: Recording, paths: ShortPaths) -> dict[str, Any]:
         "classes": program.classes,
         "root": program.root,
         "samples": program.samples,
+        "guards": program.guards,
         "sources": {paths(name): text for name, text in program.sources.items()},
         "notices": [paths.within(notice) for notice in program.notices],
         "graphs": tuple(construction(program.functions.values())),
@@ -157,7 +162,7 @@ def read_recording(archive: Archive) -> Recording:
     """Its journal stands at position 0."""
     try:
         _require_known_version(json.loads(archive.read(MANIFEST)))
-        data = json.loads(archive.read(CONTENTS))
+        data = _ADDED_SECTIONS | json.loads(archive.read(CONTENTS))
         decode = Decoder(data["table"], lambda digest: np.frombuffer(archive.view(f"storages/{digest}"), np.uint8))
         parts = {name: decode(data[name]) for name in _SECTIONS}
         for name, annotation in _SECTIONS.items():
@@ -183,7 +188,7 @@ def _require_known_version(manifest: dict[str, Any]) -> None:
 
 def _journal(parts: dict[str, Any]) -> Journal:
     program = Program(classes=parts["classes"], entry=parts["entry"], samples=parts["samples"])
-    program.sources, program.notices = parts["sources"], parts["notices"]
+    program.sources, program.notices, program.guards = parts["sources"], parts["notices"], parts["guards"]
     for edit in (edits.SetRoot(None, parts["root"]), *parts["graphs"]):
         edit.apply(program)
     if flaw := verify(program):
