@@ -3,13 +3,24 @@
 from pathlib import Path
 
 import torch
+import torch._inductor.inductor_prims  # registers Inductor's own prims
+import torch._prims.rng_prims
 import torch.ao.quantization.fx._decomposed  # registers the quantized_decomposed operators
 
 NAMESPACES = {"aten", "prim", "quantized", "_quantized", "quantized_decomposed", "profiler", "mkldnn", "onednn"}
+NAMESPACES |= {"prims", "rngprims", "inductor", "mkl", "mkldnn_prepacked"}
 TAGS = ("core", "pointwise", "inplace_view", "nondeterministic_seeded")
+ONLY_VIEWS = {"prims::as_strided"}
+"""PyTorch annotates these as writing, but they only make a view."""
+MISSING_TAGS = {
+    "prims::resize": "inplace_view",
+    **dict.fromkeys(("prims::normal", "prims::uniform"), "nondeterministic_seeded"),
+}
 
 
 def tags_of(schema: torch.FunctionSchema) -> list[str]:
+    if schema.name in MISSING_TAGS:
+        return [MISSING_TAGS[schema.name]]
     namespace, name = schema.name.split("::")
     try:
         operator = getattr(getattr(getattr(torch.ops, namespace), name), schema.overload_name or "default")
@@ -26,7 +37,8 @@ def table() -> str:
     for name in names:
         if name.split("::")[0] in NAMESPACES:
             for schema in torch._C._jit_get_schemas_for_operator(name):
-                lines.append(f"{schema}\t{' '.join(tags_of(schema))}".rstrip())
+                text = str(schema).replace("(a!)", "(a)") if name in ONLY_VIEWS else str(schema)
+                lines.append(f"{text}\t{' '.join(tags_of(schema))}".rstrip())
     return "\n".join(lines) + "\n"
 
 

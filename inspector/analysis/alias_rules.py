@@ -13,6 +13,7 @@ from typing import Any
 from inspector.analysis import effects
 from inspector.analysis.points_to import Cell, Location, Solver, Source
 from inspector.ir import types
+from inspector.ir.families import CONSTRUCTORS
 from inspector.ir.graph import REGIONS, Node, Value
 from inspector.ir.program import Program
 from inspector.ir.schema import WILDCARD, Schema
@@ -153,7 +154,7 @@ class AliasRules:
         if kind == "prim::Constant":
             if any(may_be(node.output.type)):
                 solver.flow(self._stored_cell(node.output.constant), self.cell(node.output))
-        elif kind.endswith("Construct") or kind == "prim::CreateObject":
+        elif kind in CONSTRUCTORS or kind == "prim::CreateObject":
             has_fields = kind in ("prim::TupleConstruct", "prim::CreateObject")
             if container := self._fresh_container(node.output, has_fields):
                 for index, value in enumerate(inputs):

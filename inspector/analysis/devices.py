@@ -24,6 +24,7 @@ from inspector.analysis.points_to import Location, Source
 from inspector.analysis.shapes import Shapes
 from inspector.ir import types
 from inspector.ir.device import CPU, MKLDNN, Device
+from inspector.ir.families import UNPACKERS
 from inspector.ir.graph import Node, Value
 from inspector.ir.schema import Schema
 from inspector.ir.types import TensorType, Type
@@ -129,7 +130,7 @@ class Devices(ForwardAnalysis):
     def _by_placement(self, node: Node, rule: Placement) -> tuple[Whereabouts, Cause]:
         if rule in FIXED_DEVICES:
             return on(FIXED_DEVICES[rule]), Cause(rule.value)
-        if rule in (Placement.COMMON, Placement.ANYWHERE):
+        if rule in (Placement.COMMON, Placement.POINTWISE, Placement.ANYWHERE):
             where, reason, deciding = common_device(self._operands(node))
             return where, Cause(reason, [operand.value for operand in deciding])
         if rule is Placement.EACH:
@@ -182,7 +183,7 @@ class Devices(ForwardAnalysis):
             return [on(named) if isinstance(named, Device) else ANYWHERE]
         held = inputs[0] if inputs else NOWHERE
         if isinstance(held, list | tuple):
-            if kind.endswith("Unpack") and len(held) == len(node.outputs):
+            if kind in UNPACKERS and len(held) == len(node.outputs):
                 return list(held)
             index = self.shapes.at(node, 1) if kind in ("prim::TupleIndex", "aten::__getitem__") else None
             if isinstance(index, int) and -len(held) <= index < len(held):

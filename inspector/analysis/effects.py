@@ -22,8 +22,9 @@ _HIDDEN_ALIASING = _aten(
     "dropout feature_dropout alpha_dropout feature_alpha_dropout type_as einsum broadcast_tensors meshgrid "
     "atleast_1d atleast_2d atleast_3d sum_to_size to_dense to_mkldnn dequantize cartesian_prod conj_physical "
     "_unsafe_view unsafe_chunk unsafe_split unsafe_split_with_sizes as_tensor lift data diff "
-    "_saturate_weight_to_fp16 _pack_padded_sequence resolve_conj resolve_neg"
-)
+    "_saturate_weight_to_fp16 _pack_padded_sequence resolve_conj resolve_neg "
+    "flatten_dense_tensors unflatten_dense_tensors"
+) | {"prims::device_put", "inductor::_reinterpret_tensor"}
 
 # In PyTorch these make one tensor use another's storage, which no annotation can say.
 _REBINDING = _aten("set_ set_data")

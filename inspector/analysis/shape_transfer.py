@@ -11,7 +11,7 @@ from inspector.ir import types
 from inspector.ir.graph import Node, Value
 from inspector.ir.schema import Schema
 from inspector.runtime.context import Context
-from inspector.runtime.interpreter import evaluate
+from inspector.runtime.executor import NUMPY
 from inspector.runtime.operators import operator_for
 from inspector.runtime.unknown import UNKNOWN, Undecided
 
@@ -43,7 +43,7 @@ def _transfer(node: Node, inputs: Facts) -> Facts | None:
     if overload == "aten::__getitem__.t" and inputs[1] is UNKNOWN:
         return [_any_element(inputs[0])]
     if node.kind in _REARRANGING or overload in _REARRANGING_OVERLOADS:
-        return list(evaluate(node, inputs, _CONTEXT))
+        return list(NUMPY.evaluate(node, inputs, _CONTEXT))
     if node.kind in ("aten::__is__", "aten::__isnot__"):
         return _compare_with_none(node, inputs)
     operator = node.schema and operator_for(node.schema)
@@ -51,7 +51,7 @@ def _transfer(node: Node, inputs: Facts) -> Facts | None:
         return None
     if operator.is_builtin:
         is_computable = effects.is_pure(node) and all(map(is_known, inputs))
-        return list(map(describe, evaluate(node, inputs, _CONTEXT))) if is_computable else None
+        return list(map(describe, NUMPY.evaluate(node, inputs, _CONTEXT))) if is_computable else None
     targets = [effects.certain_base(value) for value in node.outputs] if operator.schema.is_mutable else []
     if targets and all(targets):
         # If the operator can change its target's sizes, they were never taken as known.

@@ -16,14 +16,16 @@ from inspector.debug.numerics import measures
 from inspector.debug.verdicts import Progress
 from inspector.formats.inputs import Inputs
 from inspector.ir.device import CPU, Device
+from inspector.ir.families import Family, family_of
 from inspector.ir.graph import Node, Site, Value
 from inspector.ir.journal import Journal
 from inspector.ir.program import Program
 from inspector.ir.tensor import PerTensor, Tensor
 from inspector.ir.values import Forker, tensors_in
 from inspector.runtime.context import Context
+from inspector.runtime.executor import Executor, operator_name
 from inspector.runtime.interpreter import Interpreter
-from inspector.runtime.runnable import operator_name, require_runnable
+from inspector.runtime.runnable import require_runnable
 from inspector.runtime.running import RunSettings, leaves
 from inspector.runtime.structure import Results
 
@@ -39,8 +41,8 @@ class _Skip(Exception):
 
 def check_kernels(journal: Journal, inputs: Inputs, settings: RunSettings, progress: Progress) -> KernelCheck:
     """On the program as it stands. The worst come first."""
-    require_runnable(journal.program)
-    checker = _Checker(journal.program, Context(settings.engine, settings.seed), progress)
+    require_runnable(journal.program, settings.executor)
+    checker = _Checker(journal.program, settings.context(), settings.executor, progress)
     with _engine(settings.engine), torch.no_grad(), torch.random.fork_rng(devices=[]):
         checker.call(Forker()(list(inputs.values)))
     results = sorted(checker.results.values(), key=lambda r: (not r.problem, not r.compared, -r.error, r.operator))
@@ -60,8 +62,8 @@ def _engine(name: str) -> Iterator[None]:
 class _Checker(Interpreter):
     """A hook would see a node's arguments only after the node has written to them."""
 
-    def __init__(self, program: Program, context: Context, progress: Progress) -> None:
-        super().__init__(program, context)
+    def __init__(self, program: Program, context: Context, executor: Executor, progress: Progress) -> None:
+        super().__init__(program, context, executor=executor)
         self.results: dict[str, KernelResult] = {}
         self._runs, self._progress = Counter[Site](), progress
 
@@ -100,7 +102,7 @@ def _compare(node: Node, before: Sequence[Any], after: Sequence[Any], results: R
     operator, exchange = their_operator(node.schema), Exchange()
     if operator is None:
         raise _Skip("this PyTorch lacks it")
-    if "empty" in node.kind or "resize" in node.kind:
+    if family_of(node.kind) is Family.UNINITIALIZED:
         raise _Skip("its contents are undefined")
     if not tensors_in(list(results)) and any(tensor.device != CPU for tensor in tensors_in(list(before))):
         raise _Skip("its device is simulated")

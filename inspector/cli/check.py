@@ -116,7 +116,7 @@ def check_request(arguments: Namespace, progress: Progress) -> Checked:
         opened = Opened(replace(opened.request, entry=entry))
         opened.notices.append(f"Checked from dump {entry} on, as the earlier ones call code that is not in the log.")
     request = opened.request = replace(opened.request, passes=opened.request.pipeline)
-    require_runnable(opened.program)
+    require_runnable(opened.program, opened.request.settings.executor)
     inputs = opened.inputs()  # They are chosen before a pass can write to the arguments' types.
     progress("Running the passes", 0, 1)
     opened.run_to_step()

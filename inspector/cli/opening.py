@@ -15,7 +15,7 @@ from inspector.runtime.runnable import require_runnable
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.request import Request
-from inspector.workspace.plugins.loading import use_kernels
+from inspector.workspace.plugins.loading import with_kernels
 from inspector.workspace.plugins.watching import earlier_deaths
 
 
@@ -25,7 +25,7 @@ class Opened(Investigation):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self.notices = list(self.program.notices)
-        use_kernels(request.plugins)
+        self.request = with_kernels(self.request)
 
     def run_passes(self, passes: Sequence[str], listen: Listener | None = None, stop: int | None = None) -> None:
         """If a plugin's pass ended an earlier try at this command, the passes now end just before, in a failed step."""
@@ -42,7 +42,7 @@ class Opened(Investigation):
         stage = super().read_stage(path)
         self.notices += [notice for notice in stage.notices if notice not in self.notices]
         with reading(path):
-            require_runnable(stage)
+            require_runnable(stage, self.request.settings.executor)
         return stage
 
     def run_to_step(self, to_the_end: bool = False) -> None:

@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> int:
     opened = Opened(request)
     opened.run_to_step()
     # What cannot run at all is said before inputs are asked for.
-    require_runnable(opened.program)
+    require_runnable(opened.program, opened.request.settings.executor)
     inputs = opened.inputs()
     result = running.run(opened.program, inputs.values, opened.request.settings)
     if arguments.output:

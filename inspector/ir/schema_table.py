@@ -25,12 +25,24 @@ _TORCHVISION = [
     "torchvision::roi_align(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, "
     "SymInt pooled_width, int sampling_ratio, bool aligned) -> Tensor",
 ]
+# PyTorch has these only where it is built with XNNPACK.
+_CLAMP, _XNNPACK_CLASS = "Scalar? output_min=None, Scalar? output_max=None", "__torch__.torch.classes.xnnpack"
+_XNNPACK = [
+    f"prepacked::linear_clamp_prepack(Tensor W, Tensor? B=None, {_CLAMP}) -> {_XNNPACK_CLASS}.LinearOpContext",
+    f"prepacked::linear_clamp_run(Tensor X, {_XNNPACK_CLASS}.LinearOpContext W_prepack) -> Tensor Y",
+    "prepacked::conv2d_clamp_prepack(Tensor W, Tensor? B, int[2] stride, int[2] padding, int[2] dilation, "
+    f"int groups, {_CLAMP}) -> {_XNNPACK_CLASS}.Conv2dOpContext",
+    f"prepacked::conv2d_clamp_run(Tensor X, {_XNNPACK_CLASS}.Conv2dOpContext W_prepack) -> Tensor Y",
+    "prepacked::conv2d_transpose_clamp_prepack(Tensor W, Tensor? B, int[2] stride, int[2] padding, "
+    f"int[2] output_padding, int[2] dilation, int groups, {_CLAMP}) -> {_XNNPACK_CLASS}.TransposeConv2dOpContext",
+    f"prepacked::conv2d_transpose_clamp_run(Tensor X, {_XNNPACK_CLASS}.TransposeConv2dOpContext W_prepack) -> Tensor Y",
+]
 
 
 @cache
 def _lines() -> dict[str, list[str]]:
     by_name: dict[str, list[str]] = {}
-    for line in (RESOURCES / "schemas.tsv").read_text(encoding="utf-8").splitlines() + _OWN + _TORCHVISION:
+    for line in (RESOURCES / "schemas.tsv").read_text(encoding="utf-8").splitlines() + _OWN + _TORCHVISION + _XNNPACK:
         if not line.startswith("#"):
             by_name.setdefault(line[: line.index("(")].partition(".")[0], []).append(line)
     return by_name

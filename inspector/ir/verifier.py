@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from inspector.ir import types
+from inspector.ir.families import CONSTRUCTORS
 from inspector.ir.graph import CALLS, REGIONS, Block, Node, Use, Value
 from inspector.ir.program import Program, call_arguments
 from inspector.ir.schema_table import result_types
@@ -160,7 +161,7 @@ def _attribute_flaw(program: Program, node: Node) -> str | None:
 
 
 def _container_flaw(node: Node) -> str | None:
-    match node.kind, (node.outputs[0].type if node.kind.endswith("Construct") else None):
+    match node.kind, (node.outputs[0].type if node.kind in CONSTRUCTORS else None):
         case "prim::ListConstruct", types.ListType(element):
             return _mismatch("elements", node.inputs, [element] * len(node.inputs))
         case "prim::TupleConstruct", types.TupleType(elements):

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from inspector.errors import counted
-from inspector.layout.families import BY_IMPORTANCE, family_of
+from inspector.layout.families import BY_IMPORTANCE, colour_group
 from inspector.layout.items import Item, Kind
 from inspector.layout.wording import Field, fields, formula_of, shortened
 
@@ -57,7 +57,7 @@ def header_of(item: Item) -> Card:
 def main_operator(box: Item) -> Item | None:
     """What a box is mostly about: a convolution before a norm, and that before an activation."""
     operators = [item for item in box.walk() if item.kind is Kind.OPERATOR and item.weight]
-    return min(operators, key=lambda item: BY_IMPORTANCE.index(family_of(_name(item))), default=None)
+    return min(operators, key=lambda item: BY_IMPORTANCE.index(_group(item)), default=None)
 
 
 def _name(operator: Item) -> str:
@@ -65,10 +65,14 @@ def _name(operator: Item) -> str:
     return operator_name(operator.node.kind)
 
 
+def _group(operator: Item) -> str:
+    assert operator.node
+    return colour_group(operator.node.kind)
+
+
 def _operator_card(operator: Item, title: str, caption: str, indent: int) -> Card:
     assert operator.node and operator.frame
-    name = _name(operator)
-    family = family_of(name.rpartition("::")[2]) if operator.weight or "quant" in name else "other"
+    family = _group(operator) if operator.weight or _group(operator) == "quantize" else "other"
     shown = fields(operator.node, operator.frame)
     if not caption and len(shown) == 1 and (formula := formula_of(operator.node, operator.frame)):
         return _card(title, formula, (), family, indent)

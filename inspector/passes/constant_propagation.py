@@ -8,6 +8,7 @@ from inspector.analysis import effects
 from inspector.analysis.explanation import label
 from inspector.errors import RunError
 from inspector.ir import types
+from inspector.ir.families import Family, family_of
 from inspector.ir.graph import NOT_CONSTANT, Node
 from inspector.ir.printer import literal
 from inspector.ir.tensor import Tensor
@@ -15,8 +16,6 @@ from inspector.ir.values import tensors_in
 from inspector.passes.driver import Driver
 from inspector.passes.rules import Applied, Declined, Outcome, Rewrite, rewrite
 from inspector.passes.support import in_autocast, splice_block
-from inspector.runtime.context import Context
-from inspector.runtime.interpreter import evaluate
 
 _LONGEST_SHOWN = 80
 _MOST_NEW_BYTES = 16 << 20
@@ -38,10 +37,10 @@ def fold_constant(node: Node, edit: Rewrite) -> Outcome:
         return None
     if reason := _why_not(node, edit):
         return Declined(reason)
-    arguments = [value.constant for value in node.inputs]
+    arguments, settings = [value.constant for value in node.inputs], edit.options.settings
     try:
         with np.errstate(all="ignore"):
-            results = evaluate(node, arguments, Context(edit.options.settings.engine))
+            results = settings.executor.evaluate(node, arguments, settings.context())
     except RunError as error:
         return Declined(f"{label(node)} cannot be run now: {error}.")
     if _bytes(results) > _bytes(arguments) + _MOST_NEW_BYTES:
@@ -61,7 +60,7 @@ def _in_brief(result: Any) -> str:
 
 
 def _why_not(node: Node, edit: Rewrite) -> str | None:
-    if "dequantize" in node.kind:
+    if family_of(node.kind) is Family.DEQUANTIZE:
         return "Dequantizing now would store the weight as floats again, and hide that it is quantized."
     for value in node.inputs:
         if edit.known(value) is NOT_CONSTANT:

@@ -17,6 +17,8 @@ class Context:
     seed: int = 0
     messages: list[str] = field(default_factory=list)
     """What the program printed, and warnings."""
+    borrowed: dict[str, str] = field(default_factory=dict)
+    """The operators that something other than our kernels has run, each with who ran it."""
 
     @cached_property
     def random(self) -> "np.random.Generator":

@@ -36,11 +36,17 @@ class Declaration:
 
 
 DECLARATIONS: dict[str, list[Declaration]] = {}
+SYNONYMS: dict[str, str] = {}
 
 
 def kernel(*names: str, shape: Function | None = None, device: Placement = Placement.COMMON) -> Callable[[F], F]:
     """Serve the overloads of these operators that take or return tensors."""
     return _declare(names, "tensor", shape, device)
+
+
+def synonym(name: str, other: str) -> None:
+    """Serve an operator with the kernel and the rules of another, which takes the same arguments."""
+    SYNONYMS[name] = other
 
 
 def builtin(*names: str) -> Callable[[F], F]:

@@ -1,4 +1,4 @@
-"""Running a program on the numpy kernels."""
+"""Running a program node by node."""
 
 from __future__ import annotations
 
@@ -17,10 +17,9 @@ from inspector.ir.tensor import Tensor
 from inspector.ir.values import Forker
 from inspector.runtime.autocast import autocast_arguments
 from inspector.runtime.context import Context
+from inspector.runtime.executor import NUMPY, Executor
 from inspector.runtime.layouts import keep_freed_memory
-from inspector.runtime.operators import has_lent_kernel, operator_for, run_lent_kernel
-from inspector.runtime.runnable import operator_name
-from inspector.runtime.structure import STRUCTURE, Results
+from inspector.runtime.structure import Results
 
 Hook = Callable[[Site, Node, Sequence[Any], Results], Results | None]
 """Called after each node with its site, arguments and results; it may return other results to go on with.
@@ -29,35 +28,6 @@ A block's parameter node counts too, with the parameters as its results.
 """
 BeforeHook = Callable[[Site, Node, Sequence[Any]], None]
 """Called before each node, while its arguments are still as it gets them. A block's return node counts too."""
-
-_KERNEL_ERRORS = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
-
-
-def evaluate(node: Node, arguments: Sequence[Any], context: Context) -> Results:
-    """The results of one node that has no blocks and is no call or constant."""
-    try:
-        if node.schema is None:
-            if node.kind not in STRUCTURE and has_lent_kernel(node.kind):
-                return _as_results(node, run_lent_kernel(node.kind, arguments))
-            if node.kind not in STRUCTURE:
-                raise CannotRunError(f"{operator_name(node)} is not known")
-            return STRUCTURE[node.kind](node, arguments)
-        operator = operator_for(node.schema)
-        if operator is None:
-            raise CannotRunError(f"there is no kernel for {operator_name(node)}")
-        result = operator(arguments, context)
-    except _KERNEL_ERRORS as error:
-        raise RunError(str(error) or type(error).__name__) from error
-    if len(node.outputs) == 1 and not node.schema.variadic_results:
-        return (result,)
-    return result if node.outputs else ()
-
-
-def _as_results(node: Node, result: Any) -> Results:
-    results = (result,) if len(node.outputs) == 1 else tuple(result or ())
-    if len(results) != len(node.outputs):
-        raise RunError(f"its kernel gave {len(results)} results for {len(node.outputs)} outputs")
-    return results
 
 
 class Interpreter:
@@ -69,7 +39,9 @@ class Interpreter:
         context: Context | None = None,
         hooks: Sequence[Hook] = (),
         before: BeforeHook | None = None,
+        executor: Executor = NUMPY,
     ) -> None:
+        self.executor = executor
         self.program, self.context, self.hooks, self.before = program, context or Context(), hooks, before
         # Constants pass through the same forker, so a write to one lasts for this instance, as it does in PyTorch.
         self._fork = Forker()
@@ -139,7 +111,7 @@ class Interpreter:
             return self._call(node, inputs)
         elif kind in REGIONS:
             return self._region(node, frame)
-        return evaluate(node, inputs, self.context)
+        return self.executor.evaluate(node, inputs, self.context)
 
     def _loop(self, body: Block, inputs: Sequence[Any], frame: dict[Value, Any]) -> Results:
         most, going, *carried = inputs

@@ -20,10 +20,12 @@ from inspector.ir.tensor import Tensor
 from inspector.runtime import kernels
 from inspector.runtime.binding import Binding, bind
 from inspector.runtime.context import Context
-from inspector.runtime.declare import DECLARATIONS, Declaration, Family, Function
+from inspector.runtime.declare import DECLARATIONS, SYNONYMS, Declaration, Family, Function
 from inspector.runtime.layouts import check_no_partial_overlap
 from inspector.runtime.placement import Placement, place
 from inspector.runtime.storing import store_in_place, store_out
+
+_RARE_PACKAGES = ("backends", "backward", "prims")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,8 @@ class Operator:
     placement: Placement
     device_argument: int | None
     is_builtin: bool
+    is_overridden: bool = False
+    """The kernel is not ours, but was given to the executor."""
     targets: tuple[int, ...] = ()
     """For a derived in-place or `out=` form, the arguments in which the results are stored."""
 
@@ -48,7 +52,7 @@ class Operator:
             result = self._call_quantized(arguments, context)
         else:
             result = self.kernel(arguments, context)
-        result = _adopt(result, device, arguments)
+        result = adopt(result, device, arguments)
         if not self.targets:
             return result
         if "pointwise" in self.schema.tags:
@@ -81,7 +85,7 @@ def _leads_quantized(arguments: Sequence[Any]) -> bool:
     return type(first) is Tensor and first.quantizer is not None
 
 
-def _adopt(result: Any, device: Device | None, arguments: Sequence[Any]) -> Any:
+def adopt(result: Any, device: Device | None, arguments: Sequence[Any]) -> Any:
     """Turn a kernel's arrays into tensors, and put what is new on the device that the rule chose."""
     if isinstance(result, np.ndarray | np.generic):
         return Tensor.of(result, device or CPU)
@@ -90,43 +94,37 @@ def _adopt(result: Any, device: Device | None, arguments: Sequence[Any]) -> Any:
     if isinstance(result, Tensor):
         result.device = device or result.device
         return result
-    return type(result)(_adopt(item, device, arguments) for item in result)
-
-
-_lent: dict[str, Function] = {}
-
-
-def lend_kernels(functions: Mapping[str, Function]) -> None:
-    """Use these, by operator or overload, in place of ours and of those that were lent before."""
-    if functions or _lent:
-        _lent.clear()
-        _lent.update(functions)
-        operator_for.cache_clear()
-
-
-def has_lent_kernel(kind: str) -> bool:
-    return kind in _lent
-
-
-def run_lent_kernel(kind: str, arguments: Sequence[Any]) -> Any:
-    """An operator that has no schema takes all its arguments by position."""
-    return _adopt(_lent[kind](*arguments), place(Placement.COMMON, arguments), arguments)
+    return type(result)(adopt(item, device, arguments) for item in result)
 
 
 @cache
 def operator_for(schema: Schema) -> Operator | None:
-    """The operator that runs this schema, or None if there is no kernel for it."""
-    _load_kernels()
-    if direct := _declared(schema, (schema.full_name, schema.name), schema.arguments):
+    """The operator that runs this schema, or None if we have no kernel for it."""
+    return find_operator(schema, {})
+
+
+def find_operator(schema: Schema, overrides: Mapping[str, Function]) -> Operator | None:
+    """As `operator_for`, with some kernels, by operator or overload, in place of ours. They keep our rules."""
+    _load_kernels(rare=False)
+    if not overrides and (operator := _find(schema, overrides)):
+        return operator
+    _load_kernels(rare=True)
+    return _find(schema, overrides)
+
+
+def _find(schema: Schema, overrides: Mapping[str, Function]) -> Operator | None:
+    if direct := _declared(schema, (schema.full_name, schema.name), schema.arguments, overrides):
         return direct
     outs = tuple(index for index, argument in enumerate(schema.arguments) if argument.is_out)
     if outs:
         arguments = schema.arguments[: outs[0]]
-        derived = _like_functional(schema, schema.name, arguments) if len(outs) == len(schema.results) else None
+        if len(outs) != len(schema.results):
+            return None
+        derived = _like_functional(schema, schema.name, arguments, overrides)
         return derived and replace(derived, targets=outs)
     name = functional_name(schema.name)
     if name and "inplace_view" not in schema.tags and schema.arguments and schema.arguments[0].type == types.TENSOR:
-        derived = _like_functional(schema, name, schema.arguments)
+        derived = _like_functional(schema, name, schema.arguments, overrides)
         return derived and replace(derived, targets=(0,))
     return None
 
@@ -143,13 +141,17 @@ def runnable_schemas() -> list[Schema]:
     return [schema for name in operator_names() for schema in overloads(name) if operator_for(schema)]
 
 
-def _like_functional(schema: Schema, name: str, arguments: Sequence[Argument]) -> Operator | None:
+def _like_functional(
+    schema: Schema, name: str, arguments: Sequence[Argument], overrides: Mapping[str, Function]
+) -> Operator | None:
     wanted = [argument.type for argument in arguments]
     twins = [twin.full_name for twin in overloads(name) if [argument.type for argument in twin.arguments] == wanted]
-    return _declared(schema, (*twins, name), arguments)
+    return _declared(schema, (*twins, name), arguments, overrides)
 
 
-def _declared(schema: Schema, names: Sequence[str], arguments: Sequence[Argument]) -> Operator | None:
+def _declared(
+    schema: Schema, names: Sequence[str], arguments: Sequence[Argument], overrides: Mapping[str, Function]
+) -> Operator | None:
     """The first declaration under one of these names that can take the arguments."""
     has_tensors = any(_holds_tensors(part.type) for part in (*arguments, *schema.results))
     family: Family = "tensor" if has_tensors else "builtin"
@@ -157,7 +159,7 @@ def _declared(schema: Schema, names: Sequence[str], arguments: Sequence[Argument
     has_out = any(argument.is_out for argument in arguments)
     plain: list[tuple[Declaration, Binding]] = []
     quantized: list[Binding] = []
-    for name in names:
+    for name in (SYNONYMS.get(name, name) for name in names):
         for declaration in DECLARATIONS.get(name, ()):
             fits = "." in name or (declaration.family in (family, "quantized") and not has_out)
             if not fits or not (binding := bind(declaration.function, arguments)):
@@ -166,19 +168,25 @@ def _declared(schema: Schema, names: Sequence[str], arguments: Sequence[Argument
                 quantized.append(binding)
             else:
                 plain.append((declaration, binding))
-    for name in names if not has_out else ():
-        if name in _lent and (family == "tensor" or "." in name):
-            lent = _lent[name]
-            rules = plain[0][0] if plain else Declaration(lent, family)
-            plain.insert(0, (rules, bind(lent, arguments) or Binding(lent, None, (), False)))
-            break
+    given = (overrides[name] for name in names if name in overrides and (family == "tensor" or "." in name))
+    override = None if has_out else next(given, None)
+    if override:
+        rules = plain[0][0] if plain else Declaration(override, family)
+        plain.insert(0, (rules, bind(override, arguments) or Binding(override, None, (), False)))
     if not plain:
         return None
     declaration, binding = plain[0]
     shape = declaration.shape and bind(declaration.shape, arguments, partial=True)
     is_builtin = declaration.family == "builtin"
     return Operator(
-        schema, binding, next(iter(quantized), None), shape, declaration.device, device_argument(schema), is_builtin
+        schema,
+        binding,
+        next(iter(quantized), None),
+        shape,
+        declaration.device,
+        device_argument(schema),
+        is_builtin,
+        bool(override),
     )
 
 
@@ -196,6 +204,8 @@ def _holds_tensors(type_: types.Type) -> bool:
 
 
 @cache
-def _load_kernels() -> None:
+def _load_kernels(rare: bool) -> None:
+    """Most models need none of the rare packages, and start sooner without them."""
     for module in pkgutil.walk_packages(kernels.__path__, f"{kernels.__name__}."):
-        importlib.import_module(module.name)
+        if rare or module.name.split(".")[3] not in _RARE_PACKAGES:
+            importlib.import_module(module.name)

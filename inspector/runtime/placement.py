@@ -14,6 +14,7 @@ class Placement(Enum):
     """Where an operator's results go, unless it is given a device as an argument."""
 
     COMMON = "takes the device that its tensor arguments share"
+    POINTWISE = "takes the device that its tensor arguments share, leaving aside rank-0 tensors on the CPU"
     FIRST = "keeps the device of its first argument"
     SECOND = "takes the device of its second argument"
     EACH = "leaves each tensor where it is"
@@ -29,7 +30,7 @@ FIXED_DEVICES = {Placement.CPU: CPU, Placement.CUDA: CUDA, Placement.MKLDNN: MKL
 
 def place(rule: Placement, arguments: Sequence[Any]) -> Device:
     """The device of the results of one call."""
-    if rule is Placement.COMMON:
+    if rule in (Placement.COMMON, Placement.POINTWISE):
         return _common_device(tensors_in(arguments))
     if rule in FIXED_DEVICES:
         return FIXED_DEVICES[rule]

@@ -1,23 +1,13 @@
 """Finding out before a run what it would lack."""
 
 from inspector.errors import CannotRunError
-from inspector.ir.graph import CALLS, STRUCTURAL, Graph, Node
+from inspector.ir.graph import CALLS, Graph
 from inspector.ir.program import Program
 from inspector.ir.values import Missing
-from inspector.runtime.operators import has_lent_kernel, operator_for
+from inspector.runtime.executor import NUMPY, Executor, operator_name
 
 
-def operator_name(node: Node) -> str:
-    if node.schema:
-        return node.schema.full_name.removesuffix(".default")
-    return f"{node.kind}({', '.join(str(value.type) for value in node.inputs)})"
-
-
-def _has_kernel(node: Node) -> bool:
-    return bool(operator_for(node.schema)) if node.schema else has_lent_kernel(node.kind)
-
-
-def require_runnable(program: Program) -> None:
+def require_runnable(program: Program, executor: Executor = NUMPY) -> None:
     """Refuse a program that lacks weights, code or kernels, naming all that is missing at once.
 
     What is missing inside a branch or a loop counts only if the run gets there, or if something else is missing too.
@@ -43,7 +33,7 @@ def require_runnable(program: Program) -> None:
                 if (callee, always) not in seen:
                     seen.add((callee, always))
                     pending.append((callee, always))
-            elif node.kind not in STRUCTURAL and not _has_kernel(node):
+            elif not executor.can_run(node):
                 missing[operator_name(node)] = always or missing.get(operator_name(node), False)
     if any(missing.values()):
         raise CannotRunError(f"there is no kernel for {', '.join(sorted(missing))}")

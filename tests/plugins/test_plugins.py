@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from inspector.runtime.running import run
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.request import Request
 from inspector.workspace.overlays.annotations import annotate
-from inspector.workspace.plugins.loading import use_kernels
+from inspector.workspace.plugins.loading import with_kernels
 from tests.plugins.writing import EXAMPLE, write
 
 GRAPH = "graph(%x : Float(2)):\n  %a = aten::neg(%x)\n  %b = aten::neg(%a)\n  %c = aten::relu(%b)\n  return (%c)\n"
@@ -25,12 +26,11 @@ def opened(tmp_path):
     def open_with(plugin, *passes, graph=GRAPH, **fields):
         (tmp_path / "graph.ir").write_text(graph)
         work = Investigation(Request((tmp_path / "graph.ir",), plugins=(write(tmp_path, plugin),), **fields))
-        use_kernels(work.request.plugins)
+        work.request = with_kernels(work.request)
         work.run_passes(passes)
         return work
 
-    yield open_with
-    use_kernels(())
+    return open_with
 
 
 def rule(*body, on='rewrite("aten::relu")', takes=""):
@@ -38,7 +38,7 @@ def rule(*body, on='rewrite("aten::relu")', takes=""):
 
 
 def result(work):
-    return run(work.program, [Tensor.of(X.copy())]).last.results[0].to_numpy().tolist()
+    return run(work.program, [Tensor.of(X.copy())], work.request.settings).last.results[0].to_numpy().tolist()
 
 
 def test_a_pattern_binds_values_and_its_near_miss_is_a_declined_candidate(opened):
@@ -125,7 +125,7 @@ def test_a_plugin_that_cannot_be_loaded_says_why(opened, plugin, said):
 def test_a_kernel_takes_the_place_of_ours_only_while_its_plugin_is_in_use(opened):
     work = opened('@kernel("aten::relu")\ndef shifted(x): return x.to_numpy() + 10')
     assert result(work) == [9, 12]
-    use_kernels(())
+    work.request = with_kernels(replace(work.request, plugins=()))
     assert result(work) == [0, 2]
 
 

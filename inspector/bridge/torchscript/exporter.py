@@ -11,7 +11,7 @@ from inspector.bridge.torchscript.types import their_type
 from inspector.bridge.values import Exchange
 from inspector.errors import InspectorError
 from inspector.ir import types
-from inspector.ir.graph import STRUCTURAL, Block, Graph, Node, Value
+from inspector.ir.graph import CALLS, STRUCTURAL, Block, Graph, Node, Value
 from inspector.ir.program import Program, call_arguments
 from inspector.ir.types import Type
 from inspector.ir.values import NATIVE_CLASS_PREFIX, Object
@@ -157,7 +157,7 @@ class _GraphWriter:
             return self._splice(callee.block, inputs)
         if node.kind == "prim::CallMethod" and callee:
             self.writer.method(str(node.inputs[0].type), node.attributes["name"], callee)
-        elif node.kind.startswith("prim::Call"):
+        elif node.kind in CALLS:
             raise InspectorError("PyTorch cannot be given this program, as it calls code that is not in the file")
         elif node.kind == "prim::Constant":
             return [self._constant(node.output.constant, node.output.type, node.output.base_name)]

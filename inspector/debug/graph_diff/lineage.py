@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from inspector.ir import edits
+from inspector.ir.families import CONSTRUCTORS, Family, family_of
 from inspector.ir.graph import CALLS, Graph, Site, Value
 from inspector.ir.journal import Journal, Step
 from inspector.ir.program import Program
@@ -62,7 +63,7 @@ class Lineage:
     def _pair_quantized(self, program: Program) -> None:
         """A quantized value stands for the float one that it is made from, or that is made from it."""
         for node in (node for graph in program.functions.values() for node in graph.walk()):
-            if node.kind.startswith(("aten::quantize_per", "aten::dequantize")):
+            if family_of(node.kind) in (Family.QUANTIZE, Family.DEQUANTIZE):
                 ends = node.inputs[0].id, node.outputs[0].id
                 for known, other in (ends, ends[::-1]):
                     if self._of(other) is None and (original := self._of(known)):
@@ -81,7 +82,7 @@ def reaching_results(graph: Graph, agreeing: Collection[int]) -> set[int]:
                 node = value.node.parent or value.node if value.node.kind == "prim::Param" else value.node
                 pending += [*node.inputs, *(result for block in node.blocks for result in block.results)]
 
-    packed = [value.node.inputs if value.node.kind.endswith("Construct") else (value,) for value in graph.results]
+    packed = [value.node.inputs if value.node.kind in CONSTRUCTORS else (value,) for value in graph.results]
     spread([value for values in packed for value in values])
     results_differ = bool(reached)
     for node in graph.walk():

@@ -10,18 +10,20 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from inspector.debug.graph_diff.contents import OPERANDS, Contents
+from inspector.ir.families import Family, family_of
 from inspector.ir.graph import Node, Value
 from inspector.ir.program import Program
 from inspector.runtime.operators import functional_name
 
+_RESPELLED = (Family.CONVOLUTION, Family.BATCH_NORM, Family.LAYER_NORM, Family.SOFTMAX)
 _LONGEST_ALIGNED = 2_000
 """Aligning two runs of nodes takes quadratic time, so longer ones pair first with first."""
 
 
 def family(node: Node) -> str:
     """One name for the forms that an operator takes in different formats and after different passes."""
-    kind = functional_name(node.kind) or node.kind
-    return next((word for word in ("conv", "batch_norm", "layer_norm", "softmax") if word in kind), kind)
+    found = family_of(node.kind)
+    return found.name if found in _RESPELLED else functional_name(node.kind) or node.kind
 
 
 def match_nodes(old: Program, new: Program) -> dict[Node, Node]:

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from inspector.ir.dtypes import DType
+from inspector.ir.families import Family, Precision, family_of, precision_of
 from inspector.ir.graph import Node, Site
 from inspector.ir.program import Program
 from inspector.ir.tensor import Array, Storage, Tensor
 from inspector.ir.values import Forker, tensors_in
 from inspector.runtime.context import Context
-from inspector.runtime.interpreter import evaluate
+from inspector.runtime.executor import NUMPY
 from inspector.runtime.operators import functional_name
 from inspector.runtime.structure import Results
 
@@ -114,7 +115,7 @@ class Scheme(IntEnum):
     STATIC = 3
 
 
-_DYNAMIC = ("_dynamic", "choose_qparams")
+_IN_ANY_SCHEME = (Family.PACK, Family.QUANTIZE, Family.DEQUANTIZE, Family.FAKE_QUANTIZE)
 _PRODUCTS = frozenset(f"aten::{name}" for name in ("linear", "addmm", "mm", "matmul"))
 _STATIC = _PRODUCTS | {
     f"aten::{name}"
@@ -131,22 +132,22 @@ _STATIC = _PRODUCTS | {
     )
 }
 _FIXED_STEPS = {"aten::sigmoid": 1 / 256, "aten::hardsigmoid": 1 / 256, "aten::tanh": 1 / 128}
-_KEEPING_SCALE = ("mean", "avg_pool", "leaky_relu", "upsample")
+_KEEPING_SCALE = ("aten::mean", "aten::leaky_relu")
 _HALF_MAX = 65504.0
 
 
 def quantized_operators(program: Program) -> list[str]:
     """The kinds of the nodes that quantize or work on quantized values."""
     kinds = (node.kind for graph in program.functions.values() for node in graph.walk())
-    return [kind for kind in kinds if any(mark in kind for mark in ("quantize", "fp16", "choose_qparams"))]
+    return [kind for kind in kinds if precision_of(kind)]
 
 
 def scheme_of(program: Program) -> Scheme:
     """The coarsest quantization that the program's operators show."""
-    kinds = [kind for kind in quantized_operators(program) if "fp16" not in kind]
-    if any(kind.startswith("quantized::") and "pack" not in kind and "_dynamic" not in kind for kind in kinds):
+    kinds = [kind for kind in quantized_operators(program) if precision_of(kind) is not Precision.HALF]
+    if any(precision_of(kind) is Precision.STATIC and family_of(kind) not in _IN_ANY_SCHEME for kind in kinds):
         return Scheme.STATIC
-    if any(mark in kind for kind in kinds for mark in _DYNAMIC):
+    if Precision.DYNAMIC in map(precision_of, kinds):
         return Scheme.DYNAMIC
     return Scheme.STATIC if kinds else Scheme.HALF
 
@@ -161,18 +162,21 @@ class Quantizing(Disturbance):
     def operator(self, node: Node, arguments: Sequence[Any], results: Results) -> Results | None:
         assert node.schema is not None
         kind, is_static = functional_name(node.kind) or node.kind, self._scheme is Scheme.STATIC
-        if is_static and (kind in _FIXED_STEPS or any(part in kind for part in _KEEPING_SCALE)):
+        keeps_scale = kind in _KEEPING_SCALE or family_of(kind) in (Family.AVERAGE_POOL, Family.RESIZE)
+        if is_static and (kind in _FIXED_STEPS or keeps_scale):
             # These do not get a scale that suits their result, which may be far smaller than their input.
             for tensor in _computed(node, arguments, results):
                 if tensor.dtype.is_floating:
                     step = _FIXED_STEPS.get(kind) or _step_of(arguments[0].to_numpy())
                     tensor.writable()[...] = self._rounded(tensor, step)
             return None
-        if not (kind in _PRODUCTS or (is_static and (kind in _STATIC or "conv" in kind))):
+        if not (kind in _PRODUCTS or (is_static and (kind in _STATIC or family_of(kind) is Family.CONVOLUTION))):
             return None
         if not node.schema.is_mutable:
             names = [argument.name for argument in node.schema.arguments]
-            results = evaluate(node, [self._operand(*pair) for pair in zip(names, arguments, strict=True)], Context())
+            results = NUMPY.evaluate(
+                node, [self._operand(*pair) for pair in zip(names, arguments, strict=True)], Context()
+            )
         if is_static:
             for tensor in _computed(node, arguments, results):
                 if tensor.dtype.is_floating:

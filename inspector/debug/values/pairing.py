@@ -28,6 +28,7 @@ from inspector.debug.numerics.measures import (
 from inspector.debug.verdicts import Progress, quietly
 from inspector.errors import InspectorError, RunError
 from inspector.ir.copying import flatten
+from inspector.ir.families import CONSTRUCTORS
 from inspector.ir.graph import Graph, Node, Site
 from inspector.ir.journal import Journal
 from inspector.ir.tensor import PerTensor, Tensor
@@ -238,7 +239,7 @@ def _lasting(graph: Graph) -> Iterator[Site]:
     pending = [*graph.parameters, *graph.results]
     for value in pending:
         yield (value.id,)
-        if value.node.kind.endswith("Construct"):
+        if value.node.kind in CONSTRUCTORS:
             pending += value.node.inputs
 
 

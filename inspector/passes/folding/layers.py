@@ -2,6 +2,7 @@
 
 from inspector.analysis import effects
 from inspector.analysis.explanation import label
+from inspector.ir.families import TRANSPOSED
 from inspector.ir.graph import NOT_CONSTANT, Node, Value
 from inspector.ir.tensor import Tensor
 from inspector.passes.folding.weights import Unfoldable, Weights
@@ -42,7 +43,7 @@ def weights_before(edit: Rewrite, node: Node, result: Value) -> Weights:
     weight, bias = constant_tensor(edit, layer, "weight"), constant_tensor(edit, layer, "bias")
     if weight is None or weight.rank < 2 or not weight.dtype.is_floating:
         raise Unfoldable("The layer's weights are not a floating-point matrix or kernel.")
-    transposed = layer.constant("transposed") if layer.has_argument("transposed") else "transpose" in layer.kind
+    transposed = layer.constant("transposed") if layer.has_argument("transposed") else layer.kind in TRANSPOSED
     groups = layer.constant("groups") if transposed else 1
     if NOT_CONSTANT in (transposed, groups):
         raise Unfoldable("It is not known which axis of the weights holds the output channels.")

@@ -8,6 +8,7 @@ from inspector.analysis.explanation import label
 from inspector.ir import types
 from inspector.ir.device import CPU
 from inspector.ir.dtypes import DType
+from inspector.ir.families import TRANSPOSED
 from inspector.ir.graph import Node, Value
 from inspector.passes.driver import Driver
 from inspector.passes.folding.layers import constant_tensor
@@ -113,7 +114,7 @@ def observe_operator(node: Node, edit: Rewrite, weights: Observer, strides: Stri
     )
     if node.kind in LAYERS:
         # A transposed convolution's output channels are not one axis of its weight.
-        observer = Observer.WEIGHT if "transpose" in node.kind else weights
+        observer = Observer.WEIGHT if node.kind in TRANSPOSED else weights
         edit.set_input(node, 1, _observe(edit, node.inputs[1], observer))
         added.append("the weight")
     uses = list(result.uses)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from inspector.analysis import effects
 from inspector.ir import types
 from inspector.ir.dtypes import DType
+from inspector.ir.families import TRANSPOSED
 from inspector.ir.graph import Node, Value
 from inspector.passes.driver import Driver
 from inspector.passes.rules import Rewrite, Rule
@@ -27,7 +28,7 @@ class Form(NamedTuple):
 
 
 FORMS = {
-    **{kind: Form(takes_relu="transpose" not in kind) for kind in LAYERS},
+    **{kind: Form(takes_relu=kind not in TRANSPOSED) for kind in LAYERS},
     "aten::add": Form(takes_relu=True),
     "aten::mul": Form(takes_relu=True),
     "aten::cat": Form(("dim",)),

@@ -12,7 +12,7 @@ from inspector.passes.quantization.observers import Observer, observer_of
 from inspector.passes.quantization.operators import OBSERVE, dequantize, in_dtype
 from inspector.passes.rules import Applied, Declined, Outcome, Rewrite, rewrite
 from inspector.runtime.context import Context
-from inspector.runtime.interpreter import evaluate
+from inspector.runtime.executor import NUMPY
 from inspector.runtime.kernels.quantized import qparams
 from inspector.runtime.kernels.quantized.conversion import FLOAT16_MAX
 
@@ -33,7 +33,7 @@ def _through(node: Node, edit: Rewrite, dtype: DType, *parameters: object, kind:
 
 def result_now(node: Node) -> Tensor:
     """The result of a node whose inputs are constant."""
-    result: Tensor = evaluate(node, [value.constant for value in node.inputs], Context())[0]
+    result: Tensor = NUMPY.evaluate(node, [value.constant for value in node.inputs], Context())[0]
     return result
 
 

@@ -1,6 +1,7 @@
 """Tracing and export have other names for operators that quantization knows by one."""
 
 from inspector.analysis.explanation import label
+from inspector.ir.families import Family, family_of
 from inspector.ir.graph import NOT_CONSTANT, Node, Value
 from inspector.passes.driver import Driver
 from inspector.passes.quantization.operators import CONVOLUTIONS
@@ -55,7 +56,7 @@ def count_padding(node: Node, edit: Rewrite) -> Outcome:
 def drop_extra_results(node: Node, edit: Rewrite) -> Outcome:
     if not node.schema or node.schema.is_mutable or any(value.uses for value in node.outputs[1:]):
         return None
-    if "batch_norm" in node.kind:
+    if family_of(node.kind) is Family.BATCH_NORM:
         new = _respell(node, edit, "aten::batch_norm", *node.inputs[:5], False, *node.inputs[5:], False)
     else:
         new = _respell(node, edit, node.kind.removesuffix("_with_indices").replace("native_", ""), *node.inputs)

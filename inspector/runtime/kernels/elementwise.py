@@ -1,6 +1,7 @@
 """What all pointwise kernels do around their formula: promote, broadcast, compute wide and lay the result out."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.layouts import check_allocation, copy_strides, laid_out, pointwise_strides
+from inspector.runtime.placement import Placement
 from inspector.runtime.promotion import (
     Operand,
     array_of,
@@ -28,6 +30,10 @@ Formula = Callable[..., Any]
 def aten(names: str) -> list[str]:
     """Several names of one operator, with spaces between them."""
     return [name if "::" in name else f"aten::{name}" for name in names.split()]
+
+
+pointwise_kernel = partial(kernel, device=Placement.POINTWISE)
+"""For the operators on which a rank-0 CPU tensor may join tensors on any device, as a number would."""
 
 
 def operand_array(x: Operand, dtype: DType) -> Array:
@@ -81,7 +87,7 @@ def predicate(a: Any, b: Any = None, /) -> TensorType:
 def declare_binary(names: str, formula: Formula, rule: Rule, dtype_for: Callable[[DType], DType]) -> None:
     """`dtype_for` gives the dtype to compute in from the promoted one, or raises if that is not supported."""
 
-    @kernel(*aten(names), shape=rule)
+    @pointwise_kernel(*aten(names), shape=rule)
     def binary(a: Operand, b: Operand, /) -> Tensor:
         return pointwise(formula, a, b, dtype=dtype_for(result_type(a, b)))
 
@@ -108,6 +114,6 @@ def inexact(dtype: DType) -> DType:
     return dtype
 
 
-def each(function: Callable[[float], float]) -> Formula:
-    """A formula from a function on one float, for the rare operators that have no vectorised form."""
+def each(function: Callable[..., float]) -> Formula:
+    """A formula from a function on floats, for the rare operators that have no vectorised form."""
     return np.vectorize(function, otypes=[np.float64])

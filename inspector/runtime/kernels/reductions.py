@@ -54,7 +54,7 @@ def _declare(names: str, formula: Formula, dtype_for: Callable[[DType], DType]) 
         return reduce(formula, x, dim, keepdim, dtype_for(x.dtype) if dtype is None else DType.from_code(dtype))
 
 
-def _accumulated(dtype: DType) -> DType:
+def accumulated(dtype: DType) -> DType:
     return DType.INT64 if dtype.category < 2 and not dtype.is_quantized else dtype
 
 
@@ -74,9 +74,9 @@ def _log_sum_exp(array: Array, axis: tuple[int, ...], keepdims: bool) -> Any:
     return result if keepdims else result.squeeze(axis)
 
 
-_declare("sum", np.add.reduce, _accumulated)
-_declare("nansum", np.nansum, _accumulated)
-_declare("prod", np.multiply.reduce, _accumulated)
+_declare("sum", np.add.reduce, accumulated)
+_declare("nansum", np.nansum, accumulated)
+_declare("prod", np.multiply.reduce, accumulated)
 _declare("mean", _mean, lambda dtype: dtype if dtype.is_quantized else inexact(dtype))
 _declare("nanmean", _mean_of_numbers, inexact)
 _declare("amax max.default", np.max, any_dtype)
@@ -209,8 +209,8 @@ def sum_to_size(x: Tensor, size: list[int], /) -> Tensor:
     if size and tuple(size) == x.sizes:
         return x
     padded = [1] * (x.rank - len(size)) + size
-    total = widened(x, _accumulated(x.dtype)).sum(tuple(dim for dim, n in enumerate(padded) if n == 1))
-    return laid_out(cast(total, _accumulated(x.dtype)).reshape(size))
+    total = widened(x, accumulated(x.dtype)).sum(tuple(dim for dim, n in enumerate(padded) if n == 1))
+    return laid_out(cast(total, accumulated(x.dtype)).reshape(size))
 
 
 def _declare_scan(name: str, ufunc: np.ufunc, dtype_for: Callable[[DType], DType]) -> None:
@@ -226,8 +226,8 @@ def _declare_scan(name: str, ufunc: np.ufunc, dtype_for: Callable[[DType], DType
         return laid_out(cast(totals, chosen).reshape(x.sizes))
 
 
-_declare_scan("aten::cumsum", np.add, _accumulated)
-_declare_scan("aten::cumprod", np.multiply, _accumulated)
+_declare_scan("aten::cumsum", np.add, accumulated)
+_declare_scan("aten::cumprod", np.multiply, accumulated)
 _declare_scan("aten::logcumsumexp", np.logaddexp, inexact)
 
 

@@ -22,7 +22,7 @@ Draw = Callable[..., Any]
 """Takes the generator, the tensor to fill and the distribution's parameters, and gives the elements."""
 
 
-def _filled(x: Tensor, values: Any) -> Tensor:
+def filled(x: Tensor, values: Any) -> Tensor:
     np.copyto(x.writable(), cast(values, x.dtype))
     return x
 
@@ -31,7 +31,7 @@ def _digits(dtype: DType) -> int:
     return int(float_facts(inexact(dtype)).nmant) + 1
 
 
-def _uniform(random: "np.random.Generator", x: Tensor, low: float = 0.0, high: float = 1.0) -> Any:
+def uniform(random: "np.random.Generator", x: Tensor, low: float = 0.0, high: float = 1.0) -> Any:
     if low > high:
         raise ValueError(f"the range from {low} to {high} is empty")
     # Drawing only as many digits as the dtype holds keeps rounding from reaching 1.
@@ -39,7 +39,7 @@ def _uniform(random: "np.random.Generator", x: Tensor, low: float = 0.0, high: f
     return low + (high - low) * (random.integers(steps, size=x.sizes) / steps)
 
 
-def _normal(random: "np.random.Generator", x: Tensor, mean: Operand = 0.0, std: Operand = 1.0) -> Any:
+def gaussian(random: "np.random.Generator", x: Tensor, mean: Operand = 0.0, std: Operand = 1.0) -> Any:
     inexact(x.dtype)
     return random.normal(array_of(mean, DType.FLOAT64), array_of(std, DType.FLOAT64), x.sizes)
 
@@ -61,15 +61,15 @@ def _declare_distribution(in_place: str, functional: str, draw: Draw) -> None:
 
     @kernel(f"aten::{in_place}", shape=same_shape)
     def fill(x: Tensor, /, *parameters: Any, context: Context) -> Tensor:
-        return _filled(x, draw(context.random, x, *parameters[:-1]))
+        return filled(x, draw(context.random, x, *parameters[:-1]))
 
     @kernel(*(f"aten::{name}" for name in functional.split()), shape=same_shape)
     def fill_copy(x: Tensor, /, *parameters: Any, context: Context) -> Tensor:
         return fill(zeros_like(x), *parameters, context=context)
 
 
-_declare_distribution("uniform_", "uniform", _uniform)
-_declare_distribution("normal_", "normal_functional", _normal)
+_declare_distribution("uniform_", "uniform", uniform)
+_declare_distribution("normal_", "normal_functional", gaussian)
 _declare_distribution("bernoulli_", "bernoulli.p bernoulli.Tensor", _bernoulli)
 _declare_distribution("random_", "random", _integers)
 _declare_distribution("exponential_", "exponential", lambda random, x, rate: random.exponential(1 / rate, x.sizes))
@@ -82,49 +82,49 @@ def _declare_factory(name: str, draw: Draw) -> None:
     @kernel(f"aten::{name}", shape=of_sizes)
     def new(size: Sequence[int], dtype: int | None, context: Context) -> Tensor:
         result = zeros(size, dtype)
-        return _filled(result, draw(context.random, result))
+        return filled(result, draw(context.random, result))
 
     @kernel(f"aten::{name}_like", shape=converted, device=Placement.FIRST)
     def like(x: Tensor, /, dtype: int | None, memory_format: int | None, context: Context) -> Tensor:
         result = zeros_like(x, dtype, memory_format)
-        return _filled(result, draw(context.random, result))
+        return filled(result, draw(context.random, result))
 
 
-_declare_factory("rand", _uniform)
-_declare_factory("randn", _normal)
+_declare_factory("rand", uniform)
+_declare_factory("randn", gaussian)
 
 
 @kernel("aten::randint", shape=lambda size, dtype: of_sizes(size, dtype, DType.INT64))
 def random_ints(high: int, size: list[int], dtype: int | None, context: Context, low: int = 0) -> Tensor:
-    return _filled(Tensor.empty(size, chosen_type(dtype, DType.INT64)), context.random.integers(low, high, size))
+    return filled(Tensor.empty(size, chosen_type(dtype, DType.INT64)), context.random.integers(low, high, size))
 
 
 @kernel("aten::randint_like", shape=converted, device=Placement.FIRST)
 def random_ints_like(
     x: Tensor, /, high: Operand, dtype: int | None, memory_format: int | None, context: Context, low: int = 0
 ) -> Tensor:
-    return _filled(zeros_like(x, dtype, memory_format), context.random.integers(low, item(high), x.sizes))
+    return filled(zeros_like(x, dtype, memory_format), context.random.integers(low, item(high), x.sizes))
 
 
 @kernel("aten::randperm", shape=lambda n, dtype: of_sizes([n], dtype, DType.INT64))
 def random_permutation(n: int, dtype: int | None, context: Context) -> Tensor:
-    return _filled(Tensor.empty([n], chosen_type(dtype, DType.INT64)), context.random.permutation(n))
+    return filled(Tensor.empty([n], chosen_type(dtype, DType.INT64)), context.random.permutation(n))
 
 
 @kernel("aten::bernoulli.default", shape=same_shape)
 def bernoulli(p: Tensor, /, context: Context) -> Tensor:
-    return _filled(Tensor.empty(p.sizes, p.dtype), _bernoulli(context.random, p, p))
+    return filled(Tensor.empty(p.sizes, p.dtype), _bernoulli(context.random, p, p))
 
 
 @kernel("aten::poisson", shape=same_shape)
 def poisson(rate: Tensor, /, context: Context) -> Tensor:
-    return _filled(zeros_like(rate), context.random.poisson(widened(rate)))
+    return filled(zeros_like(rate), context.random.poisson(widened(rate)))
 
 
 @kernel("aten::normal.float_float", shape=of_sizes)
 def normal_of_sizes(mean: float, std: float, size: list[int], dtype: int | None, context: Context) -> Tensor:
     result = zeros(size, dtype)
-    return _filled(result, _normal(context.random, result, mean, std))
+    return filled(result, gaussian(context.random, result, mean, std))
 
 
 def _around(mean: Any, std: Any, /) -> TensorType:
@@ -135,7 +135,7 @@ def _around(mean: Any, std: Any, /) -> TensorType:
 def normal(mean: Operand, std: Operand, /, context: Context) -> Tensor:
     tensors = [x for x in (mean, std) if isinstance(x, Tensor)]
     result = Tensor.empty(broadcast_sizes(*(x.sizes for x in tensors)), tensors[0].dtype)
-    return _filled(result, _normal(context.random, result, mean, std))
+    return filled(result, gaussian(context.random, result, mean, std))
 
 
 def _samples(x: TensorType, /, num_samples: int) -> TensorType:

@@ -46,6 +46,13 @@ def erfc(x: Array) -> Array:
     return blockwise(lambda block: _erfc_float64(block.astype(np.float64)), x)
 
 
+def erfcx(x: Array) -> Any:
+    """exp(x²) erfc(x), on float64."""
+    size = np.abs(x)
+    tail = polynomial(1 - 6 / (size + 3), _tail_coefficients()) / (1 + 2 * size)
+    return np.where(x < 0, 2 * np.exp(x * x) - tail, tail)
+
+
 def _erf_float32(x: Array) -> Array:
     """erf(x) = tanh(x p(x²)) for a smooth p, and numpy's tanh is vectorised."""
     x = np.clip(x, -_FLOAT32_ERF_LIMIT, _FLOAT32_ERF_LIMIT)

@@ -3,13 +3,13 @@
 import linecache
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 
 from inspector.errors import InspectorError
-from inspector.runtime.operators import lend_kernels
+from inspector.workspace.engine.request import Request
 from inspector.workspace.plugins.declaring import Declared
 from inspector.workspace.plugins.guarding import guarded, guarded_kernel
 from inspector.workspace.plugins.watching import Place, PluginError
@@ -40,19 +40,20 @@ def load_plugin(path: Path) -> Plugin:
     return loaded
 
 
-def use_kernels(paths: Sequence[Path]) -> None:
-    """Let runs in this process use the kernels of these plugins, and of no others."""
-    _use_kernels(tuple(map(load_plugin, paths)))
+def with_kernels(request: Request) -> Request:
+    """The request, with its plugins' kernels in its executor. It runs the plugins' code."""
+    kernels = {
+        name: guarded_kernel(each, plugin.seconds)
+        for plugin in map(load_plugin, request.plugins)
+        for each in plugin.of_kind("kernel")
+        for name in each.operators
+    }
+    executor = request.settings.executor.with_kernels(kernels)
+    return replace(request, settings=replace(request.settings, executor=executor))
 
 
 def lent_operators(paths: Sequence[Path]) -> list[str]:
     return [name for plugin in map(load_plugin, paths) for each in plugin.declared for name in each.operators]
-
-
-@lru_cache(maxsize=1)
-def _use_kernels(plugins: tuple[Plugin, ...]) -> None:
-    kernels = [(each, guarded_kernel(each, plugin.seconds)) for plugin in plugins for each in plugin.of_kind("kernel")]
-    lend_kernels({name: function for each, function in kernels for name in each.operators})
 
 
 @lru_cache(maxsize=32)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inspector.ir.dtypes import DType
+from inspector.ir.families import Family, Precision, family_of, precision_of
 from inspector.ir.graph import NOT_CONSTANT, Node
 from inspector.ir.tensor import Array, PerChannel, Tensor
 from inspector.runtime.kernels.quantized.conversion import FLOAT16_MAX, along
@@ -56,19 +57,20 @@ def grid_after(node: Node, tensor: Tensor, arguments: Sequence[Any]) -> Grid | N
     """The one that a node puts its first argument in. Those of its arguments that are unknown are `NOT_CONSTANT`."""
     if node.schema is None or not tensor.dtype.is_floating:
         return None
-    name = node.kind.partition("::")[2].removeprefix("fake_")
+    family = family_of(node.kind)
     given: dict[str, Any] = {
         _SINGULAR.get(argument.name, argument.name): value.to_numpy() if isinstance(value, Tensor) else value
         for argument, value in zip(node.schema.arguments[1:], arguments[1:], strict=False)
         if value is not NOT_CONSTANT and value is not None
     }
-    if name.endswith(("_to_fp16", "prepack_fp16")) or (name == "to" and given.get("dtype") == DType.FLOAT16.code):
+    stores_half = precision_of(node.kind) is Precision.HALF and family in (Family.QUANTIZE, Family.PACK)
+    if stores_half or (family is Family.CAST and given.get("dtype") == DType.FLOAT16.code):
         return FLOAT16
-    if not name.startswith("quantize_per_"):
+    if family not in (Family.QUANTIZE, Family.FAKE_QUANTIZE):
         return None
     try:
         scale, zero_point = np.asarray(given["scale"], np.float64), np.asarray(given["zero_point"])
-        if "channel" in name:
+        if node.has_argument("axis"):
             scale, zero_point = (along(each, given["axis"], tensor) for each in (scale, zero_point))
         else:
             scale, zero_point = scale.reshape(()), zero_point.reshape(())

@@ -17,7 +17,7 @@ from inspector.errors import InspectorError
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs.messages import Done, Failed, Opening, Order
 from inspector.workspace.plugins import watching
-from inspector.workspace.plugins.loading import use_kernels
+from inspector.workspace.plugins.loading import with_kernels
 from inspector.workspace.plugins.watching import PluginError
 from inspector.workspace.worker.garbage import collect_seldom
 from inspector.workspace.worker.sampling import report_running_nodes
@@ -27,7 +27,7 @@ from inspector.workspace.worker.transport import HEADER, Wire
 def carry_out(work: Investigation, order: Order, send: Callable[[object], None]) -> None:
     work.request = order.request
     with suppress(PluginError):  # The jobs that need the plugin say what is wrong with it.
-        use_kernels(order.request.plugins)
+        work.request = with_kernels(order.request)
     try:
         send(Done(order.job(work, send)))
     except PluginError as error:

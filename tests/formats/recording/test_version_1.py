@@ -34,7 +34,9 @@ def test_the_format_has_all_of_each_class(kind):
     if not isinstance(kind, Record):
         assert set(kind.members.values()) == set(kind.class_)
     elif dataclasses.is_dataclass(kind.class_):
-        assert sorted(kind.fields) == sorted(field.name for field in dataclasses.fields(kind.class_))
+        # An executor is live code, which a recording must never hold.
+        stored = [field.name for field in dataclasses.fields(kind.class_) if field.name != "executor"]
+        assert sorted(kind.fields) == sorted(stored)
     else:
         assert sorted(kind.fields) == sorted(kind.class_._fields)
 

@@ -82,7 +82,7 @@ def window_divisors(lengths: Sequence[int], windows: Sequence[Window], count_inc
     return reduce(np.multiply.outer, extents)
 
 
-def _argmax_windows(x: Array, windows: Sequence[Window]) -> tuple[Array, Array]:
+def argmax_windows(x: Array, windows: Sequence[Window]) -> tuple[Array, Array]:
     """Each window's maximum, and the flat spatial index of its first occurrence, or of the last NaN."""
     lengths, counts = x.shape[-len(windows) :], output_sizes(x.shape, windows)
     places = padded(np.arange(math.prod(lengths)).reshape(lengths), windows, -1)
@@ -131,7 +131,7 @@ def _declare(dims: int) -> None:
 
     @kernel(f"aten::max_pool{dims}d_with_indices", shape=indexed_shape)
     def max_pool_with_indices(x: Tensor, /, *settings: Any) -> tuple[Tensor, Tensor]:
-        best, where = _argmax_windows(operand(x), pool_windows(x, dims, *settings))
+        best, where = argmax_windows(operand(x), pool_windows(x, dims, *settings))
         return pooled(best, x, dims, keeps_layout=True), pooled(where, x, dims, DType.INT64, keeps_layout=True)
 
     @kernel(f"aten::avg_pool{dims}d", shape=shape)

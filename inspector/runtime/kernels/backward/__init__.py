@@ -1,0 +1,1 @@
+"""The backward operators, which the graphs of training hold."""

@@ -1,0 +1,1 @@
+"""The `prims::` operators of decomposed graphs, and those that Inductor adds."""
