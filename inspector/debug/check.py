@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from inspector.debug.compare import Judge, ReferenceRaises
 from inspector.debug.hunting import awkward_inputs
 from inspector.debug.numerics.measures import is_inexact, numbers
+from inspector.debug.placing import modules_of, origins_of_step, source_of
 from inspector.debug.verdicts import Comparison, Progress, Verdict, quietly
 from inspector.debug.watching import UnrunBlock
 from inspector.errors import CannotRunError, counted
@@ -52,6 +54,13 @@ class Blame:
     pass_name: str
     step: int
     evidence: Comparison
+    rule: str = ""
+    """The function, pattern or class that made the step."""
+    phase: str | None = None
+    modules: list[str] = field(default_factory=list)
+    """The paths of the guilty nodes' modules, from the model's root."""
+    source: str | None = None
+    """The user's line behind them, as `model.py:12`."""
 
     @property
     def reason(self) -> str:
@@ -104,6 +113,11 @@ class Report:
         """The comparison just after the guilty step, or else at the end."""
         return self.first_bad.evidence if self.first_bad else self.end
 
+    @property
+    def snr(self) -> float | None:
+        """In decibels, of the worst result at the end; None if they are exact, or cannot be subtracted."""
+        return self.end.snr if math.isfinite(self.end.snr) else None
+
 
 def check(
     journal: Journal,
@@ -153,8 +167,10 @@ def _blame(judge: Judge, good: int, bad: int) -> Blame:
     while bad - good > 1:
         middle = (good + bad) // 2
         good, bad = (good, middle) if judge.at(middle).verdict.is_bad else (middle, bad)
-    stage = judge.journal.stage_of(bad)
-    return Blame(stage, judge.journal.passes[stage].name, bad, judge.at(bad))
+    journal, stage = judge.journal, judge.journal.stage_of(bad)
+    run, origins = journal.passes[stage], origins_of_step(journal, bad)
+    place = modules_of(origins), source_of(origins)
+    return Blame(stage, run.name, bad, judge.at(bad), journal.step(bad).rule, run.phase, *place)
 
 
 def _hunt(given: Judge, options: CheckOptions, report: Report) -> Report:

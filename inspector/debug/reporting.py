@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from inspector.debug.check import Blame, Report
 from inspector.debug.graph_diff.lineage import CAPTURE_RULE, STAGE_RULE
 from inspector.debug.numerics.measures import Error, describe
+from inspector.debug.placing import described
 from inspector.debug.verdicts import Comparison, Verdict
 from inspector.errors import counted
 from inspector.ir.journal import Journal
@@ -28,6 +29,7 @@ def as_json(journal: Journal, report: Report, pairing: Pairing | None = None) ->
         "verdict": str(report.verdict),
         "first_bad": report.first_bad and _blame_json(journal, report.first_bad),
         "reason": report.deciding.reason,
+        "snr": report.snr,
         "inputs": report.inputs,
         "steps": report.end.position,
         "values": _pairs_json(report.end),
@@ -54,6 +56,9 @@ def _blame_json(journal: Journal, blame: Blame) -> dict[str, Any]:
         "step": blame.step,
         "reason": blame.reason,
         "rule": step.rule,
+        "phase": blame.phase,
+        "modules": blame.modules,
+        "source": blame.source,
         "title": step.title,
         "rule_source": step.rule_source and str(step.rule_source),
         "values": _pairs_json(blame.evidence),
@@ -107,11 +112,17 @@ def blame_lines(journal: Journal, report: Report) -> list[str]:
     is_stage = step.rule == STAGE_RULE
     where = f"stage {blame.stage}" if is_stage else f"step {blame.step:,}, in {blame.pass_name}"
     lines = ["", f"First bad: {where}: {step.title}", f"  {step.reason.strip().splitlines()[-1]}"]
+    if place := described(blame.modules, blame.source):
+        lines.append(f"  It is {place}.")
+    if blame.phase:
+        lines.append(f"  The phase is {blame.phase}.")
     if step.rule_source:
         what = "The pass is" if is_stage else f"The rule is {step.rule},"
         lines.append(f"  {what} at {step.rule_source.file}:{step.rule_source.line}.")
     if not is_stage and step.rule != CAPTURE_RULE:
         lines.append(f"  The program is good before it. --skip {blame.step} leaves it out.")
+    if step.remedy:
+        lines.append(f"  {step.remedy}")
     if not report.end.verdict.is_bad:
         lines.append("  A later step hides the error on these inputs.")
     return [*lines, f"  It shows on {report.inputs}."] if report.inputs != report.coverage.inputs[0] else lines

@@ -158,3 +158,11 @@ def test_inputs_on_which_the_reference_raises_do_not_count():
     report = check(stages("return x.view(4)", "return x.reshape(4)"), X, options=CheckOptions(hunt=True))
     assert report.verdict is Verdict.SAME
     assert "non-contiguous" in report.coverage.left_out[0]
+
+
+def test_blame_gives_the_rule_the_phase_and_the_line():
+    journal = scaling([1], [2])
+    journal.passes[1].phase = "post_grad"
+    blame = check(journal, X).first_bad
+    assert (blame.rule, blame.phase, blame.modules) == ("by_hand", "post_grad", [])
+    assert blame.source.endswith(":3")

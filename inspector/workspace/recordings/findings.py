@@ -21,7 +21,7 @@ FINDINGS = Vocabulary(
         Record("comparison", Comparison, "position verdict reason pairs site unpaired"),
         Record("compared", Compared, "comparison coverage"),
         Record("point", Point, "position verdict max_error snr"),
-        Record("blame", Blame, "stage pass_name step evidence"),
+        Record("blame", Blame, "stage pass_name step evidence rule phase modules source"),
         Record("unrun-block", UnrunBlock, "site block description only_raises"),
         Record("coverage", Coverage, "inputs left_out unrun unpaired"),
         Record("report", Report, "verdict first_bad end points coverage inputs arguments"),
