@@ -45,7 +45,7 @@ def leaves_nothing_behind(qapp, qtbot, tmp_path, monkeypatch):
 @pytest.fixture
 def worker_in_process(monkeypatch):
     """For tests of what the window shows. The walk and the worker's own tests start the real process."""
-    monkeypatch.setattr("inspector.ui.session.worker.QProcess", Loopback)
+    monkeypatch.setattr("inspector.ui.session.lane.QProcess", Loopback)
 
 
 @pytest.fixture

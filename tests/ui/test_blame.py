@@ -149,7 +149,7 @@ def test_a_cancelled_run_keeps_the_timeline_and_points_at_its_node(user, tmp_pat
     user.open(program(tmp_path, "slow", body, x=np.eye(600, dtype=np.float32)), passes=("dce",))
     steps = list(user.work.journal.steps)
     user.press("Ctrl+B")
-    user.wait(lambda: user.session.worker.running.operator == "aten::mm")
+    user.wait(lambda: user.session.worker.main.running.operator == "aten::mm")
     user.click(user.window.status.cancel)
     assert "was cancelled in aten::mm, at step 0" in user.banner and not checked(user.session)
     user.click(user.window.banner.offer)

@@ -72,7 +72,7 @@ def test_the_graph_follows_the_ir_and_a_mistake_is_marked_in_place(user, tmp_pat
     user.press("Esc", "F5")
     user.wait()
     assert editable.text is None and user.session.has_unsaved_edits
-    assert user.work.results["comparison"].comparison.verdict.name == "SAME"
+    assert user.session.results.comparison.answer.comparison.verdict.name == "SAME"
     assert (tmp_path / "mlp.pt").read_bytes() == example_named("mlp").path.read_bytes()
 
     user.press("F2")

@@ -77,5 +77,5 @@ def test_a_conflict_is_a_problem_that_leads_to_its_node(user, tmp_path):
 def test_changing_the_overlay_keeps_the_results(classifier):
     classifier.press("F5", "Alt+2")
     classifier.wait()
-    assert classifier.work.results["comparison"].comparison.verdict is Verdict.SAME
-    assert classifier.work.results["insight"].was_run
+    assert classifier.session.results.comparison.answer.comparison.verdict is Verdict.SAME
+    assert classifier.session.results.insight.answer.was_run

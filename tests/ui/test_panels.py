@@ -91,7 +91,7 @@ def test_inputs_are_changed_checked_and_used(classifier):
     user.click(user.window.toolbar.inputs)
     user.click(panel.fields[0].device)
     user.press("Down", "Down", "Return")
-    assert user.work.request.inputs.devices == (CUDA,) and "comparison" not in user.work.results
+    assert user.work.request.inputs.devices == (CUDA,) and not user.session.results.comparison.has_outcome
     user.press("F5")
     user.wait()
     user.click_link("compare", "Show the node")

@@ -12,9 +12,9 @@ WASTEFUL = example_named("wasteful").path
 
 def save(user, path, text):
     """As an editor does it, and then wait for the passes to run again."""
-    results = user.work.results
+    recording = user.session.recording
     write(path.parent, text, "saving").replace(path)
-    user.wait(lambda: user.work.results is not results and user.window.is_settled())
+    user.wait(lambda: user.session.recording is not recording and user.window.is_settled())
 
 
 def test_a_wrong_pass_is_blamed_and_mended_with_the_view_kept(user, tmp_path):

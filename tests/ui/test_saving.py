@@ -74,8 +74,8 @@ def test_a_saved_investigation_comes_back_as_it_stood(classifier, naming):
     user.open(MLP)
     user.open(path)
     assert standing(user) == before and before[3] and print_graph(user.work.program.graph) == text
-    assert len(user.work.journal.steps) == steps and user.work.results["blame"].report.first_bad is None
-    assert user.work.results["comparison"].comparison.position == user.position
+    assert len(user.work.journal.steps) == steps and user.session.results.check.answer.report.first_bad is None
+    assert user.session.results.comparison.answer.comparison.position == user.position
 
 
 def test_the_saved_steps_stay_within_reach(worker_in_process, user):
@@ -86,10 +86,12 @@ def test_the_saved_steps_stay_within_reach(worker_in_process, user):
     user.look()
     assert user.panels["source"].view.lines == RULE.split("\n")
     choose_pipeline(user, "optimize")
-    assert "guilty" not in [step.title for step in user.work.journal.steps] and "blame" not in user.work.results
+    assert (
+        "guilty" not in [step.title for step in user.work.journal.steps] and not user.session.results.check.has_outcome
+    )
     choose_pipeline(user, "the saved steps")
     assert [step.title for step in user.work.journal.steps] == ["harmless", "guilty", "skipped", "failed"]
-    assert user.work.results["blame"].report.first_bad.step == 2
+    assert user.session.results.check.answer.report.first_bad.step == 2
 
 
 @pytest.mark.parametrize("largest_copy", [1 << 30, 0])
@@ -104,7 +106,7 @@ def test_saving_over_the_open_recording_is_safe(user, tmp_path, monkeypatch, lar
     user.session.cancel()
     user.press("F5")
     user.wait()
-    assert user.position == user.work.results["comparison"].comparison.position == steps
+    assert user.position == user.session.results.comparison.answer.comparison.position == steps
     assert len(load_with_history(path).journal.steps) == steps
 
 

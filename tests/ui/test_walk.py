@@ -43,7 +43,7 @@ def test_open_step_read_and_run(user):
     user.press("End")
     user.click(user.window.toolbar.run)
     user.wait()
-    comparison, page = user.work.results["comparison"].comparison, user.read("compare")
+    comparison, page = user.session.results.comparison.answer.comparison, user.read("compare")
     output = comparison.pairs[0]
     assert comparison.verdict is Verdict.SAME and 0 < output.max_error < 1e-4
     assert f"Same at step {len(journal.steps)}" in page and "conv-bn.in.npz" in page

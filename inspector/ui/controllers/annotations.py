@@ -1,11 +1,8 @@
 """Keeping the analyses of the step on show up to date. They arrive from the worker a moment after the step."""
 
-from functools import partial
-
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, QTimer
 
 from inspector.ui.session.session import Session
-from inspector.ui.session.worker import Task
 from inspector.workspace.engine.sites import node_at
 from inspector.workspace.jobs.explaining import explain
 from inspector.workspace.overlays.annotations import Insight, annotate
@@ -18,19 +15,20 @@ _FEW_NODES = 20_000
 
 
 class Insights(QObject):
-    """Fills `work.results` under "insight" and, for the selection, "answers"."""
-
-    outdated = Signal()
+    """Asks for the annotations of the step on show, and the facts about the selection, once the user pauses."""
 
     def __init__(self, session: Session, parent: QObject) -> None:
         super().__init__(parent)
         self._session = session
-        self.is_stale = False
+        self._insight, self._answers = session.results.insight, session.results.answers
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._ask)
         session.opened.connect(self._begin)
         session.selected.connect(self._follow_selection)
-        session.results_changed.connect(self._follow_run)
+        session.results.comparison.changed.connect(self._follow_run)
+        self._insight.answered.connect(self._go_to_subject)
+        for signal in (session.moved, session.selected):
+            signal.connect(self._answers.forget)
         session.timeline_changed.connect(self._follow_passes)
         self._goes_to_subject = False
         for signal in (session.opened, session.overlay_changed):
@@ -48,9 +46,8 @@ class Insights(QObject):
             self._ask()
 
     def _invalidate(self) -> None:
-        self.is_stale = True
+        self._insight.outdate()
         self._pause.start()
-        self.outdated.emit()
 
     def _follow_selection(self) -> None:
         overlay = self._session.work.request.overlay
@@ -58,8 +55,9 @@ class Insights(QObject):
             self._invalidate()
         self._pause.start()
 
-    def _follow_run(self, name: str) -> None:
-        if name == "comparison":
+    def _follow_run(self) -> None:
+        comparison = self._session.results.comparison
+        if comparison.has_outcome and not comparison.is_pending:
             self._invalidate()
 
     def _follow_passes(self) -> None:
@@ -74,7 +72,7 @@ class Insights(QObject):
 
     def _go_to_subject(self, insight: Insight) -> None:
         work = self._session.work
-        is_final = work.is_recorded and not self.is_stale and insight.position == work.journal.position
+        is_final = work.is_recorded and insight.position == work.journal.position
         if self._goes_to_subject and is_final and insight.overlay and insight.overlay.subject:
             self._goes_to_subject = False
             self._session.select(insight.overlay.subject)
@@ -86,11 +84,8 @@ class Insights(QObject):
         work = self._session.work
         position = work.journal.position
         site = work.selection.site if node_at(work.program, work.selection.site) else None
-        if self.is_stale:
-            self.is_stale = False
+        if self._insight.is_stale:
             # Once the user has pressed Run, each step that they stop at is run too.
-            job = partial(annotate, position=position, anchor=site, with_run="comparison" in work.results)
-            self._session.compute("insight", Task("Analysing", job, self._go_to_subject, quiet=True))
+            self._insight.ask(annotate, position, site, with_run=self._session.results.comparison.has_outcome)
         if site:
-            question = partial(explain, position=position, site=site)
-            self._session.compute("answers", Task("Explaining", question, quiet=True))
+            self._answers.ask_afresh(explain, position, site)

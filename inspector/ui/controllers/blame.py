@@ -6,36 +6,23 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from inspector.debug.check import Blame, CheckOptions, Point
+from inspector.debug.check import Blame, CheckOptions
 from inspector.ui.session.session import Notice, Session
-from inspector.ui.session.worker import Task
+from inspector.ui.session.task import Task
 from inspector.workspace.engine.request import Request
 from inspector.workspace.jobs import checking
 from inspector.workspace.jobs.checking import Checked
 
-BLAMING, REDUCING = "Looking for a bad step", "Reducing"
-
 
 def find_bad_step(session: Session, scan: bool = False, hunt: bool = False) -> None:
-    """Fills `work.results` under "blame" and, as they come, "points"."""
-    results = session.work.results
-    points: dict[int, Point] = dict(results.get("points", {}))
-
-    def plot(point: Point) -> None:
-        if session.work.results is results:
-            points[point.position] = point
-            session.keep("points", points)
-
     options = CheckOptions(scan=scan, hunt=hunt, tolerance=session.work.request.tolerance)
-    job = partial(checking.find_bad_step, options=options)
-    results.pop("blame", None)
-    session.compute("blame", Task(BLAMING, job, lambda _: go_to_blame(session), on_partial=plot))
+    session.results.check.forget()
+    session.results.check.ask(checking.find_bad_step, options)
     session.show_panel("blame")
 
 
 def checked(session: Session) -> Checked | None:
-    found = session.work.results.get("blame") if session.is_open else None
-    return found if isinstance(found, Checked) else None
+    return session.results.check.answer if session.is_open else None
 
 
 def blamed(session: Session) -> Blame | None:
@@ -82,4 +69,4 @@ def reduce(session: Session, parent: QWidget) -> None:
         offer = "Open it", partial(session.file_wanted.emit, request)
         session.tell(Notice(f"{summary}, and saved the reproducer as {name}.", offer=offer))
 
-    session.worker.submit(Task(REDUCING, partial(checking.save_reduced, found=found.report, path=Path(name)), tell))
+    session.worker.submit(Task("Reducing", partial(checking.save_reduced, found=found.report, path=Path(name)), tell))

@@ -8,11 +8,13 @@ from PySide6.QtWidgets import QInputDialog, QWidget
 
 from inspector.ir.edits import CreateNode
 from inspector.ir.graph import Node
-from inspector.ui.session.session import RECORDING, Notice, Session
+from inspector.ui.session.session import Notice, Session
 from inspector.workspace.engine.sites import node_at
 
 
 class Breaks(QObject):
+    """Sets and clears breakpoints, and continues to the next one."""
+
     def __init__(self, window: QWidget, session: Session) -> None:
         super().__init__(window)
         self._window, self._session, self._points = window, session, session.breakpoints
@@ -75,7 +77,7 @@ class Breaks(QObject):
     def go_on(self) -> None:
         session, journal = self._session, self._session.work.journal
         ahead = self._points.stops_in(range(journal.position + 1, len(journal.steps) + 1))
-        self._is_continuing = not ahead and session.is_running(RECORDING)
+        self._is_continuing = not ahead and session.is_recording
         if ahead:
             session.seek(ahead[0])
         elif not self._is_continuing:

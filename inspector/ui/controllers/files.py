@@ -4,35 +4,36 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QMimeData, QObject, Qt, QTimer
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtWidgets import QFileDialog, QWidget
 
-from inspector.bundled import RESOURCES
+from inspector.ui.controllers.saving import Saving
 from inspector.ui.session.file_watcher import SaveWatcher, stamp
 from inspector.ui.session.preferences import Preferences
+from inspector.ui.session.scratch import Scratch
 from inspector.ui.session.session import Notice, Session
 from inspector.workspace.engine.request import Request
-
-if TYPE_CHECKING:
-    from inspector.ui.shell.window import Window
 
 _FILTER = "Programs (*.pt *.pt2 *.pth *.ptl *.py *.ir *.txt *.log *.recording);;All files (*)"
 
 
 class Files(QObject):
-    def __init__(self, window: Window, session: Session, preferences: Preferences) -> None:
+    """Opens programs, and reloads the open one when it changes on disk."""
+
+    def __init__(
+        self, window: QWidget, session: Session, preferences: Preferences, saving: Saving, scratch: Scratch
+    ) -> None:
         super().__init__(window)
         self._window, self._session, self._preferences = window, session, preferences
-        self._pasted: TemporaryDirectory[str] | None = None
+        self._saving, self._scratch = saving, scratch
+        saving.saved.connect(self._note_saved)
         self._saves = SaveWatcher(self)
         self._saves.saved.connect(self._reload_changed)
 
     def open(self, request: Request) -> bool:
-        return self._window.saving.may_leave(partial(self.open, request)) and self.open_unasked(request)
+        return self._saving.may_leave(partial(self.open, request)) and self.open_unasked(request)
 
     def open_unasked(self, request: Request) -> bool:
         """The caller has seen to any unsaved edits."""
@@ -45,16 +46,16 @@ class Files(QObject):
         finally:
             QGuiApplication.restoreOverrideCursor()
         self._saves.watch(())
-        if before and not self.is_ours():
+        if before and not self._scratch.holds(path):
             self._preferences.add_recent(path)
             self._saves.watch([path], [before])
         return True
 
     def reload(self) -> None:
-        if self._window.saving.may_leave(self.reload):
+        if self._saving.may_leave(self.reload):
             self._session.reload()
 
-    def note_saved(self, path: Path) -> None:
+    def _note_saved(self, path: Path) -> None:
         """Our own writing is no change on disk."""
         work = self._session.work
         self._preferences.add_recent(path)
@@ -79,25 +80,15 @@ class Files(QObject):
         if data and (paths := [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]):
             self.open(Request(tuple(paths)))
         elif data and data.text().strip():
-            self._pasted = self._pasted or TemporaryDirectory(prefix="pass-inspector-")
-            path = Path(self._pasted.name) / "pasted text"
-            path.write_text(data.text(), "utf-8", "replace")
-            self.open(Request((path,), passes=("optimize",)))
+            self.open(Request((self._scratch.write(data.text()),), passes=("optimize",)))
         else:
             self._session.tell(Notice("There is nothing to open. Copy IR text, TorchScript source or a file first."))
 
     def close(self) -> None:
         self._saves.watch(())
-        if self._pasted:
-            self._pasted.cleanup()
-
-    def is_ours(self) -> bool:
-        """Whether the open file is an example or pasted text, and so not the user's to write to."""
-        path = self._session.work.path
-        return RESOURCES in path.parents or bool(self._pasted and path.parent == Path(self._pasted.name))
 
     def _reload_changed(self) -> None:
-        if self._window.saving.is_writing:
+        if self._saving.is_writing:
             self._saves.ask_again()
         elif self._session.has_unsaved_edits:
             text = f"{self._session.work.path.name} has changed on disk. Reloading it drops your edits."

@@ -8,6 +8,8 @@ _BRISK_MS, _LINGERING_MS = 220, 1200
 
 
 class Player(QObject):
+    """Steps through the timeline on a timer, and stops at a breakpoint or the end."""
+
     changed = Signal()
 
     def __init__(self, session: Session, parent: QObject) -> None:

@@ -8,33 +8,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from inspector.bundled import RESOURCES
 from inspector.errors import InspectorError
 from inspector.formats.outputs import replacing
+from inspector.ui.controllers.view_restore import Keeper
 from inspector.ui.session.file_watcher import SaveWatcher
-from inspector.ui.session.session import Notice
-from inspector.ui.session.worker import Task
+from inspector.ui.session.session import Notice, Session
+from inspector.ui.session.task import Task
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.jobs.messages import Failed
 from inspector.workspace.models import pipeline_editor
 from inspector.workspace.overlays.colouring import OVERLAYS
 from inspector.workspace.overlays.offers import Offer, describe_plugins
 
-if TYPE_CHECKING:
-    from inspector.ui.shell.window import Window
-
-_FILTER, _LOADING = "Python (*.py);;All files (*)", "Loading the plugins"
+_FILTER = "Python (*.py);;All files (*)"
 
 
 class Plugins(QObject):
-    def __init__(self, window: Window) -> None:
+    """Loads and unloads plugins, and runs the passes again when one is saved."""
+
+    def __init__(self, window: QWidget, session: Session, keeper: Keeper) -> None:
         super().__init__(window)
-        self._window, self._session = window, window.session
+        self._window, self._session, self._keeper = window, session, keeper
         self._is_described = True
         self._is_outdated = False
         """The steps on show were made by other code than the plugins have now."""
@@ -62,8 +61,8 @@ class Plugins(QObject):
             self._session.tell(Notice(f"Cannot start a plugin: {error}", "error"))
             return
         # These would be made again after the new pass, and their panel would cover the editor.
-        for result in ("blame", "comparison"):
-            self._session.work.results.pop(result, None)
+        self._session.results.check.forget()
+        self._session.results.comparison.forget()
         self.add(Path(name))
         self.edit()
 
@@ -102,7 +101,9 @@ class Plugins(QObject):
             self._describe()
 
     def _describe(self) -> None:
-        self._session.worker.submit(Task(_LOADING, describe_plugins, self._adopt, self._tell_failure))
+        self._session.worker.submit(
+            Task("Loading the plugins", describe_plugins, self._adopt, self._tell_failure, owner=self)
+        )
 
     def _adopt(self, offer: Offer) -> None:
         session, request = self._session, self._session.work.request
@@ -117,7 +118,7 @@ class Plugins(QObject):
         if request.overlay and request.overlay not in OVERLAYS and request.overlay not in offer.overlays:
             session.set_overlay(None)
         if self._is_outdated:
-            self._window.keeper.rerun(passes=passes)
+            self._keeper.rerun(passes=passes)
         elif passes != given:
             session.rerun(request.step, passes=passes)
 

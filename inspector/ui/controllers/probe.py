@@ -1,20 +1,17 @@
 """What the Tensor panel looks at: the selection, a weight that was asked for, or the run as it is stepped."""
 
-from functools import partial
-
 from PySide6.QtCore import QObject, Signal
 
+from inspector.ui.session.query import Query
 from inspector.ui.session.session import Notice, Session
-from inspector.ui.session.worker import Task
 from inspector.workspace.engine.sites import node_at
-from inspector.workspace.jobs.messages import Failed
 from inspector.workspace.tensors.inspecting import Inspection, OfNode, OfRun, OfStep, Question, Subject, inspect
 from inspector.workspace.tensors.trace import Move
 
-_TITLE, _RESULT = "Reading values", "tensor"
-
 
 class Probe(QObject):
+    """Decides which values the Tensor panel shows, and steps a run node by node."""
+
     changed = Signal()
 
     def __init__(self, session: Session, parent: QObject) -> None:
@@ -24,15 +21,15 @@ class Probe(QObject):
         """Where the stepped run stands. It stays there while the user looks at other things."""
         self._subject: Subject | None = None
         self._entry = ""
-        self._asked: Question | None = None
-        self._answered: Question | None = None
+        self.values: Query[Inspection] = session.results.query("Reading values")
+        self._arrived: Inspection | None = None
         self._is_selecting = False
         session.opened.connect(self._forget)
         session.inputs_changed.connect(self._forget)
         session.moved.connect(self.stop)
         session.selected.connect(self._follow_selection)
         session.tensor_wanted.connect(self._show)
-        session.results_changed.connect(self._take)
+        self.values.changed.connect(self._take)
 
     @property
     def question(self) -> Question | None:
@@ -47,24 +44,9 @@ class Probe(QObject):
         subject = subject or of_node or of_step
         return subject and Question(position, subject, self._entry)
 
-    @property
-    def answer(self) -> Inspection | Failed | None:
-        """The last one, which may be to an earlier question."""
-        return self._session.work.results.get(_RESULT)
-
-    @property
-    def is_answered(self) -> bool:
-        return self._answered == self.question
-
-    @property
-    def is_waiting(self) -> bool:
-        return self._session.is_running(_TITLE)
-
     def ask(self, again: bool = False) -> None:
-        if (question := self.question) and (again or question != self._asked):
-            self._asked = question
-            self._session.compute(_RESULT, Task(_TITLE, partial(inspect, question=question)))
-            self.changed.emit()
+        if question := self.question:
+            (self.values.ask_afresh if again else self.values.ask)(inspect, question)
 
     def look_at(self, subject: Subject | None, entry: str = "") -> None:
         self._subject, self._entry = subject, entry
@@ -102,33 +84,30 @@ class Probe(QObject):
         self._session.show_panel("tensor")
 
     def _forget(self) -> None:
-        self.run = self._asked = self._answered = None
+        self.run = None
         self.look_at(None)
 
     def _follow_selection(self) -> None:
         if not self._is_selecting:
             self.look_at(None)
 
-    def _take(self, name: str) -> None:
-        if name != _RESULT:
-            return
-        answer, is_stepping = self.answer, isinstance(self._subject, OfRun)
-        if isinstance(answer, Inspection):
-            self._answered = answer.question
-            if is_stepping and isinstance(answer.question.subject, OfRun):
-                self._arrive(answer)
-        elif answer and is_stepping:
+    def _take(self) -> None:
+        latest, failure = self.values.latest, self.values.failure
+        if isinstance(self._subject, OfRun) and failure:
             self.stop()
-            self._session.tell(Notice(f"The run cannot be stepped: {answer.message}", "warning"))
-        elif not self.is_waiting:
-            self._answered = self._asked
+            self._session.tell(Notice(f"The run cannot be stepped: {failure.message}", "warning"))
+        elif latest and latest is not self._arrived:
+            self._arrived = latest
+            if isinstance(self._subject, OfRun) and isinstance(latest.question.subject, OfRun):
+                self._arrive(latest)
         self.changed.emit()
 
     def _arrive(self, answer: Inspection) -> None:
         assert answer.place
         if answer.question == self.question:
+            # The moves have led to a moment, and asking for that moment would give this answer again.
             self._subject = self.run = OfRun(answer.place.moment)
-            self._asked = self._answered = self.question
+            self.values.rephrase(inspect, answer.question._replace(subject=self.run))
         if answer.question.position == self._session.work.journal.position:
             self._is_selecting = True
             self._session.select(answer.place.site)

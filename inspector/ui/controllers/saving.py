@@ -6,14 +6,15 @@ from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Qt, QTimer
-from PySide6.QtWidgets import QFileDialog, QMessageBox
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
+from inspector.ui.canvas.widget import Canvas
 from inspector.ui.controllers.blame import blamed, checked
-from inspector.ui.session.session import Notice
-from inspector.ui.session.worker import Task
+from inspector.ui.session.scratch import Scratch
+from inspector.ui.session.session import Notice, Session
+from inspector.ui.session.task import Task
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.resuming import is_as_saved, runs_as_saved
 from inspector.workspace.engine.sites import node_at
@@ -21,28 +22,31 @@ from inspector.workspace.jobs.messages import Failed, Job
 from inspector.workspace.overlays.colouring import OVERLAYS
 from inspector.workspace.recordings.view import View
 
-if TYPE_CHECKING:
-    from inspector.ui.shell.window import Window
-
 Button = QMessageBox.StandardButton
 _PICTURES = "PNG image (*.png);;SVG image (*.svg);;Graphviz (*.dot)"
 
 
 class Saving(QObject):
-    """Every file is written by the worker, after the jobs that were asked for before it."""
+    """Writes recordings, pictures and reports, restores a saved view, and guards unsaved edits.
 
-    def __init__(self, window: Window) -> None:
+    The worker writes every file. It waits for the passes to finish, and for no other job.
+    """
+
+    saved = Signal(object)
+    """With the path of a recording that has been written."""
+
+    def __init__(self, window: QWidget, session: Session, canvas: Canvas, scratch: Scratch) -> None:
         super().__init__(window)
-        self._window, self._session, self._canvas = window, window.session, window.workbench.graph.canvas
+        self._window, self._session, self._canvas, self._scratch = window, session, canvas, scratch
         self._work: Investigation | None = None
         self._target: Path | None = None
         self._folder: Path | None = None
-        self._writing: dict[Task, Path] = {}
+        self._writing: dict[Path, Task] = {}
+        """The last task that was asked to write each file."""
         self._after_writing: Callable[[], object] | None = None
         self._lacks_view = self._lacks_results = False
         self._session.opened.connect(self._begin)
         self._session.timeline_changed.connect(self._restore)
-        self._session.worker.changed.connect(self._notice_dropped)
 
     # Writing
 
@@ -55,7 +59,9 @@ class Saving(QObject):
         from inspector.workspace.recordings.saving import is_recording
 
         work = self._session.work
-        target = self._target or (work.path if is_recording(work) and not self._window.files.is_ours() else None)
+        target = self._target or (
+            work.path if is_recording(work) and not self._scratch.holds(self._session.work.path) else None
+        )
         return self.save_to(target) if target else self.save_as()
 
     def save_as(self) -> bool:
@@ -65,14 +71,13 @@ class Saving(QObject):
         return path is not None and self.save_to(path)
 
     def save_to(self, path: Path) -> bool:
-        from inspector.workspace.recordings.findings import KEPT
         from inspector.workspace.recordings.saving import save
 
         def note_saved() -> None:
             self._target, self._session.has_unsaved_edits = path, False
-            self._window.files.note_saved(path)
+            self.saved.emit(path)
 
-        results = {name: self._session.work.results.get(name) for name, _ in KEPT.values()}
+        results = self._session.results.findings()
         self._write("Saving", path, partial(save, path=path, view=self._view(), results=results), note_saved)
         return True
 
@@ -96,7 +101,7 @@ class Saving(QObject):
 
     def _choose(self, title: str, suffix: str, kinds: str) -> Path | None:
         opened = self._session.work.path.absolute()
-        folder = self._folder or (Path.cwd() if self._window.files.is_ours() else opened.parent)
+        folder = self._folder or (Path.cwd() if self._scratch.holds(self._session.work.path) else opened.parent)
         name, _ = QFileDialog.getSaveFileName(self._window, title, str(folder / (opened.stem + suffix)), kinds)
         if not name:
             return None
@@ -108,7 +113,8 @@ class Saving(QObject):
 
     def _write(self, doing: str, path: Path, job: Job, done: Callable[[], object] = lambda: None) -> None:
         def conclude(outcome: object) -> None:
-            del self._writing[task]
+            if self._writing.get(path) is task:
+                del self._writing[path]
             if isinstance(outcome, Failed):
                 self._after_writing = None
                 self._session.tell(Notice(f"{task.title} failed: {outcome.message}", "error", outcome.details))
@@ -119,19 +125,15 @@ class Saving(QObject):
                 after, self._after_writing = self._after_writing, None
                 QTimer.singleShot(0, self, after)
 
-        task = Task(f"{doing} {path.name}", job, conclude, conclude)
-        # A waiting task of the same title is about to be replaced by this one, which is no loss.
-        waiting = self._session.worker.tasks[1:]
-        self._writing = {old: to for old, to in self._writing.items() if old.title != task.title or old not in waiting}
-        self._session.worker.submit(task)
-        self._writing[task] = path
+        def note_dropped() -> None:
+            self._after_writing = None
+            if self._writing.pop(path, None):
+                notice = Notice(f"{path.name} was not saved, as the job was stopped. Any old file is whole.", "warning")
+                QTimer.singleShot(0, self, partial(self._session.tell, notice))
 
-    def _notice_dropped(self) -> None:
-        """Cancel, a crash and running the passes again all empty the worker's queue."""
-        for task in [task for task in self._writing if task not in self._session.worker.tasks]:
-            self._after_writing, path = None, self._writing.pop(task)
-            notice = Notice(f"{path.name} was not saved, as the job was stopped. Any old file is whole.", "warning")
-            QTimer.singleShot(0, self, partial(self._session.tell, notice))
+        task = Task(f"{doing} {path.name}", job, conclude, conclude, on_dropped=note_dropped, owner=path)
+        task.urgent, task.after, self._writing[path] = True, self._session.recording, task
+        self._session.worker.submit(task)
 
     # Leaving
 
@@ -184,8 +186,7 @@ class Saving(QObject):
         if self._lacks_results and work.saved.results and runs_as_saved(work.request, work.saved):
             from inspector.workspace.recordings.findings import restored
 
-            for name, result in restored(work.saved.results).items():
-                session.keep(name, result)
+            session.results.restore(restored(work.saved.results))
         if self._lacks_view and work.saved.view and not work.journal.position:
             if blamed(session):
                 session.show_panel("blame")

@@ -6,16 +6,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from inspector.errors import InspectorError
 from inspector.ui.controllers.blame import find_bad_step
+from inspector.ui.controllers.files import Files
+from inspector.ui.controllers.player import Player
+from inspector.ui.controllers.plugins import Plugins
+from inspector.ui.controllers.saving import Saving
 from inspector.ui.session.file_watcher import SaveWatcher
-from inspector.ui.session.session import Notice
-from inspector.ui.session.worker import Task
+from inspector.ui.session.query import Query
+from inspector.ui.session.session import Notice, Session
 from inspector.workspace.engine.request import Request
 from inspector.workspace.lessons.lesson import Lesson, Scene
 from inspector.workspace.lessons.progress import Place
@@ -23,33 +26,40 @@ from inspector.workspace.lessons.reading import read_lesson
 from inspector.workspace.lessons.references import refusals_of
 from inspector.workspace.lessons.working_out import Worked, work_out
 
-if TYPE_CHECKING:
-    from inspector.ui.shell.window import Window
-
-_WORKING = "Working out the lesson"
 _DECIDED = ("passes", "faults", "inputs")
 """The fields of the request that a scene decides."""
 
 
 class Tutor(QObject):
-    changed = Signal()
+    """Takes the window through a lesson: it sets up each stop, and marks answers and exercises."""
 
-    def __init__(self, window: Window) -> None:
+    changed = Signal()
+    revised = Signal()
+    """The lesson's file was saved, and has been read again without a mistake."""
+
+    def __init__(
+        self, window: QWidget, session: Session, files: Files, saving: Saving, plugins: Plugins, player: Player
+    ) -> None:
         super().__init__(window)
-        self._window, self._session = window, window.session
+        self._window, self._session = window, session
+        self._files, self._saving, self._plugins, self._player = files, saving, plugins, player
         self.place: Place | None = None
-        self.worked: Worked | None = None
-        """The facts of the scene on show. None while the worker is finding them."""
+        self._facts: Query[Worked] = session.results.query("Working out the lesson", quiet=True)
+        self._facts.answered.connect(self._take)
+        self._facts.changed.connect(self.changed)
         self.done: dict[int, bool] = {}
         """By stop, whether its first answer was right or its exercise has been solved."""
-        self._must_show = self._is_asked = False
+        self._must_show = False
         self._opened_panel = ""
         self._saves = SaveWatcher(self)
         self._saves.saved.connect(self._read_again)
-        for signal in (self._session.opened, self._session.inputs_changed):
-            signal.connect(self._forget_facts)
-        for signal in (self._session.timeline_changed, self._session.inputs_changed, self._session.worker.changed):
+        for signal in (self._session.timeline_changed, self._session.inputs_changed):
             signal.connect(self._ask_when_ready)
+
+    @property
+    def worked(self) -> Worked | None:
+        """The facts of the scene on show. None while the worker is finding them."""
+        return self._facts.answer
 
     @property
     def is_away(self) -> bool:
@@ -85,35 +95,35 @@ class Tutor(QObject):
         self._run(self._request(self.place), [key for key in _DECIDED if getattr(old, key) != getattr(new, key)])
 
     def leave(self) -> None:
-        self.place = self.worked = None
+        self.place = None
+        self._facts.forget()
         self._saves.watch(())
         self._put_away_panel()
-        self._window.workbench.docks["lesson"].hide()
-        self.changed.emit()
+        self._session.close_panel("lesson")
 
     def copy_starter(self) -> None:
         assert self.place and self.place.lesson.starter
-        self._window.plugins.start_new(self.place.lesson.starter)
+        self._plugins.start_new(self.place.lesson.starter)
 
     def _enter(self, place: Place, afresh: bool = False) -> bool:
         session, setup = self._session, place.scene.setup
         is_new = not self.place or self.place.lesson.path != place.lesson.path
         # A plugin's editor would hide the source that the stop is about.
-        if not self._window.close_plugin_editor():
+        if not session.close_editors():
             return False
         wanted = self._request(place)
         if afresh or session.work.path != setup.program:
-            if not self._window.saving.may_leave(partial(self._enter, place, afresh)):
+            if not self._saving.may_leave(partial(self._enter, place, afresh)):
                 return False
             if is_new and place.lesson.starter and session.plugins:
-                self._window.plugins.unload()
-            if not self._window.files.open_unasked(wanted):
+                self._plugins.unload()
+            if not self._files.open_unasked(wanted):
                 return False
         self.place = place
         if is_new:
             self.done = {}
             self._saves.watch([place.lesson.path])
-        self._window.workbench.show_lesson()
+        session.show_panel("lesson")
         self._run(wanted, (*_DECIDED, "skip"))
         return True
 
@@ -123,30 +133,23 @@ class Tutor(QObject):
     def _run(self, wanted: Request, fields: Sequence[str]) -> None:
         """Show the scene, after running the passes again if these fields of the request are not as wanted."""
         changes = {key: getattr(wanted, key) for key in fields}
-        self._window.player.stop()
+        self._player.stop()
         self._session.set_anchor(None)
         self._must_show = True
         if replace(self._session.work.request, **changes) != self._session.work.request:
             self._session.rerun(None, **{"skip": frozenset(), **changes})
             self._session.inputs_changed.emit()
-        self._forget_facts()
+        self._facts.forget()
         self._ask_when_ready()
-
-    def _forget_facts(self) -> None:
-        self.worked, self._is_asked = None, False
-        self.changed.emit()
 
     def _ask_when_ready(self) -> None:
         session, place = self._session, self.place
-        if place and not self._is_asked and session.is_open and session.work.is_recorded and not self.is_away:
-            self._is_asked = True
-            job = partial(work_out, scene=place.scene, formulas=place.formulas())
-            session.compute("lesson", Task(_WORKING, job, partial(self._take, place), quiet=True))
+        if place and session.is_open and session.work.is_recorded and not self.is_away:
+            self._facts.ask(work_out, place.scene, place.formulas())
 
-    def _take(self, place: Place, worked: Worked) -> None:
-        if place is not self.place:
-            return
-        self.worked = worked
+    def _take(self, worked: Worked) -> None:
+        place = self.place
+        assert place
         if (mark := place.mark(worked)) is not None:
             self.done[place.index] = self.done.get(place.index, mark) if place.stop.question else mark
         if self._must_show:
@@ -165,15 +168,14 @@ class Tutor(QObject):
         if worked.site:
             session.select(worked.site)
         self._put_away_panel(but=scene.panel)
-        if scene.panel and self._window.workbench.docks[scene.panel].isHidden():
-            self._opened_panel = scene.panel
+        self._opened_panel = scene.panel
         filled: dict[str, Callable[[], None]] = {"compare": session.run, "blame": partial(find_bad_step, session)}
         filled.get(scene.panel, partial(session.show_panel, scene.panel or "ir"))()
 
     def _put_away_panel(self, but: str = "") -> None:
         """One that the lesson opened, and that would otherwise crowd the later stops."""
         if self._opened_panel not in ("", but):
-            self._window.workbench.docks[self._opened_panel].hide()
+            self._session.close_panel(self._opened_panel)
             self._opened_panel = ""
 
     def _read(self, path: Path) -> Lesson | None:
@@ -186,5 +188,5 @@ class Tutor(QObject):
     def _read_again(self) -> None:
         """A teacher sees each save at the stop that they are writing."""
         if self.place and (lesson := self._read(self.place.lesson.path)):
-            self._window.banner.hide()
+            self.revised.emit()
             self._enter(Place(lesson, min(self.place.index, len(lesson.stops) - 1)))

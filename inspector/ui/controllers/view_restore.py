@@ -11,7 +11,7 @@ from inspector.layout.folding import Folding
 from inspector.ui.canvas.camera import Camera
 from inspector.ui.canvas.widget import Canvas
 from inspector.ui.controllers.blame import find_bad_step
-from inspector.ui.session.session import RECORDING, Session
+from inspector.ui.session.session import Session
 from inspector.workspace.engine.sites import node_at
 
 _LONGEST_HOLD_MS = 1000
@@ -23,10 +23,13 @@ class _Place(NamedTuple):
     site: Site | None
     kind: str
     camera: Camera
-    results: set[str]
+    was_checked: bool
+    was_compared: bool
 
 
 class Keeper(QObject):
+    """Restores the step, selection and camera after the passes run again or the program is edited."""
+
     def __init__(self, session: Session, canvas: Canvas) -> None:
         super().__init__(canvas)
         self._session, self._canvas = session, canvas
@@ -74,14 +77,16 @@ class Keeper(QObject):
         position, node = work.journal.position, node_at(work.program, work.selection.site)
         step = sys.maxsize if 0 < position == len(work.journal.steps) else position
         camera = replace(self._canvas.camera)
-        return _Place(step, work.selection.site, node.kind if node else "", camera, set(work.results))
+        results = self._session.results
+        site, kind = work.selection.site, node.kind if node else ""
+        return _Place(step, site, kind, camera, results.check.has_outcome, results.comparison.has_outcome)
 
     def _forget(self) -> None:
         self._place = None
         self._release()
 
     def _forget_if_idle(self) -> None:
-        if not self._session.work.is_recorded and not self._session.is_running(RECORDING):
+        if not self._session.work.is_recorded and not self._session.is_recording:
             self._forget()
 
     def _release(self) -> None:
@@ -90,7 +95,7 @@ class Keeper(QObject):
 
     def _return_when_done(self) -> None:
         session, place = self._session, self._place
-        if place is None or session.is_running(RECORDING):
+        if place is None or session.is_recording:
             return
         if not session.is_open or not session.work.is_recorded:
             self._release()  # The place is kept, as a second save may have stopped the rerun of the first.
@@ -102,7 +107,7 @@ class Keeper(QObject):
             if node and node.kind == place.kind:
                 session.select(place.site)
             self._look_from(place.camera)
-        if "blame" in place.results:
+        if place.was_checked:
             find_bad_step(session)
-        elif "comparison" in place.results:
+        elif place.was_compared:
             session.run()

@@ -1,16 +1,17 @@
-"""What panels have in common: each redraws itself from the session, and only while it is in view."""
+"""Panels made of a page of rich text."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from PySide6.QtCore import QSize, Qt, QTimer, QUrl, SignalInstance
-from PySide6.QtGui import QImage, QPalette, QResizeEvent, QShowEvent, QTextDocument, QTextOption
+from PySide6.QtCore import QSize, Qt, QUrl, SignalInstance
+from PySide6.QtGui import QImage, QPalette, QResizeEvent, QTextDocument, QTextOption
 from PySide6.QtWidgets import QLayout, QSizePolicy, QTextBrowser, QWidget
 
 from inspector.ir.graph import Site
 from inspector.ir.tensor import Array
 from inspector.ui.charts.thumbnail import heat_map
 from inspector.ui.session.session import Session
+from inspector.ui.views.panel import Panel
 from inspector.ui.widgets import markup
 from inspector.ui.widgets.basic import column
 from inspector.ui.widgets.markup import Html
@@ -19,48 +20,6 @@ from inspector.workspace.tensors.inspecting import Subject
 _MARGIN = 10
 CHART_HEIGHT = 215
 """What a panel with a plot asks for."""
-
-
-class Panel(QWidget):
-    """A subclass names the signals that make it stale, beside a new file and a new theme, and defines `refresh`."""
-
-    def __init__(self, session: Session, *signals: SignalInstance) -> None:
-        super().__init__()
-        self.session = session
-        self._is_stale = True
-        self._soon = QTimer(self, singleShot=True, interval=0)
-        self._soon.timeout.connect(self._refresh_if_seen)
-        for signal in (session.opened, session.themed, *signals):
-            signal.connect(self.invalidate)
-
-    def refresh(self) -> None:
-        """Show the session as it stands. It is called only with a file open."""
-        raise NotImplementedError
-
-    def invalidate(self) -> None:
-        """Refresh once the event at hand is done with, however many signals it sends."""
-        self._is_stale = True
-        self._soon.start()
-
-    @property
-    def is_in_view(self) -> bool:
-        # A dock behind another tab is not hidden, only moved out of the window.
-        return self.isVisible() and self.mapTo(self.window(), self.rect().center()).x() >= 0
-
-    def _refresh_if_seen(self) -> None:
-        if self._is_stale and self.session.is_open and self.is_in_view:
-            self._is_stale = False
-            self.refresh()
-
-    def wake(self) -> None:
-        """The panel may have come into view."""
-        self._soon.start()
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self.wake()
-
-    def sizeHint(self) -> QSize:
-        return QSize(280, 160)
 
 
 class PagePanel(Panel):

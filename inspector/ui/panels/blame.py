@@ -17,34 +17,28 @@ from inspector.ui.session.session import Session
 from inspector.ui.widgets.markup import Html, join, paragraph, sentence, span, table, tag
 from inspector.workspace.engine.sites import site_of
 from inspector.workspace.jobs.checking import Checked
-from inspector.workspace.jobs.messages import Failed
 
 _MOST_NODES = 8
 
 
 class BlamePanel(VerdictPanel):
+    """The result of a check: the first bad step and the evidence against it."""
+
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.inputs_changed)
-        self._was_running = False
-        session.worker.changed.connect(self._follow_job)
+        super().__init__(session, session.results.check.changed)
 
     def sizeHint(self) -> QSize:
         return QSize(280, 210)
 
-    def _follow_job(self) -> None:
-        if self._was_running != self.session.is_running(blaming.BLAMING):
-            self._was_running = not self._was_running
-            self.invalidate()
-
     def page(self) -> Iterator[Html]:
-        result = self.session.work.results.get("blame")
-        if self.session.is_running(blaming.BLAMING):
+        check = self.session.results.check
+        if check.is_pending:
             yield paragraph("Running the program step by step. Verdicts appear on the timeline.", look="muted")
-        elif isinstance(result, Checked):
+        elif result := check.answer:
             blame = result.report.first_bad
             yield from self._guilty(result, blame) if blame else self._innocent(result)
-        elif isinstance(result, Failed):
-            yield from self.failure(result)
+        elif check.failure:
+            yield from self.failure(check.failure)
         else:
             yield paragraph(
                 self.link("Find the first bad step", partial(blaming.find_bad_step, self.session)),

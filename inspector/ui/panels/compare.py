@@ -5,40 +5,38 @@ from functools import partial
 
 from inspector.ui.controllers.blame import find_bad_step
 from inspector.ui.panels.verdict import VerdictPanel, verdict_text
-from inspector.ui.session.session import COMPARING, Session
+from inspector.ui.session.session import Session
 from inspector.ui.widgets.markup import Html, join, paragraph
-from inspector.workspace.jobs.messages import Failed
 from inspector.workspace.jobs.steps import Compared
 
 
 class ComparePanel(VerdictPanel):
+    """The outputs of the reference and the candidate, side by side."""
+
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.inputs_changed)
-        self._shown: tuple[object, ...] = ()
-        for signal in (session.worker.changed, session.moved, session.results_changed):
-            signal.connect(self._invalidate_if_changed)
+        super().__init__(session, session.results.comparison.changed)
+        self._was_current = False
+        session.moved.connect(self._follow_position)
 
-    def _state(self) -> tuple[int, bool, bool]:
-        """Which result there is, whether another is under way, and whether it is of the step on show."""
-        work = self.session.work
-        result = work.results.get("comparison")
-        is_current = isinstance(result, Compared) and work.journal.position in (0, result.comparison.position)
-        return id(result), self.session.is_running(COMPARING), is_current
+    @property
+    def _is_current(self) -> bool:
+        """Whether the comparison is of the step on show."""
+        compared = self.session.results.comparison.latest
+        return compared is not None and self.session.work.journal.position in (0, compared.comparison.position)
 
-    def _invalidate_if_changed(self) -> None:
+    def _follow_position(self) -> None:
         # Drawing large results again at every step would slow the stepping.
-        if self.session.is_open and self._state() != self._shown:
+        if self._is_current != self._was_current:
             self.invalidate()
 
     def page(self) -> Iterator[Html]:
-        self._shown = _, is_running, is_current = self._state()
-        result = self.session.work.results.get("comparison")
-        if is_running:
+        query, self._was_current = self.session.results.comparison, self._is_current
+        if query.is_pending:
             yield paragraph("Running both programs on the numpy kernels…", look="muted")
-        elif isinstance(result, Compared):
-            yield from self._comparison(result, is_current)
-        elif isinstance(result, Failed):
-            yield from self.failure(result)
+        elif query.latest:
+            yield from self._comparison(query.latest, self._is_current)
+        elif query.failure:
+            yield from self.failure(query.failure)
         else:
             yield paragraph(
                 self.link("Run", self.session.run),

@@ -1,26 +1,24 @@
 """What differs between two steps, as IR text. With one handle on the timeline, it is what the step on show did."""
 
-from functools import partial
-
 from inspector.debug.graph_diff.diff import DiffLine
 from inspector.errors import counted
-from inspector.ui.panels.base import Panel
+from inspector.ui.session.query import Query
 from inspector.ui.session.session import Session
-from inspector.ui.session.worker import Task
+from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import ElidedLabel, column
 from inspector.ui.widgets.code_view import CodeView, LineMark
 from inspector.ui.widgets.lexer import IRLexer
 from inspector.ui.widgets.markup import sentence
 from inspector.workspace.engine.sites import site_of
 from inspector.workspace.jobs.checking import TextDiff, text_diff
-from inspector.workspace.jobs.messages import Failed
-
-_DIFFING = "Diffing the text"
 
 
 class DiffPanel(Panel):
+    """The difference between two steps, as lines of IR."""
+
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.moved, session.anchored, session.results_changed, session.selected)
+        super().__init__(session, session.moved, session.anchored, session.selected)
+        self._diff: Query[TextDiff] = self.query("Diffing the text", quiet=True)
         self.caption, self.view = ElidedLabel("muted"), CodeView(IRLexer)
         self.caption.setContentsMargins(10, 2, 10, 2)
         self.view.setAccessibleName("Diff")
@@ -32,20 +30,15 @@ class DiffPanel(Panel):
 
     def refresh(self) -> None:
         work, view = self.session.work, self.view
-        view.theme, span, result = self.session.theme, work.span, work.results.get("text diff")
-        is_current = isinstance(result, TextDiff) and result.span == span
-        if span[0] == span[1]:
+        view.theme, (start, end), diff = self.session.theme, work.span, self._diff
+        if start == end:
             view.placeholder = "Take a step to see what it changed, or press D for a second handle on the timeline."
-        elif is_current:
-            view.placeholder = "Nothing differs."
-        elif isinstance(result, Failed) and work.results.get("text diff asked") == span:
-            view.placeholder = sentence(result.message)
-        else:
-            view.placeholder = "Diffing…"
-            if work.results.get("text diff asked") != span or not self.session.is_running(_DIFFING):
-                work.results["text diff asked"] = span
-                self.session.compute("text diff", Task(_DIFFING, partial(text_diff, span=span), quiet=True))
-        self._show(result.lines if isinstance(result, TextDiff) and is_current else [])
+            self._show([])
+            return
+        diff.ask(text_diff, (start, end))
+        waiting = sentence(diff.failure.message) if diff.failure else "Diffing…"
+        view.placeholder = "Nothing differs." if diff.answer else waiting
+        self._show(diff.answer.lines if diff.answer else [])
 
     def _show(self, lines: list[DiffLine]) -> None:
         work, view = self.session.work, self.view

@@ -21,11 +21,10 @@ from inspector.formats.inputs import InputSpec, parse_devices, parse_dtypes, par
 from inspector.ir import types
 from inspector.ir.tensor import format_sizes
 from inspector.ir.types import TensorType, Type
-from inspector.ui.panels.base import Panel
 from inspector.ui.session.session import Session
+from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import column, label, named, row
 from inspector.ui.widgets.markup import sentence
-from inspector.workspace.jobs.messages import Failed
 
 _DTYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "uint8", "bool")
 _DEVICES = ("cpu", "cuda", "cuda:0", "cuda:1", "vulkan", "mkldnn", "meta")
@@ -41,7 +40,7 @@ class InputsPanel(Panel):
     """A change applies as soon as it is made. An empty field keeps what the file or the samples give."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.inputs_changed, session.results_changed)
+        super().__init__(session, session.inputs_changed, session.results.inputs.changed)
         self.summary, self.problem = label(wrap=True), label(role="problem", wrap=True)
         self.seed = named(QSpinBox(maximum=2**31 - 1), "Seed")
         self.seed.setKeyboardTracking(False)
@@ -74,9 +73,9 @@ class InputsPanel(Panel):
         if self._built_for is not work:
             self._built_for = work
             self._build_table()
-        chosen = work.results.get("inputs")
-        self.summary.setText("No inputs are in use." if isinstance(chosen, Failed) else f"In use: {chosen or '…'}")
-        self._complain(chosen.message if isinstance(chosen, Failed) else "")
+        chosen = self.session.results.inputs
+        self.summary.setText("No inputs are in use." if chosen.failure else f"In use: {chosen.answer or '…'}")
+        self._complain(chosen.failure.message if chosen.failure else "")
         spec, known = self._spec, work.known_types()
         for index, (shape, dtype, device) in self.fields.items():
             type_, sizes = known[index], _entry(spec.shapes, index)

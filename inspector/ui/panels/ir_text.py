@@ -7,9 +7,9 @@ from PySide6.QtCore import QSize, QTimer
 
 from inspector.ir.graph import Site
 from inspector.ir.printer import Line, graph_lines
-from inspector.ui.controllers.editing import Editable, Text
-from inspector.ui.panels.base import Panel
 from inspector.ui.session.session import Session
+from inspector.ui.views.editable import Editable, Text
+from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import ElidedLabel, column
 from inspector.ui.widgets.code_view import CodeView, LineMark
 from inspector.ui.widgets.lexer import IRLexer

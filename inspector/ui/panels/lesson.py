@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QWidget
 
+from inspector.ui.controllers.tutor import Tutor
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.session.session import Session
 from inspector.ui.widgets import markup
@@ -21,14 +21,13 @@ from inspector.workspace.lessons.lesson import Question
 from inspector.workspace.lessons.marking import in_words
 from inspector.workspace.lessons.progress import Place
 
-if TYPE_CHECKING:
-    from inspector.ui.controllers.tutor import Tutor
-
 _SHORT_CHOICE, _GAP = 16, "\N{NO-BREAK SPACE}"
 _MARKS = {True: "✓", False: "✗", None: ""}
 
 
 class LessonPanel(PagePanel):
+    """The text of the current stop, with its question or its goals."""
+
     tutor: Tutor
 
     def __init__(self, session: Session) -> None:

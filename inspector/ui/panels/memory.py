@@ -13,21 +13,23 @@ from inspector.errors import counted
 from inspector.ui.charts.chart import KEYS_HINT
 from inspector.ui.charts.lifetimes import LifetimeChart
 from inspector.ui.panels.base import PlotPanel
-from inspector.ui.session.session import RECORDING, Session
-from inspector.ui.session.worker import Task
+from inspector.ui.session.query import Query
+from inspector.ui.session.session import Session
 from inspector.ui.widgets.basic import ElidedLabel, column, named, row
 from inspector.ui.widgets.markup import Html, byte_size, paragraph, sentence, span, table, tooltip
 from inspector.workspace.jobs.memory import POLICIES, Plan, map_memory, policy_of, with_policy
-from inspector.workspace.jobs.messages import Failed
 
 _FACTS_WIDTH, _MOST_VIOLATIONS = 225, 20
 _KEY = "Each box is a tensor: its lifetime across, its bytes up. Click one to select its node."
 
 
 class MemoryPanel(PlotPanel):
+    """A chart of the memory plan, beside its totals and violations."""
+
     def __init__(self, session: Session) -> None:
-        signals = session.moved, session.selected, session.inputs_changed, session.results_changed
-        super().__init__(session, *signals, session.timeline_changed)
+        super().__init__(session, session.moved, session.selected, session.timeline_changed)
+        self._mapped: Query[Plan] = self.query("Mapping memory", quiet=True)
+        self._checked: Query[Plan] = self.query("Checking the memory plan", quiet=True)
         self.policy = named(QComboBox(), "Policy")
         for name, title in POLICIES.items():
             self.policy.addItem(title, name)
@@ -44,13 +46,12 @@ class MemoryPanel(PlotPanel):
         layout.setStretch(1, 4)
         self.arrange(layout)
         self._shown: Plan | None = None
-        self._asked: object = None
         self._planned: object = None
         session.opened.connect(self._begin)
 
     def _begin(self) -> None:
         """Come forward when the user asks for a plan, but not each time that the same passes run again."""
-        request, self._asked = self.session.work.request, None
+        request = self.session.work.request
         self.chart.set_view(None)
         if policy_of(request.pipeline) and self._planned != (request.files, request.pipeline):
             QTimer.singleShot(0, self, partial(self.session.show_panel, "memory"))
@@ -61,21 +62,13 @@ class MemoryPanel(PlotPanel):
         if policy != policy_of(pipeline):
             self.session.rerun(sys.maxsize, passes=with_policy(pipeline, policy))
 
-    def _ask(self) -> None:
-        """The plan comes at once, and what a run finds wrong with it a moment later."""
-        work = self.session.work
-        question = work.journal.position, work.request.inputs, work.request.settings
-        if question != self._asked:
-            self._asked = question
-            for title, with_run in (("Mapping memory", False), ("Checking the memory plan", True)):
-                job = partial(map_memory, position=work.journal.position, with_run=with_run)
-                self.session.compute("memory", Task(title, job, quiet=True))
-
     def refresh(self) -> None:
-        self._ask()
         work = self.session.work
-        found, policy = work.results.get("memory"), policy_of(work.request.pipeline)
-        self._shown = found if isinstance(found, Plan) and found.map.managed else None
+        # The plan comes at once, and what a run finds wrong with it a moment later.
+        self._mapped.ask(map_memory, work.journal.position, with_run=False)
+        self._checked.ask(map_memory, work.journal.position, with_run=True)
+        found, policy = self._checked.answer or self._mapped.latest, policy_of(work.request.pipeline)
+        self._shown = found if found and found.map.managed else None
         self.policy.setVisible(bool(policy and self._shown))
         self.policy.setCurrentIndex(self.policy.findData(policy))
         for widget in (self.chart, self.readout):
@@ -91,9 +84,8 @@ class MemoryPanel(PlotPanel):
         super().refresh()
 
     def page(self) -> Iterator[Html]:
-        found = self.session.work.results.get("memory")
-        if isinstance(found, Failed):
-            yield paragraph(sentence(found.message), look="error")
+        if failure := self._mapped.failure or self._checked.failure:
+            yield paragraph(sentence(failure.message), look="error")
         elif self._shown:
             yield from self._findings(self._shown)
         else:
@@ -105,7 +97,7 @@ class MemoryPanel(PlotPanel):
         if not policy_of(work.request.pipeline):
             offer = self.link("Plan memory", partial(self._plan, next(iter(POLICIES))))
             return paragraph(span("A memory plan shows here as lifetimes against offsets. ", "muted"), offer)
-        if self.session.is_running(RECORDING):
+        if self.session.is_recording:
             return paragraph("The passes are running…", look="muted")
         if not runs:
             return paragraph("The passes stopped before memory was planned.", look="muted")

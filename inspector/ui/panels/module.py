@@ -7,8 +7,9 @@ from PySide6.QtWidgets import QAbstractItemView, QStyledItemDelegate, QStyleOpti
 from inspector.errors import counted
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object
-from inspector.ui.panels.base import CHART_HEIGHT, Panel
+from inspector.ui.panels.base import CHART_HEIGHT
 from inspector.ui.session.session import Session
+from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import ElidedLabel, column, named
 from inspector.ui.widgets.markup import tooltip
 from inspector.workspace.engine.sites import node_at

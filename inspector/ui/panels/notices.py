@@ -10,6 +10,8 @@ _LOOKS = {"note": "muted", "warning": "warning", "error": "error"}
 
 
 class NoticesPanel(PagePanel):
+    """Every notice since the file was opened, with its details."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.noticed)
 

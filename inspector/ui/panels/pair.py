@@ -8,19 +8,18 @@ from PySide6.QtCore import QSize
 from inspector.debug.numerics import measures
 from inspector.ir.tensor import Array, Tensor
 from inspector.ui.charts.tensor_view import Pane, TensorView
-from inspector.ui.panels.base import Panel
 from inspector.ui.session.session import Session
+from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import ElidedLabel, column
 from inspector.ui.widgets.markup import number, sentence
-from inspector.workspace.jobs.messages import Failed
 from inspector.workspace.overlays.divergence import ShownPair, decibels
-
-FETCHING = "Fetching the pair"
 
 
 class PairPanel(Panel):
+    """One value from both runs and their difference, as heat maps."""
+
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.inputs_changed, session.results_changed, session.worker.changed)
+        super().__init__(session, session.results.pair.changed)
         self.caption, self.view = ElidedLabel(), TensorView()
         self.setLayout(layout := column(self.caption, self.view, spacing=2))
         layout.setStretch(1, 1)
@@ -32,18 +31,17 @@ class PairPanel(Panel):
         return QSize(280, 250)
 
     def refresh(self) -> None:
-        session = self.session
-        pair = None if session.is_running(FETCHING) else session.work.results.get("pair")
-        if isinstance(pair, ShownPair):
+        session, query = self.session, self.session.results.pair
+        if pair := query.answer:
             if self._shown != (id(pair), session.theme):
                 self._shown = id(pair), session.theme
                 self._show(pair)
             return
         self._shown = None
         self.view.show_panes([], session.theme)
-        if isinstance(pair, Failed):
-            self.caption.setText(sentence(pair.message))
-        elif session.is_running(FETCHING):
+        if query.failure:
+            self.caption.setText(sentence(query.failure.message))
+        elif query.is_pending:
             self.caption.setText("Running both programs…")
         else:
             self.caption.setText("Open a row of Values, or a result in Compare, to see it eager and optimized.")

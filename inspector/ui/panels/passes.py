@@ -7,9 +7,9 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
 from inspector.ui.canvas.ink import paint_stop
-from inspector.ui.controllers.next_pass import NextPassMenu
-from inspector.ui.panels.base import Panel
 from inspector.ui.session.session import Session
+from inspector.ui.views.next_pass import NextPassMenu
+from inspector.ui.views.panel import Panel
 from inspector.ui.widgets import basic
 from inspector.ui.widgets.basic import column, link
 from inspector.ui.widgets.markup import tooltip
@@ -21,6 +21,8 @@ _TOP = QModelIndex()
 
 
 class OutlineModel(QAbstractItemModel):
+    """The tree of passes and steps, as a Qt item model."""
+
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.root = Row(Kind.GROUP, "")

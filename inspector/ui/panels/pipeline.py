@@ -7,8 +7,8 @@ from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QAbstractItemView, QFrame, QListWidget, QListWidgetItem, QMenu, QToolButton
 
-from inspector.ui.panels.base import Panel
 from inspector.ui.session.session import Session
+from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import column, label, named, row
 from inspector.ui.widgets.markup import tooltip
 from inspector.workspace.engine.catalogue import catalogue
@@ -45,6 +45,8 @@ class _List(QListWidget):
 
 
 class PipelinePanel(Panel):
+    """An editable list of the passes to run."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.offer_changed)
         self.entries: list[Entry] = []

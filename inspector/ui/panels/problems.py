@@ -8,21 +8,21 @@ from inspector.errors import counted
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.markup import Html, paragraph, sentence, span, table
-from inspector.workspace.jobs.messages import Failed
-from inspector.workspace.overlays.annotations import Insight
 
 _LOOKS = {Severity.ERROR: ("✗", "error"), Severity.WARNING: ("△", "warning"), Severity.NOTE: ("·", "muted")}
 _MOST_ROWS = 200
 
 
 class ProblemsPanel(PagePanel):
+    """What the analyses and a run find wrong at the step on show."""
+
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.results_changed)
+        super().__init__(session, session.results.insight.changed)
 
     def page(self) -> Iterator[Html]:
-        insight = self.session.work.results.get("insight")
-        if not isinstance(insight, Insight):
-            yield paragraph(sentence(insight.message) if isinstance(insight, Failed) else "Analysing…", look="muted")
+        query = self.session.results.insight
+        if (insight := query.latest) is None:
+            yield paragraph(sentence(query.failure.message) if query.failure else "Analysing…", look="muted")
             return
         counts = Counter(problem.severity for problem in insight.problems)
         found = ", ".join(counted(counts[severity], severity.value) for severity in Severity if counts[severity])

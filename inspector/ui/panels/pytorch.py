@@ -9,40 +9,38 @@ from inspector.ir.graph import Site
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.panels.verdict import VERDICTS
 from inspector.ui.session.session import Session
-from inspector.ui.session.worker import Task
 from inspector.ui.widgets.markup import Html, join, number, paragraph, sentence, span, table, tag
 from inspector.workspace.jobs import torch_compare
-from inspector.workspace.jobs.messages import Failed
 
-_RESULT = "pytorch"
-_PASSES, _KERNELS = "Comparing with PyTorch's pass", "Checking the kernels against PyTorch's"
 _MOST_NODES = 30
 
 
 def compare_with_pytorch(session: Session, position: int | None = None) -> None:
     position = session.work.journal.position if position is None else position
-    session.compute(_RESULT, Task(_PASSES, partial(torch_compare.compare_passes, position=position)))
+    session.results.pytorch.ask_afresh(torch_compare.compare_passes, position)
     session.show_panel("pytorch")
 
 
 def check_kernels(session: Session) -> None:
-    position = session.work.journal.position
-    session.compute(_RESULT, Task(_KERNELS, partial(torch_compare.check_kernels, position=position)))
+    session.results.pytorch.ask_afresh(torch_compare.check_kernels, session.work.journal.position)
     session.show_panel("pytorch")
 
 
 class PyTorchPanel(PagePanel):
+    """The result of comparing our passes or kernels with PyTorch's."""
+
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.results_changed, session.inputs_changed, session.worker.changed)
+        super().__init__(session, session.results.pytorch.changed)
 
     def page(self) -> Iterator[Html]:
-        session, result = self.session, self.session.work.results.get(_RESULT)
-        if running := [title for title in (_PASSES, _KERNELS) if session.is_running(title)]:
-            yield paragraph(f"{running[0]}…", look="muted")
+        session, query = self.session, self.session.results.pytorch
+        if query.is_pending:
+            yield paragraph("Comparing with PyTorch…", look="muted")
             return
         passes = self.link("Compare the pass on show with PyTorch's", partial(compare_with_pytorch, session))
         kernels = self.link("Check our kernels against PyTorch's", partial(check_kernels, session))
-        if result is None:
+        result = query.latest
+        if not query.has_outcome:
             yield paragraph(passes, " runs both on the same program, and lists the nodes that only one of them leaves.")
             yield paragraph(kernels, " gives both the same arguments at every node of a run.")
             yield paragraph("Both need torch, which is started in the worker.", look="muted")
@@ -51,9 +49,9 @@ class PyTorchPanel(PagePanel):
             yield from self._passes(result)
         elif isinstance(result, KernelCheck):
             yield from self._kernels(result)
-        elif isinstance(result, Failed):
+        elif query.failure:
             yield paragraph("Nothing could be compared", look="title")
-            yield paragraph(sentence(result.message))
+            yield paragraph(sentence(query.failure.message))
         yield paragraph(passes, " · ", kernels, look="spaced")
 
     def _at(self, text: str, position: int, site: Site | None) -> str:

@@ -14,7 +14,6 @@ from inspector.ui.panels.base import PagePanel
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.markup import Html, box, code, heading, join, paragraph, span, table
 from inspector.workspace.engine.sites import module_path, node_at
-from inspector.workspace.jobs.explaining import Answers
 from inspector.workspace.tensors.entries import result_name, text_of
 
 _MOST_ROWS, _MOST_USERS = 40, 6
@@ -22,8 +21,12 @@ _ENDS = {"prim::Param": "Parameters", "prim::Return": "Results"}
 
 
 class SelectionPanel(PagePanel):
+    """All that is known of the selected node."""
+
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.selected, session.moved, session.timeline_changed, session.results_changed)
+        super().__init__(
+            session, session.selected, session.moved, session.timeline_changed, session.results.answers.changed
+        )
         self._asked: str | None = None
         """The question whose reasons are on show. It stays open for the next node."""
         self._chain: list[Site] = []
@@ -45,7 +48,7 @@ class SelectionPanel(PagePanel):
         yield paragraph(_ENDS.get(node.kind, node.kind), look="title")
         if node_at(work.program, site):
             yield from self._origin(node, site)
-            yield from self._answers(site)
+            yield from self._answers()
             yield from self._values(node, site[:-1])
         else:
             yield paragraph("This node is not in the program at this step.", look="warning")
@@ -63,10 +66,8 @@ class SelectionPanel(PagePanel):
             rows.append(("source", self.link(place, partial(self.session.show_panel, "source"))))
         yield table(rows)
 
-    def _answers(self, site: Site) -> Iterator[Html]:
-        work = self.session.work
-        found = work.results.get("answers")
-        if not isinstance(found, Answers) or (found.position, found.site) != (work.journal.position, site):
+    def _answers(self) -> Iterator[Html]:
+        if (found := self.session.results.answers.latest) is None:
             return
         several = len({answer.subject for answer in found.answers} - {""}) > 1
         rows: list[tuple[str, str]] = []

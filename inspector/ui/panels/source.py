@@ -7,9 +7,9 @@ from pygments.lexers.python import PythonLexer
 from PySide6.QtCore import QSize
 
 from inspector.ir.graph import SourceLocation
-from inspector.ui.controllers.editing import Editable, Text, save_text
-from inspector.ui.panels.base import Panel
 from inspector.ui.session.session import Notice, Session
+from inspector.ui.views.editable import Editable, Text, save_text
+from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import ElidedLabel, column
 from inspector.ui.widgets.code_view import CodeView
 from inspector.workspace.engine.sites import all_sites
@@ -17,6 +17,8 @@ from inspector.workspace.models.drafts import SourceDraft, check_syntax
 
 
 class SourcePanel(Panel):
+    """The program's source, a rule's source, or a plugin that is being edited."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.selected, session.moved, session.rule_wanted)
         self.caption = ElidedLabel("muted")

@@ -24,6 +24,8 @@ _KEYS = (("Right, Left", "one rewrite"), ("Down, Up", "one pass"), ("N", "the ne
 
 
 class StepPanel(PagePanel):
+    """The explanation of the step on show, with the weights that it changed."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.moved, session.timeline_changed)
         session.moved.connect(self._scroll_to_top)

@@ -9,26 +9,27 @@ from PySide6.QtGui import QBrush, QColor, QImage, QPainter
 from inspector.ir.graph import Site
 from inspector.ir.tensor import Array, format_sizes
 from inspector.ui.panels.base import PagePanel
+from inspector.ui.session.query import Query
 from inspector.ui.session.session import Session
-from inspector.ui.session.worker import Task
 from inspector.ui.widgets.markup import Html, code, join, paragraph, sentence, span, table
 from inspector.workspace.engine.sites import node_at
 from inspector.workspace.jobs.explaining import exact_text
-from inspector.workspace.jobs.messages import Failed
 from inspector.workspace.jobs.storage import COVERED, SHARED, UNUSED, Storages, View, map_storage
 
 _STRIP_HEIGHT = 13
 
 
 class StoragePanel(PagePanel):
+    """A strip for each view of a storage, showing the bytes that it covers."""
+
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.selected, session.moved, session.inputs_changed, session.results_changed)
+        super().__init__(session, session.selected, session.moved)
         self._held: list[Site] = []
-        self._asked: object = None
+        self._map: Query[Storages] = self.query("Mapping the storage", quiet=True)
         session.opened.connect(self._forget)
 
     def _forget(self) -> None:
-        self._held, self._asked = [], None
+        self._held = []
 
     def _toggle_held(self, site: Site) -> None:
         self._held = [other for other in self._held if other != site] if site in self._held else [*self._held, site]
@@ -42,15 +43,10 @@ class StoragePanel(PagePanel):
                 "Select a tensor to see the bytes that it covers in a run, and the views that share them.", look="muted"
             )
             return
-        question = position, site, tuple(self._held), work.request
-        if question != self._asked:
-            self._asked = question
-            job = partial(map_storage, position=position, site=site, held=tuple(self._held))
-            self.session.compute("storage", Task("Mapping the storage", job, quiet=True))
-        result = work.results.get("storage")
-        if isinstance(result, Failed):
-            yield paragraph("This needs a run. ", sentence(result.message))
-        elif not isinstance(result, Storages) or (result.position, result.site) != (position, site):
+        self._map.ask(map_storage, position, site, tuple(self._held))
+        if self._map.failure:
+            yield paragraph("This needs a run. ", sentence(self._map.failure.message))
+        elif (result := self._map.answer) is None:
             yield paragraph("Running the program…", look="muted")
         elif not result.views:
             yield paragraph("The selected node made no tensor in the run.", look="muted")

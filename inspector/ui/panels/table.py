@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 
-from inspector.ui.panels.base import Panel
 from inspector.ui.panels.blame import BlamePanel
 from inspector.ui.panels.compare import ComparePanel
 from inspector.ui.panels.diff import DiffPanel
@@ -27,6 +26,7 @@ from inspector.ui.panels.storage import StoragePanel
 from inspector.ui.panels.tensor import TensorPanel
 from inspector.ui.panels.values import ValuesPanel
 from inspector.ui.session.session import Session
+from inspector.ui.views.panel import Panel
 
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 BOTTOM = Qt.DockWidgetArea.BottomDockWidgetArea
@@ -34,6 +34,8 @@ BOTTOM = Qt.DockWidgetArea.BottomDockWidgetArea
 
 
 class PanelRow(NamedTuple):
+    """A panel, and where it is docked."""
+
     name: str
     title: str
     make: Callable[[Session], Panel]

@@ -14,7 +14,6 @@ from inspector.ui.panels.tensor_facts import facts, panes
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.basic import column, named, row
 from inspector.ui.widgets.markup import Html, box, join, paragraph, sentence, span, tag
-from inspector.workspace.jobs.messages import Failed
 from inspector.workspace.tensors.inspecting import Inspection, OfRun
 from inspector.workspace.tensors.portrait import Portrait
 
@@ -22,11 +21,12 @@ _FACTS_WIDTH, _MOST_ENTRIES = 235, 12
 
 
 class TensorPanel(PlotPanel):
+    """The statistics, histogram and heat map of one tensor."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.probe = Probe(session, self)
         self.probe.changed.connect(self.invalidate)
-        session.worker.changed.connect(self._notice_cancel)
         self._shown: Inspection | None = None
         self._drawn: tuple[Portrait | None, object] = None, None
         self.entries = named(QComboBox(maxVisibleItems=20, minimumContentsLength=10), "Value")
@@ -67,16 +67,11 @@ class TensorPanel(PlotPanel):
         self._body.setDirection(QBoxLayout.Direction.LeftToRight if is_wide else QBoxLayout.Direction.TopToBottom)
         self.invalidate()
 
-    def _notice_cancel(self) -> None:
-        if not self.session.worker.tasks:
-            self.invalidate()
-
     def refresh(self) -> None:
         probe = self.probe
         probe.ask()
         # The last answer stays up until the next arrives, so that stepping does not flicker.
-        is_valid = probe.question and (probe.is_answered or probe.is_waiting)
-        shown = self._shown = probe.answer if is_valid and isinstance(probe.answer, Inspection) else None
+        shown = self._shown = probe.values.latest if probe.question and not probe.values.was_stopped else None
         portrait = shown.portrait if shown else None
         self._show_controls(shown)
         if portrait is not self._drawn[0] or self.session.theme is not self._drawn[1]:
@@ -99,7 +94,7 @@ class TensorPanel(PlotPanel):
         self.entries.setVisible(self.entries.count() > 0)
         place = shown.place if shown else None
         self.trip.setVisible(bool(place and place.visits > 1))
-        if place and self.probe.is_answered:
+        if place and self.probe.values.answer:
             self.trip.blockSignals(True)
             self.trip.setPrefix("Trip " if place.trips else "Call ")
             self.trip.setSuffix(f" of {place.visits:,}")
@@ -118,10 +113,10 @@ class TensorPanel(PlotPanel):
             yield paragraph(hint, look="muted")
         elif shown:
             yield from self._inspection(shown)
-        elif probe.is_waiting:
+        elif probe.values.is_pending:
             yield paragraph("Running the program…", look="muted")
-        elif probe.is_answered and isinstance(probe.answer, Failed):
-            yield paragraph(sentence(probe.answer.message), look="error")
+        elif probe.values.failure:
+            yield paragraph(sentence(probe.values.failure.message), look="error")
         else:
             yield paragraph("The run was cancelled. ", self.link("Run it again", partial(probe.ask, again=True)))
 

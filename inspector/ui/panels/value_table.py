@@ -64,6 +64,8 @@ COLUMNS = (
 
 
 class ValueModel(QAbstractTableModel):
+    """Paired values, as a Qt table model."""
+
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
         self.rows: list[Row] = []
@@ -108,6 +110,8 @@ def _alignment(column: int) -> Qt.AlignmentFlag:
 
 
 class ValueTable(QTableView):
+    """A sortable table of paired values."""
+
     def __init__(self) -> None:
         super().__init__(showGrid=False, wordWrap=False)
         self.setAlternatingRowColors(True)

@@ -1,7 +1,6 @@
 """Every intermediate value against its twin in the eager run, linked both ways with the graph."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QComboBox
@@ -9,18 +8,15 @@ from PySide6.QtWidgets import QComboBox
 from inspector.debug.values.layer_noise import Row, layer_noise, worst_first
 from inspector.errors import counted
 from inspector.ir.graph import Site
-from inspector.ui.panels.base import Panel
-from inspector.ui.panels.pair import FETCHING
 from inspector.ui.panels.value_table import ValueTable
+from inspector.ui.session.query import Query
 from inspector.ui.session.session import Session
-from inspector.ui.session.worker import Task
+from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import ElidedLabel, column, link, named, row
 from inspector.ui.widgets.markup import sentence, tooltip
 from inspector.workspace.engine.sites import maker_of
-from inspector.workspace.jobs.messages import Failed
 from inspector.workspace.overlays.divergence import Values, fetch, list_values
 
-PAIRING = "Comparing every value"
 _VIEWS: dict[str, Callable[[Sequence[Row]], list[Row]]] = {
     "Worst first": worst_first,
     "By layer": layer_noise,
@@ -33,8 +29,8 @@ class ValuesPanel(Panel):
     """While it is in view, it compares each step that the user stops at."""
 
     def __init__(self, session: Session) -> None:
-        signals = session.moved, session.inputs_changed, session.results_changed, session.worker.changed
-        super().__init__(session, *signals)
+        super().__init__(session, session.moved)
+        self._query: Query[Values] = self.query("Comparing every value")
         self.view, self.caption, self.table = named(QComboBox(), "Rows"), ElidedLabel("muted"), ValueTable()
         self.view.addItems(list(_VIEWS))
         self.again, self.first = link("Run", self._ask), link("First to diverge", self._go_to_first)
@@ -56,11 +52,9 @@ class ValuesPanel(Panel):
         return QSize(280, 220)
 
     def refresh(self) -> None:
-        work = self.session.work
-        if work.results.get("values asked") != work.journal.position:
-            self._ask()
-        result, is_running = work.results.get("values"), self.session.is_running(PAIRING)
-        self._values = result if isinstance(result, Values) and not is_running else None
+        query = self._query
+        query.ask(list_values, self.session.work.journal.position)
+        self._values, is_running = query.answer, query.is_pending
         if self._listed != (id(self._values), self.session.theme):
             self._listed = id(self._values), self.session.theme
             self._list()
@@ -71,15 +65,12 @@ class ValuesPanel(Panel):
         elif is_running:
             text = "Running both programs…"
         else:
-            text = sentence(result.message) if isinstance(result, Failed) else "The comparison was cancelled."
+            text = sentence(query.failure.message) if query.failure else "The comparison was cancelled."
         self.caption.setText(text)
         self.caption.setToolTip(tooltip(text))
 
     def _ask(self) -> None:
-        work = self.session.work
-        work.results["values asked"] = work.journal.position
-        work.results.pop("values", None)
-        self.session.compute("values", Task(PAIRING, partial(list_values, position=work.journal.position)))
+        self._query.ask_afresh(list_values, self.session.work.journal.position)
 
     def _choose_view(self) -> None:
         self.table.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
@@ -127,7 +118,7 @@ class ValuesPanel(Panel):
     def _open(self) -> None:
         chosen = self.table.current
         if self._values and chosen and chosen.paired:
-            self.session.compute("pair", Task(FETCHING, partial(fetch, position=self._values.position, row=chosen)))
+            self.session.results.pair.ask_afresh(fetch, self._values.position, chosen)
             self.session.show_panel("pair")
 
 

@@ -36,6 +36,8 @@ def verdict_text(verdict: Verdict) -> Html:
 
 
 class VerdictPanel(PagePanel):
+    """The base of Compare and Blame, which both show a verdict and the values behind it."""
+
     def culprit(self, site: Site | None, position: int | None = None) -> Iterator[Html]:
         if site:
             yield self.link("Show the node", partial(self.session.show_node, site, position))
@@ -69,7 +71,7 @@ class VerdictPanel(PagePanel):
             yield paragraph(f"Identical after both runs: {names}", look="caption")
 
     def _open(self, pair: Pair, position: int) -> None:
-        self.session.keep("pair", ShownPair(f"{pair.name}, at step {position:,}", pair.eager, pair.optimized))
+        self.session.results.pair.put(ShownPair(f"{pair.name}, at step {position:,}", pair.eager, pair.optimized))
         self.session.show_panel("pair")
 
     def _pair(self, pair: Pair, position: int) -> Html:

@@ -12,6 +12,8 @@ Stamp = tuple[int, int] | None
 
 
 class SaveWatcher(QObject):
+    """Signals when one of some files has been saved."""
+
     saved = Signal()
 
     def __init__(self, parent: QObject) -> None:

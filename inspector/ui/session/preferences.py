@@ -8,6 +8,8 @@ _MOST_RECENT = 8
 
 
 class Preferences:
+    """The theme, the recent files and the layout, kept in an INI file."""
+
     def __init__(self, file: Path | None = None) -> None:
         """Without a file, the user's own."""
         ini = QSettings.Format.IniFormat

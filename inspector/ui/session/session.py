@@ -17,7 +17,9 @@ from inspector.ir.journal import Refusal, Status
 from inspector.ir.program import Program
 from inspector.layout.diagram import Diagram
 from inspector.passes.driver import Event
-from inspector.ui.session.worker import Task, Worker
+from inspector.ui.session.results import Results
+from inspector.ui.session.task import Task
+from inspector.ui.session.worker import Worker
 from inspector.ui.widgets.busy_dialog import wait_for
 from inspector.ui.widgets.theme import LIGHT, Theme
 from inspector.workspace.engine.catalogue import check_request
@@ -31,10 +33,11 @@ from inspector.workspace.models.breakpoints import Breakpoints
 from inspector.workspace.overlays.offers import Offer
 
 Level = Literal["note", "warning", "error"]
-RECORDING, COMPARING = "Running the passes", "Comparing"
 
 
 class Notice(NamedTuple):
+    """A message for the banner."""
+
     text: str
     level: Level = "note"
     details: str = ""
@@ -48,6 +51,11 @@ def _read(request: Request, folder: Path, edit: Program | None) -> tuple[Investi
 
 
 class Session(QObject):
+    """The open investigation as the window sees it.
+
+    Views read `work` and `results`, change them only through these methods, and redraw on the signals.
+    """
+
     opened = Signal()
     """There is another program, or the steps start again. Drop all that is known of the old ones."""
     timeline_changed = Signal()
@@ -60,11 +68,10 @@ class Session(QObject):
     overlay_changed = Signal()
     breakpoints_changed = Signal()
     inputs_changed = Signal()
-    results_changed = Signal(str)
-    """With the name in `work.results`."""
     themed = Signal()
     noticed = Signal(object)
     panel_wanted = Signal(str)
+    panel_unwanted = Signal(str)
     rule_wanted = Signal()
     edit_coming = Signal()
     """An edit of the program is about to be opened in its place."""
@@ -91,9 +98,14 @@ class Session(QObject):
         self.plugins: tuple[Path, ...] = ()
         """They stay loaded from one file to the next, and `offer` is what they were last found to hold."""
         self.offer = Offer({}, {})
+        self.editor_closers: list[Callable[[], bool]] = []
+        """One for each text editor. It closes a file that is open there, or says that the user would sooner not."""
         self.worker = Worker(self)
         self.worker.recorded.connect(self._take)
         self.worker.failed.connect(self._tell_failure)
+        self.results = Results(self.worker)
+        self.recording: Task | None = None
+        """The latest run of the passes."""
         self.diagram: Diagram | None = None
         """The open program's drawing. It is made along with the program, and the canvas keeps it up to date."""
         self._work: Investigation | None = None
@@ -111,8 +123,10 @@ class Session(QObject):
         assert self._work is not None
         return self._work
 
-    def is_running(self, title: str) -> bool:
-        return any(task.title == title for task in self.worker.tasks)
+    @property
+    def is_recording(self) -> bool:
+        """Whether the passes are running, or waiting to."""
+        return self.recording in self.worker.tasks
 
     # Files and pipelines
 
@@ -165,8 +179,7 @@ class Session(QObject):
 
     def rerun(self, step: int | None = None, **changes: Any) -> None:
         """Run the passes again, with these fields of the request changed."""
-        if self.worker.tasks:
-            self.worker.cancel()
+        self.worker.start_over()
         self.seek(0)
         self.work.request = replace(self.work.request, step=step, **changes)
         self.work.start_over()
@@ -184,9 +197,11 @@ class Session(QObject):
     def _record(self) -> None:
         self._wanted_step = self.work.request.step
         self.breakpoints.attach(self.work)
+        self.results.forget()
         self.opened.emit()
         self._describe_inputs()
-        self.worker.submit(Task(RECORDING, jobs.record, self._finish_recording))
+        self.recording = Task("Running the passes", jobs.record, self._finish_recording)
+        self.worker.submit(self.recording)
 
     def _take(self, events: list[Event]) -> None:
         self.work.take(events)
@@ -207,13 +222,13 @@ class Session(QObject):
             self.tell(Notice(f"{counted(len(failures), 'rewrite')} failed.", "warning", offer=offer))
 
     def cancel(self) -> None:
-        was_recording, tasks, running = self.is_running(RECORDING), self.worker.tasks, self.worker.running
+        was_recording, task, running = self.is_recording, self.worker.main.task, self.worker.main.running
         self.worker.cancel()
         if was_recording:
             made = counted(len(self.work.journal.steps), "step")
             self.tell(Notice(f"The passes were cancelled after {made}.", offer=self._rerun_offer()))
-        elif tasks and running.site:
-            text = f"{tasks[0].title} was cancelled in {running.operator}, at step {running.position:,}."
+        elif task and running.site:
+            text = f"{task.title} was cancelled in {running.operator}, at step {running.position:,}."
             self.tell(Notice(text, offer=("Show the node", partial(self.show_node, running.site, running.position))))
 
     def _rerun_offer(self) -> tuple[str, Callable[[], object]]:
@@ -223,7 +238,7 @@ class Session(QObject):
 
     def seek(self, position: int) -> None:
         """A position that the passes have not reached yet is gone to when they do."""
-        self._wanted_step = position if position > len(self.work.journal.steps) and self.is_running(RECORDING) else None
+        self._wanted_step = position if position > len(self.work.journal.steps) and self.is_recording else None
         position = max(0, min(position, len(self.work.journal.steps)))
         if position != self.work.journal.position or self.work.refusal:
             self.work.seek(position)
@@ -269,7 +284,7 @@ class Session(QObject):
         work = self.work
         argument_types(work.program, work.path, spec)
         work.request = replace(work.request, inputs=spec)
-        work.results = {}
+        self.results.forget()
         self.inputs_changed.emit()
         if work.rests_on_inputs or not work.is_recorded:
             self.rerun(work.journal.position)
@@ -277,7 +292,7 @@ class Session(QObject):
             self._describe_inputs()
 
     def _describe_inputs(self) -> None:
-        self.compute("inputs", Task("Choosing the inputs", jobs.describe_inputs, quiet=True))
+        self.results.inputs.ask(jobs.describe_inputs)
 
     def run(self) -> None:
         """Compare at the step on show. Before the first there is nothing to compare, so then it is the end."""
@@ -285,26 +300,8 @@ class Session(QObject):
 
     def compare(self, position: int | None = None) -> None:
         """Run the program as loaded, and at a position; by default, after the last step."""
-        self.compute("comparison", Task(COMPARING, partial(jobs.compare_at, position=position)))
+        self.results.comparison.ask_afresh(jobs.compare_at, position)
         self.show_panel("compare")
-
-    def keep(self, name: str, result: object) -> None:
-        self.work.results[name] = result
-        self.results_changed.emit(name)
-
-    def compute(self, name: str, task: Task) -> None:
-        """Put a task's result, or its `Failed`, in `work.results`, unless the results have been dropped by then."""
-        results = self.work.results
-
-        def keep(result: object) -> None:
-            if self.work.results is results:
-                self.keep(name, result)
-                if task.on_done and not isinstance(result, Failed):
-                    task.on_done(result)
-            if isinstance(result, Failed) and result.details:
-                self._tell_failure(task, result)
-
-        self.worker.submit(replace(task, on_done=keep, on_failed=keep))
 
     # Talking to the user
 
@@ -313,11 +310,11 @@ class Session(QObject):
         self.noticed.emit(notice)
 
     def _tell_failure(self, task: Task, failure: Failed) -> None:
-        if task.title == RECORDING and failure.death and failure.death.place.pass_name:
-            self._take([*failure.death.events(self.work.journal)])
+        if task is self.recording and failure.death and failure.death.place.pass_name:
+            self.worker.add_events([*failure.death.events(self.work.journal)])
             self._finish_recording(rests_on_inputs=True)
             return
-        offer = None if self.work.is_recorded or self.is_running(RECORDING) else self._rerun_offer()
+        offer = None if self.work.is_recorded or self.is_recording else self._rerun_offer()
         if failure.site and not offer:
             offer = "Show the node", partial(self.show_node, failure.site)
         text = f"{task.title} failed: {failure.message}"
@@ -327,6 +324,13 @@ class Session(QObject):
 
     def show_panel(self, name: str) -> None:
         self.panel_wanted.emit(name)
+
+    def close_editors(self) -> bool:
+        """Close any plugin that is being edited. False if the user would sooner keep its unsaved text."""
+        return all(close() for close in self.editor_closers)
+
+    def close_panel(self, name: str) -> None:
+        self.panel_unwanted.emit(name)
 
     def show_rule(self) -> None:
         """Show the source of the rule that made the step."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from inspector.ir.journal import Journal
 from inspector.passes.table import FAULTS
@@ -18,7 +18,7 @@ from inspector.ui.controllers.user_numbers import choose_numbers
 from inspector.ui.panels.pytorch import check_kernels, compare_with_pytorch
 from inspector.ui.panels.table import PANELS
 from inspector.ui.panels.tensor import TensorPanel
-from inspector.ui.session.session import RECORDING
+from inspector.ui.shell.parts import Parts
 from inspector.ui.views.diff_view import move_anchor, toggle_diff
 from inspector.ui.views.run_settings import RunSettingsDialog
 from inspector.ui.views.start_page import example_request
@@ -29,20 +29,17 @@ from inspector.workspace.lessons.reading import bundled_lessons
 from inspector.workspace.overlays.colouring import OVERLAYS
 from inspector.workspace.tensors.trace import Move
 
-if TYPE_CHECKING:
-    from inspector.ui.shell.window import Window
-
 T = TypeVar("T")
 
 MENUS = ("&File", "&Passes", "&View", "&Run", "&Learn", "&Help")
 
 
-def _always(window: Window) -> bool:
+def _always(parts: Parts) -> bool:
     return True
 
 
-def _is_open(window: Window) -> bool:
-    return window.session.is_open
+def _is_open(parts: Parts) -> bool:
+    return parts.session.is_open
 
 
 @dataclass(frozen=True)
@@ -52,26 +49,26 @@ class Action:
     name: str
     menu: str
     text: str
-    run: Callable[[Window], object]
+    run: Callable[[Parts], object]
     keys: tuple[str, ...] = ()
     icon: str = ""
-    enabled: Callable[[Window], bool] = _is_open
-    checked: Callable[[Window], bool] | None = None
+    enabled: Callable[[Parts], bool] = _is_open
+    checked: Callable[[Parts], bool] | None = None
     divided: bool = False
 
 
 def _go(name: str, text: str, key: str, target: Callable[[Journal], int], divided: bool = False) -> Action:
-    def go(window: Window) -> None:
-        window.player.stop()
-        window.session.seek(target(window.session.work.journal))
+    def go(parts: Parts) -> None:
+        parts.player.stop()
+        parts.session.seek(target(parts.session.work.journal))
 
-    def can_go(window: Window) -> bool:
-        if not window.session.is_open:
+    def can_go(parts: Parts) -> bool:
+        if not parts.session.is_open:
             return False
-        journal = window.session.work.journal
+        journal = parts.session.work.journal
         if name.startswith(("previous", "start")):
             return journal.position > 0
-        return journal.position < len(journal.steps) or (name == "end" and window.session.is_running(RECORDING))
+        return journal.position < len(journal.steps) or (name == "end" and parts.session.is_recording)
 
     return Action(name, "Passes", text, go, (key,), "" if name == "previous-notable" else name, can_go, divided=divided)
 
@@ -79,55 +76,55 @@ def _go(name: str, text: str, key: str, target: Callable[[Journal], int], divide
 def _example(example: Example) -> Action:
     request = example_request(example)
     return Action(
-        f"example:{example.name}", "File/Examples", example.title, lambda w: w.files.open(request), enabled=_always
+        f"example:{example.name}", "File/Examples", example.title, lambda p: p.files.open(request), enabled=_always
     )
 
 
 def _lesson(number: int, lesson: Lesson) -> Action:
     text = f"{number}. {lesson.title}"
-    return Action(f"lesson:{lesson.name}", "Learn", text, lambda w: w.tutor.begin(lesson), enabled=_always)
+    return Action(f"lesson:{lesson.name}", "Learn", text, lambda p: p.tutor.begin(lesson), enabled=_always)
 
 
-def _in_lesson(name: str, text: str, run: Callable[[Window], object], *keys: str, divided: bool = False) -> Action:
-    return Action(name, "Learn", text, run, keys, enabled=lambda w: w.tutor.place is not None, divided=divided)
+def _in_lesson(name: str, text: str, run: Callable[[Parts], object], *keys: str, divided: bool = False) -> Action:
+    return Action(name, "Learn", text, run, keys, enabled=lambda p: p.tutor.place is not None, divided=divided)
 
 
 def _export(kind: str) -> Action:
     text = f"Graph as {kind.upper()}…"
-    return Action(f"export:{kind}", "File/Export", text, lambda w: w.saving.export_graph(f".{kind}"))
+    return Action(f"export:{kind}", "File/Export", text, lambda p: p.saving.export_graph(f".{kind}"))
 
 
 def _theme(name: str, text: str) -> Action:
-    def is_chosen(window: Window) -> bool:
-        return window.preferences.theme == name
+    def is_chosen(parts: Parts) -> bool:
+        return parts.preferences.theme == name
 
     return Action(
-        f"theme:{name}", "View/Theme", text, lambda w: w.choose_theme(name), enabled=_always, checked=is_chosen
+        f"theme:{name}", "View/Theme", text, lambda p: p.choose_theme(name), enabled=_always, checked=is_chosen
     )
 
 
 def _fault(name: str) -> Action:
-    def toggle(window: Window) -> None:
-        window.session.rerun(faults=window.session.work.request.faults ^ {name})
+    def toggle(parts: Parts) -> None:
+        parts.session.rerun(faults=parts.session.work.request.faults ^ {name})
 
-    def is_on(window: Window) -> bool:
-        return window.session.is_open and name in window.session.work.request.faults
+    def is_on(parts: Parts) -> bool:
+        return parts.session.is_open and name in parts.session.work.request.faults
 
     return Action(f"fault:{name}", "Passes/Known compiler bugs", name, toggle, checked=is_on)
 
 
 def _overlay(name: str | None, text: str, place: int) -> Action:
-    def is_chosen(window: Window) -> bool:
-        return window.session.is_open and window.session.work.request.overlay == name
+    def is_chosen(parts: Parts) -> bool:
+        return parts.session.is_open and parts.session.work.request.overlay == name
 
     keys = (f"Alt+{place}",)
     return Action(
-        f"overlay:{name}", "View/Colour by", text, lambda w: w.session.set_overlay(name), keys, checked=is_chosen
+        f"overlay:{name}", "View/Colour by", text, lambda p: p.session.set_overlay(name), keys, checked=is_chosen
     )
 
 
-def _on_canvas(act: Callable[[Canvas], T]) -> Callable[[Window], T]:
-    return lambda window: act(window.workbench.canvas)
+def _on_canvas(act: Callable[[Canvas], T]) -> Callable[[Parts], T]:
+    return lambda parts: act(parts.workbench.canvas)
 
 
 def _focus(focus: Focus) -> Action:
@@ -141,31 +138,31 @@ def _toggle_following(canvas: Canvas) -> None:
     canvas.follow_step = not canvas.follow_step
 
 
-def _show_panel(name: str, window: Window) -> None:
-    window.workbench.show_panel(name)
-    window.workbench.panels[name].setFocus()
+def _show_panel(name: str, parts: Parts) -> None:
+    parts.workbench.show_panel(name)
+    parts.workbench.panels[name].setFocus()
 
 
-def _probe(window: Window) -> Probe:
-    panel = window.workbench.panels["tensor"]
+def _probe(parts: Parts) -> Probe:
+    panel = parts.workbench.panels["tensor"]
     assert isinstance(panel, TensorPanel)
     return panel.probe
 
 
 def _step_run(move: Move, text: str, *keys: str) -> Action:
-    return Action(f"node-{move}", "Run/Node by node", text, lambda w: _probe(w).step(move), keys)
+    return Action(f"node-{move}", "Run/Node by node", text, lambda p: _probe(p).step(move), keys)
 
 
-def _is_busy(window: Window) -> bool:
-    return any(not task.quiet for task in window.session.worker.tasks)
+def _is_busy(parts: Parts) -> bool:
+    return any(not task.quiet for task in parts.session.worker.tasks)
 
 
-def _is_at_rewrite(window: Window) -> bool:
-    return bool(window.session.is_open and (step := window.session.work.step) and step.rule_source)
+def _is_at_rewrite(parts: Parts) -> bool:
+    return bool(parts.session.is_open and (step := parts.session.work.step) and step.rule_source)
 
 
-def _has_steps(window: Window) -> bool:
-    return window.session.is_open and bool(window.session.work.journal.steps)
+def _has_steps(parts: Parts) -> bool:
+    return parts.session.is_open and bool(parts.session.work.journal.steps)
 
 
 def _breaking(
@@ -176,16 +173,16 @@ def _breaking(
     state: Callable[[Breaks], bool | None] | None = None,
 ) -> Action:
     """`state` is whether the breakpoint is set, or None if there is nothing to set it on."""
-    row = Action(name, "Passes/Breakpoints", text, lambda w: run(w.breaks), (key,) * bool(key))
+    row = Action(name, "Passes/Breakpoints", text, lambda p: run(p.breaks), (key,) * bool(key))
     if state is None:
         return row
-    return replace(row, enabled=lambda w: state(w.breaks) is not None, checked=lambda w: bool(state(w.breaks)))
+    return replace(row, enabled=lambda p: state(p.breaks) is not None, checked=lambda p: bool(state(p.breaks)))
 
 
-def _stopping_play(go: Callable[[Breaks], None]) -> Callable[[Window], object]:
-    def run(window: Window) -> None:
-        window.player.stop()
-        go(window.breaks)
+def _stopping_play(go: Callable[[Breaks], None]) -> Callable[[Parts], object]:
+    def run(parts: Parts) -> None:
+        parts.player.stop()
+        go(parts.breaks)
 
     return run
 
@@ -201,36 +198,36 @@ _BREAKING = (
 )
 
 
-def _edit_text(window: Window) -> None:
+def _edit_text(parts: Parts) -> None:
     """The source if that is in view, and otherwise the IR."""
-    window.session.edit_wanted.emit("source" if window.workbench.panels["source"].is_in_view else "ir")
+    parts.session.edit_wanted.emit("source" if parts.workbench.panels["source"].is_in_view else "ir")
 
 
-def _has_plugins(window: Window) -> bool:
-    return window.session.is_open and bool(window.session.plugins)
+def _has_plugins(parts: Parts) -> bool:
+    return parts.session.is_open and bool(parts.session.plugins)
 
 
 _EDITING = (
     Action("edit-pipeline", "Passes", "Edit the pipeline", partial(_show_panel, "pipeline"), ("Ctrl+E",), divided=True),
-    Action("apply-next", "Passes", "Apply a pass next…", lambda w: w.session.next_pass_wanted.emit(), ("A",)),
+    Action("apply-next", "Passes", "Apply a pass next…", lambda p: p.session.next_pass_wanted.emit(), ("A",)),
     Action("edit-text", "Passes", "Edit the program's text", _edit_text, ("F2",)),
-    Action("plugin-new", "Passes/Plugins", "New plugin from the example…", lambda w: w.plugins.start_new()),
-    Action("plugin-load", "Passes/Plugins", "Load a plugin…", lambda w: w.plugins.browse()),
-    Action("plugin-edit", "Passes/Plugins", "Edit the plugin", lambda w: w.plugins.edit(), enabled=_has_plugins),
-    Action("plugin-again", "Passes/Plugins", "Load them again", lambda w: w.plugins.reload(), enabled=_has_plugins),
-    Action("plugin-unload", "Passes/Plugins", "Unload all", lambda w: w.plugins.unload(), enabled=_has_plugins),
+    Action("plugin-new", "Passes/Plugins", "New plugin from the example…", lambda p: p.plugins.start_new()),
+    Action("plugin-load", "Passes/Plugins", "Load a plugin…", lambda p: p.plugins.browse()),
+    Action("plugin-edit", "Passes/Plugins", "Edit the plugin", lambda p: p.plugins.edit(), enabled=_has_plugins),
+    Action("plugin-again", "Passes/Plugins", "Load them again", lambda p: p.plugins.reload(), enabled=_has_plugins),
+    Action("plugin-unload", "Passes/Plugins", "Unload all", lambda p: p.plugins.unload(), enabled=_has_plugins),
 )
 
 ACTIONS = (
-    Action("open", "File", "Open…", lambda w: w.files.browse(), ("Ctrl+O",), "open", _always),
+    Action("open", "File", "Open…", lambda p: p.files.browse(), ("Ctrl+O",), "open", _always),
     *map(_example, EXAMPLES),
-    Action("paste", "File", "Paste IR or source", lambda w: w.files.paste(), ("Ctrl+V",), enabled=_always),
-    Action("reload", "File", "Reload", lambda w: w.files.reload(), ("Ctrl+Shift+R",), "reload"),
-    Action("save", "File", "Save", lambda w: w.saving.save(), ("Ctrl+S",), divided=True),
-    Action("save-as", "File", "Save as…", lambda w: w.saving.save_as(), ("Ctrl+Shift+S",)),
+    Action("paste", "File", "Paste IR or source", lambda p: p.files.paste(), ("Ctrl+V",), enabled=_always),
+    Action("reload", "File", "Reload", lambda p: p.files.reload(), ("Ctrl+Shift+R",), "reload"),
+    Action("save", "File", "Save", lambda p: p.saving.save(), ("Ctrl+S",), divided=True),
+    Action("save-as", "File", "Save as…", lambda p: p.saving.save_as(), ("Ctrl+Shift+S",)),
     *map(_export, ("png", "svg", "dot")),
-    Action("export:report", "File/Export", "Report of the check as HTML…", lambda w: w.saving.export_report()),
-    Action("quit", "File", "Quit", lambda w: w.close(), ("Ctrl+Q",), enabled=_always, divided=True),
+    Action("export:report", "File/Export", "Report of the check as HTML…", lambda p: p.saving.export_report()),
+    Action("quit", "File", "Quit", lambda p: p.window.close(), ("Ctrl+Q",), enabled=_always, divided=True),
     _go("next-step", "Next rewrite", "Right", navigation.next_step),
     _go("previous-step", "Previous rewrite", "Left", navigation.previous_step),
     _go("next-pass", "Next pass", "Down", navigation.next_pass),
@@ -243,31 +240,31 @@ ACTIONS = (
         "play",
         "Passes",
         "Play or pause",
-        lambda w: w.player.toggle(),
+        lambda p: p.player.toggle(),
         ("P",),
         "play",
         _has_steps,
-        lambda w: w.player.is_playing,
+        lambda p: p.player.is_playing,
     ),
     *_BREAKING,
     *_EDITING,
-    Action("rerun", "Passes", "Run the passes again", lambda w: w.session.rerun(), divided=True),
+    Action("rerun", "Passes", "Run the passes again", lambda p: p.session.rerun(), divided=True),
     Action(
         "skip",
         "Passes",
         "Leave out this rewrite, or put it back",
-        lambda w: w.session.toggle_skip(),
+        lambda p: p.session.toggle_skip(),
         enabled=_is_at_rewrite,
     ),
     *map(_fault, FAULTS),
     Action(
-        "diff", "Passes/Diff", "Diff two steps, or stop", lambda w: toggle_diff(w.session), ("D",), enabled=_has_steps
+        "diff", "Passes/Diff", "Diff two steps, or stop", lambda p: toggle_diff(p.session), ("D",), enabled=_has_steps
     ),
     Action(
         "diff-back",
         "Passes/Diff",
         "Second handle back",
-        lambda w: move_anchor(w.session, -1),
+        lambda p: move_anchor(p.session, -1),
         ("[",),
         enabled=_has_steps,
     ),
@@ -275,7 +272,7 @@ ACTIONS = (
         "diff-on",
         "Passes/Diff",
         "Second handle forward",
-        lambda w: move_anchor(w.session, 1),
+        lambda p: move_anchor(p.session, 1),
         ("]",),
         enabled=_has_steps,
     ),
@@ -283,20 +280,22 @@ ACTIONS = (
         "diff-next",
         "Passes/Diff",
         "Next difference",
-        lambda w: w.workbench.diff.go_to_next(),
+        lambda p: p.workbench.diff.go_to_next(),
         ("Shift+D",),
-        enabled=lambda w: w.workbench.diff.isVisible(),
+        enabled=lambda p: p.workbench.diff.isVisible(),
     ),
-    Action("search", "View", "Search", lambda w: w.toolbar.search.begin(), ("Ctrl+F", "/"), "search"),
-    Action("search-next", "View", "Next match", lambda w: w.toolbar.search.advance(1), ("F3",)),
-    Action("search-previous", "View", "Previous match", lambda w: w.toolbar.search.advance(-1), ("Shift+F3",)),
-    Action("back", "View", "Back to the last selection", lambda w: w.session.revisit(-1), ("Alt+Left",)),
-    Action("forward", "View", "Forward again", lambda w: w.session.revisit(1), ("Alt+Right",)),
-    Action("escape", "View", "Dismiss or deselect", lambda w: w.escape(), ("Esc",), enabled=_always),
+    Action("search", "View", "Search", lambda p: p.search.begin(), ("Ctrl+F", "/"), "search"),
+    Action("search-next", "View", "Next match", lambda p: p.search.advance(1), ("F3",)),
+    Action("search-previous", "View", "Previous match", lambda p: p.search.advance(-1), ("Shift+F3",)),
+    Action("back", "View", "Back to the last selection", lambda p: p.session.revisit(-1), ("Alt+Left",)),
+    Action("forward", "View", "Forward again", lambda p: p.session.revisit(1), ("Alt+Right",)),
+    Action("escape", "View", "Dismiss or deselect", lambda p: p.escape(), ("Esc",), enabled=_always),
     Action("fit", "View", "Fit the graph", _on_canvas(Canvas.fit), ("Ctrl+0",), "fit", divided=True),
     _overlay(None, "Nothing", 0),
     *(_overlay(name, row.title, place) for place, (name, row) in enumerate(OVERLAYS.items(), 1)),
-    Action("numbers", "View/Colour by", "Numbers from a file…", lambda w: choose_numbers(w, w.session), divided=True),
+    Action(
+        "numbers", "View/Colour by", "Numbers from a file…", lambda p: choose_numbers(p.window, p.session), divided=True
+    ),
     Action("zoom-in", "View/Graph", "Zoom in", _on_canvas(Canvas.zoom_in), ("Ctrl++", "Ctrl+=")),
     Action("zoom-out", "View/Graph", "Zoom out", _on_canvas(Canvas.zoom_out), ("Ctrl+-",)),
     Action("open-boxes", "View/Graph", "Open all boxes", _on_canvas(Canvas.open_all), divided=True),
@@ -321,51 +320,53 @@ ACTIONS = (
         )
         for place, row in enumerate(PANELS, 1)
     ),
-    Action("reset-layout", "View/Panels", "Reset the layout", lambda w: w.workbench.reset_layout(), divided=True),
+    Action("reset-layout", "View/Panels", "Reset the layout", lambda p: p.workbench.reset_layout(), divided=True),
     _theme("system", "Follow the system"),
     _theme("light", "Light"),
     _theme("dark", "Dark"),
-    Action("run", "Run", "Run", lambda w: w.session.run(), ("F5", "Ctrl+R"), "run"),
-    Action("run-end", "Run", "Run after the last step", lambda w: w.session.compare(), ("Shift+F5",)),
+    Action("run", "Run", "Run", lambda p: p.session.run(), ("F5", "Ctrl+R"), "run"),
+    Action("run-end", "Run", "Run after the last step", lambda p: p.session.compare(), ("Shift+F5",)),
     Action("run-values", "Run", "Compare every value", partial(_show_panel, "values"), ("F6",)),
     Action(
-        "tensors", "Run", "Show the selection's values", lambda w: w.session.tensor_wanted.emit(None, ""), ("Ctrl+T",)
+        "tensors", "Run", "Show the selection's values", lambda p: p.session.tensor_wanted.emit(None, ""), ("Ctrl+T",)
     ),
-    Action("node-toggle", "Run/Node by node", "Start or stop stepping the run", lambda w: _probe(w).toggle(), ("F7",)),
+    Action("node-toggle", "Run/Node by node", "Start or stop stepping the run", lambda p: _probe(p).toggle(), ("F7",)),
     _step_run("next", "Run the next node", ".", "F11"),
     _step_run("previous", "Back one node", ","),
     _step_run("over", "Run past a call, branch or loop", "F10"),
     _step_run("out", "Run out of this block", "Shift+F11"),
-    Action("node-to", "Run/Node by node", "Run to the selected node", lambda w: _probe(w).run_to_selection(), ("F4",)),
-    Action("run-settings", "Run", "Tolerance, calls and engine…", lambda w: RunSettingsDialog(w.session, w).show()),
+    Action("node-to", "Run/Node by node", "Run to the selected node", lambda p: _probe(p).run_to_selection(), ("F4",)),
     Action(
-        "blame", "Run", "Find the first bad step", lambda w: blame.find_bad_step(w.session), ("Ctrl+B",), divided=True
+        "run-settings", "Run", "Tolerance, calls and engine…", lambda p: RunSettingsDialog(p.session, p.window).show()
     ),
-    Action("scan", "Run", "Scan every step", lambda w: blame.find_bad_step(w.session, scan=True), ("Ctrl+Shift+B",)),
-    Action("hunt", "Run", "Hunt with awkward inputs", lambda w: blame.find_bad_step(w.session, hunt=True)),
+    Action(
+        "blame", "Run", "Find the first bad step", lambda p: blame.find_bad_step(p.session), ("Ctrl+B",), divided=True
+    ),
+    Action("scan", "Run", "Scan every step", lambda p: blame.find_bad_step(p.session, scan=True), ("Ctrl+Shift+B",)),
+    Action("hunt", "Run", "Hunt with awkward inputs", lambda p: blame.find_bad_step(p.session, hunt=True)),
     Action(
         "reduce",
         "Run",
         "Reduce…",
-        lambda w: blame.reduce(w.session, w),
-        enabled=lambda w: blame.blames_a_rule(w.session),
+        lambda p: blame.reduce(p.session, p.window),
+        enabled=lambda p: blame.blames_a_rule(p.session),
     ),
     Action(
-        "pytorch-pass", "Run", "Compare with PyTorch's pass", lambda w: compare_with_pytorch(w.session), divided=True
+        "pytorch-pass", "Run", "Compare with PyTorch's pass", lambda p: compare_with_pytorch(p.session), divided=True
     ),
-    Action("pytorch-kernels", "Run", "Check the kernels against PyTorch's", lambda w: check_kernels(w.session)),
+    Action("pytorch-kernels", "Run", "Check the kernels against PyTorch's", lambda p: check_kernels(p.session)),
     Action(
-        "cancel", "Run", "Cancel the job", lambda w: w.session.cancel(), ("Ctrl+.",), enabled=_is_busy, divided=True
+        "cancel", "Run", "Cancel the job", lambda p: p.session.cancel(), ("Ctrl+.",), enabled=_is_busy, divided=True
     ),
     *(_lesson(number, lesson) for number, lesson in enumerate(bundled_lessons(), 1)),
-    Action("lesson-open", "Learn", "Open a lesson…", lambda w: w.tutor.browse(), enabled=_always),
-    _in_lesson("stop-next", "Next stop", lambda w: w.tutor.turn(1), "Ctrl+PgDown", divided=True),
-    _in_lesson("stop-previous", "Previous stop", lambda w: w.tutor.turn(-1), "Ctrl+PgUp"),
+    Action("lesson-open", "Learn", "Open a lesson…", lambda p: p.tutor.browse(), enabled=_always),
+    _in_lesson("stop-next", "Next stop", lambda p: p.tutor.turn(1), "Ctrl+PgDown", divided=True),
+    _in_lesson("stop-previous", "Previous stop", lambda p: p.tutor.turn(-1), "Ctrl+PgUp"),
     _in_lesson("stop-answer", "Go to the question", partial(_show_panel, "lesson"), "Ctrl+L"),
-    _in_lesson("stop-reset", "Start this stop again", lambda w: w.tutor.reset()),
-    _in_lesson("lesson-leave", "Leave the lesson", lambda w: w.tutor.leave()),
-    Action("palette", "Help", "Commands…", lambda w: w.show_palette(), ("Ctrl+K", "Ctrl+Shift+P"), enabled=_always),
-    Action("shortcuts", "Help", "Keyboard shortcuts", lambda w: w.show_shortcuts(), ("F1", "?"), enabled=_always),
+    _in_lesson("stop-reset", "Start this stop again", lambda p: p.tutor.reset()),
+    _in_lesson("lesson-leave", "Leave the lesson", lambda p: p.tutor.leave()),
+    Action("palette", "Help", "Commands…", lambda p: p.show_palette(), ("Ctrl+K", "Ctrl+Shift+P"), enabled=_always),
+    Action("shortcuts", "Help", "Keyboard shortcuts", lambda p: p.show_shortcuts(), ("F1", "?"), enabled=_always),
 )
 
 TOOLBAR = ("start", "previous-pass", "previous-step", "next-step", "next-pass", "end", "next-notable", "play")

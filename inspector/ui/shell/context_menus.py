@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QPoint, Qt
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtGui import QAction, QGuiApplication
 from PySide6.QtWidgets import QMenu
 
 from inspector.layout.wording import shortened
+from inspector.ui.controllers.breakpoints import Breaks
 from inspector.ui.panels.passes import PassesPanel
+from inspector.ui.session.session import Session
+from inspector.ui.shell.workbench import Workbench
 from inspector.workspace.models.pass_tree import Kind
-
-if TYPE_CHECKING:
-    from inspector.ui.shell.window import Window
 
 
 class ContextMenus(QObject):
-    def __init__(self, window: Window) -> None:
-        super().__init__(window)
-        self._session, self._actions, self._breaks = window.session, window.menus.actions, window.breaks
-        window.workbench.graph.canvas.menu_opening.connect(self._add_to_graph_menu)
-        passes = window.workbench.panels["passes"]
+    """Fills the context menus of the graph and the pass list."""
+
+    def __init__(self, session: Session, workbench: Workbench, actions: Mapping[str, QAction], breaks: Breaks) -> None:
+        super().__init__(workbench)
+        self._session, self._actions, self._breaks = session, actions, breaks
+        workbench.graph.canvas.menu_opening.connect(self._add_to_graph_menu)
+        passes = workbench.panels["passes"]
         assert isinstance(passes, PassesPanel)
         self._tree, self._model = passes.tree, passes.model
         self._tree.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)

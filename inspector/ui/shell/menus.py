@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit, QMenu, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit, QMenu, QMenuBar, QPlainTextEdit, QWidget
 
 from inspector.ui.shell.actions import ACTIONS, MENUS, Action
+from inspector.ui.shell.parts import Parts
 from inspector.ui.widgets.style import icon
 from inspector.workspace.engine.request import Request
-
-if TYPE_CHECKING:
-    from inspector.ui.shell.window import Window
 
 _TEXT_ENTRY = (QLineEdit, QAbstractSpinBox, QPlainTextEdit)
 
 
 class Menus(QObject):
-    def __init__(self, window: Window) -> None:
-        super().__init__(window)
-        self._window = window
-        self._menus = {title.replace("&", ""): window.menuBar().addMenu(title) for title in MENUS}
+    """Makes a `QAction` and a menu entry for each command, and keeps them enabled and checked."""
+
+    def __init__(self, bar: QMenuBar, parts: Parts) -> None:
+        super().__init__(parts.window)
+        self._parts = parts
+        self._menus = {title.replace("&", ""): bar.addMenu(title) for title in MENUS}
         self.actions = {row.name: self._add(row) for row in ACTIONS}
         self._recent = QMenu("Open recent", self._menus["File"])
         self._menus["File"].insertMenu(self._menus["File/Examples"].menuAction(), self._recent)
         self._recent.aboutToShow.connect(self._list_recent)
-        session = window.session
+        session = parts.session
         for signal in (
             session.opened,
             session.moved,
@@ -39,13 +38,13 @@ class Menus(QObject):
             session.breakpoints_changed,
             session.timeline_changed,
             session.worker.changed,
-            window.player.changed,
-            window.tutor.changed,
+            parts.player.changed,
+            parts.tutor.changed,
         ):
             signal.connect(self.refresh)
-        window.workbench.graph.canvas.focus_changed.connect(self.refresh)
+        parts.workbench.graph.canvas.focus_changed.connect(self.refresh)
         session.themed.connect(self._restyle)
-        window.player.changed.connect(self._restyle)
+        parts.player.changed.connect(self._restyle)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._lend_arrows)
@@ -65,24 +64,24 @@ class Menus(QObject):
         if row.divided:
             menu.addSeparator()
         menu.addAction(action)
-        self._window.addAction(action)
+        self._parts.window.addAction(action)
         return action
 
     def _run(self, row: Action, checked: bool = False) -> None:
-        row.run(self._window)
+        row.run(self._parts)
         self.refresh()
 
     def refresh(self) -> None:
         for row in ACTIONS:
             action = self.actions[row.name]
-            action.setEnabled(row.enabled(self._window))
+            action.setEnabled(row.enabled(self._parts))
             if row.checked:
-                action.setChecked(row.checked(self._window))
+                action.setChecked(row.checked(self._parts))
 
     def _restyle(self) -> None:
-        theme = self._window.session.theme
+        theme = self._parts.session.theme
         for row in ACTIONS:
-            name = "pause" if row.name == "play" and self._window.player.is_playing else row.icon
+            name = "pause" if row.name == "play" and self._parts.player.is_playing else row.icon
             if name:
                 self.actions[row.name].setIcon(
                     icon(name, theme.on_accent if row.name == "run" else theme.text, theme.border)
@@ -96,8 +95,8 @@ class Menus(QObject):
 
     def _list_recent(self) -> None:
         self._recent.clear()
-        for path in self._window.preferences.recent:
+        for path in self._parts.preferences.recent:
             action = self._recent.addAction(str(path).replace("&", "&&"))
-            action.triggered.connect(lambda _=False, path=path: self._window.files.open(Request((path,))))
+            action.triggered.connect(lambda _=False, path=path: self._parts.files.open(Request((path,))))
         if self._recent.isEmpty():
             self._recent.addAction("No files yet").setEnabled(False)

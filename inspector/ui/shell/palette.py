@@ -26,6 +26,8 @@ def _keys(row: Action) -> str:
 
 
 class Palette(QDialog):
+    """A popup that finds a command by name and runs it."""
+
     def __init__(self, window: QWidget, actions: Mapping[str, QAction]) -> None:
         super().__init__(window, Qt.WindowType.Popup)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -80,6 +82,8 @@ class Palette(QDialog):
 
 
 class ShortcutSheet(QDialog):
+    """A dialog that lists every key."""
+
     def __init__(self, window: QWidget, theme: Theme) -> None:
         super().__init__(window)
         self.setWindowTitle("Keyboard shortcuts")

@@ -16,7 +16,6 @@ from inspector.ui.views.search_box import SearchBox
 from inspector.ui.widgets.basic import label, named
 from inspector.ui.widgets.markup import tooltip
 from inspector.ui.widgets.style import icon
-from inspector.workspace.jobs.messages import Failed
 from inspector.workspace.overlays.colouring import OVERLAYS
 
 _NO_PASSES, _SAVED = "the files alone", "the saved steps"
@@ -24,7 +23,9 @@ _EDITED, _ALL_OFF, _LONGEST = "your own pipeline", "no passes", 60
 
 
 class Toolbar(QToolBar):
-    def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
+    """The row of controls above the graph."""
+
+    def __init__(self, session: Session, actions: Mapping[str, QAction], search: SearchBox) -> None:
         super().__init__("Toolbar", movable=False, iconSize=QSize(20, 20))
         self.setObjectName("toolbar")
         self.toggleViewAction().setVisible(False)
@@ -37,7 +38,7 @@ class Toolbar(QToolBar):
         self.overlay.activated.connect(lambda: session.set_overlay(self.overlay.currentData()))
         self.inputs = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.inputs.clicked.connect(partial(session.panel_wanted.emit, "inputs"))
-        self.search: SearchBox = SearchBox(session)
+        self.search = search
         gap = QWidget()
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
 
@@ -58,7 +59,7 @@ class Toolbar(QToolBar):
             signal.connect(self._show_inputs)
         for signal in (session.opened, session.overlay_changed, session.offer_changed):
             signal.connect(self._list_overlays)
-        session.results_changed.connect(self._show_choice)
+        session.results.inputs.changed.connect(self._show_choice)
 
     def _list_pipelines(self) -> None:
         box, request = self.pipeline, self._session.work.request
@@ -108,8 +109,8 @@ class Toolbar(QToolBar):
             self.inputs.setText(text.replace("&", "&&"))
 
     def _show_choice(self) -> None:
-        chosen = self._session.work.results.get("inputs", "")
-        self.inputs.setToolTip(tooltip(chosen.message if isinstance(chosen, Failed) else chosen))
+        inputs = self._session.results.inputs
+        self.inputs.setToolTip(tooltip(inputs.failure.message if inputs.failure else inputs.answer or ""))
 
 
 def _summary(type_: Type) -> str:

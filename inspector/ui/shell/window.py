@@ -3,8 +3,8 @@
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QWidget
 
+from inspector.ui.controllers.blame import go_to_blame
 from inspector.ui.controllers.breakpoints import Breaks
-from inspector.ui.controllers.editing import Editable
 from inspector.ui.controllers.files import Files
 from inspector.ui.controllers.player import Player
 from inspector.ui.controllers.plugins import Plugins
@@ -14,13 +14,17 @@ from inspector.ui.controllers.user_numbers import offer_to_choose
 from inspector.ui.controllers.view_restore import Keeper
 from inspector.ui.panels.lesson import LessonPanel
 from inspector.ui.session.preferences import Preferences
+from inspector.ui.session.scratch import Scratch
 from inspector.ui.session.session import Session
 from inspector.ui.shell.context_menus import ContextMenus
 from inspector.ui.shell.menus import Menus
 from inspector.ui.shell.palette import Palette, ShortcutSheet
+from inspector.ui.shell.parts import Parts
 from inspector.ui.shell.toolbar import Toolbar
 from inspector.ui.shell.workbench import Workbench
 from inspector.ui.views.banner import Banner, FaultBanner
+from inspector.ui.views.graph_view import GraphView
+from inspector.ui.views.search_box import SearchBox
 from inspector.ui.views.start_page import StartPage
 from inspector.ui.views.status_bar import StatusBar
 from inspector.ui.widgets.basic import column
@@ -31,18 +35,7 @@ TITLE = "Pass Inspector"
 
 
 class Window(QMainWindow):
-    """Actions reach the parts through these."""
-
-    session: Session
-    files: Files
-    player: Player
-    saving: Saving
-    breaks: Breaks
-    keeper: Keeper
-    plugins: Plugins
-    tutor: Tutor
-    toolbar: Toolbar
-    workbench: Workbench
+    """The main window. It makes the session, the controllers and the views, and gives each what it works with."""
 
     def __init__(self, preferences: Preferences) -> None:
         super().__init__()
@@ -51,23 +44,42 @@ class Window(QMainWindow):
         self.setWindowIcon(icon("logo", side=64))
         self.preferences, self.session = preferences, Session(self)
         self._dress()
-        self.files = Files(self, self.session, preferences)
-        self.player = Player(self.session, self)
-        self.breaks = Breaks(self, self.session)
-        self.banner, self.faults = Banner(self.session), FaultBanner(self.session)
+        session, graph, self._scratch = self.session, GraphView(self.session), Scratch()
+        self.player = Player(session, self)
+        self.breaks = Breaks(self, session)
+        self.banner, self.faults = Banner(session), FaultBanner(session)
         self.start_page = StartPage(preferences.recent)
-        self.workbench = Workbench(self.session, preferences.layout("docks"))
-        self.saving = Saving(self)
-        self.keeper = Keeper(self.session, self.workbench.graph.canvas)
-        self.plugins = Plugins(self)
-        self.tutor = Tutor(self)
+        self.workbench = Workbench(session, graph, preferences.layout("docks"))
+        self.search = SearchBox(session)
+        self.saving = Saving(self, session, graph.canvas, self._scratch)
+        self.files = Files(self, session, preferences, self.saving, self._scratch)
+        self.plugins = Plugins(self, session, Keeper(session, graph.canvas))
+        self.tutor = Tutor(self, session, self.files, self.saving, self.plugins, self.player)
+        self.tutor.revised.connect(self.banner.hide)
         lesson_panel = self.workbench.panels["lesson"]
         assert isinstance(lesson_panel, LessonPanel)
         lesson_panel.attach(self.tutor)
-        self.menus = Menus(self)
-        self.toolbar = Toolbar(self.session, self.menus.actions)
+        parts = Parts(
+            window=self,
+            session=session,
+            preferences=preferences,
+            workbench=self.workbench,
+            search=self.search,
+            files=self.files,
+            saving=self.saving,
+            player=self.player,
+            breaks=self.breaks,
+            plugins=self.plugins,
+            tutor=self.tutor,
+            choose_theme=self.choose_theme,
+            escape=self.escape,
+            show_palette=self.show_palette,
+            show_shortcuts=self.show_shortcuts,
+        )
+        self.menus = Menus(self.menuBar(), parts)
+        self.toolbar = Toolbar(session, self.menus.actions, self.search)
         self.status = StatusBar(self.session)
-        ContextMenus(self)
+        ContextMenus(session, self.workbench, self.menus.actions, self.breaks)
 
         self._pages = QStackedWidget()
         self._pages.addWidget(self.start_page)
@@ -87,7 +99,8 @@ class Window(QMainWindow):
         self.session.file_wanted.connect(self.files.open)
         self.start_page.browse.connect(self.files.browse)
         self.start_page.lesson_chosen.connect(self.tutor.begin)
-        self.toolbar.search.found.connect(self.session.highlighted)
+        self.search.found.connect(self.session.highlighted)
+        session.results.check.answered.connect(lambda: go_to_blame(session))
         self.session.opened.connect(self._show_workbench)
         self.session.overlay_changed.connect(self._ask_for_numbers)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._dress)
@@ -121,7 +134,7 @@ class Window(QMainWindow):
 
     def escape(self) -> None:
         """Back out of one thing, the most recent kind first."""
-        field = self.toolbar.search.field
+        field = self.search.field
         if field.hasFocus() or (field.text() and not self.banner.isVisible()):
             field.clear()
         elif self.banner.isVisible():
@@ -146,12 +159,8 @@ class Window(QMainWindow):
         if event.source() is None:
             self.files.take(event.mimeData())
 
-    def close_plugin_editor(self) -> bool:
-        """False if the user would sooner keep its unsaved text."""
-        return all(each.may_close() for each in self.findChildren(Editable))
-
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self.close_plugin_editor() or not self.saving.may_leave(self.close):
+        if not self.session.close_editors() or not self.saving.may_leave(self.close):
             event.ignore()
             return
         self.tutor.leave()
@@ -162,3 +171,4 @@ class Window(QMainWindow):
         self.files.close()
         self.plugins.close()
         self.session.close()
+        self._scratch.close()

@@ -5,11 +5,11 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QStackedWidget, QTabWidget, QToolButton, QWidget
 
 from inspector.ui.canvas.widget import Canvas
-from inspector.ui.panels.base import Panel
 from inspector.ui.panels.table import BOTTOM, LEFT, PANELS, RIGHT, PanelRow
 from inspector.ui.session.session import Session
 from inspector.ui.views.diff_view import DiffView
 from inspector.ui.views.graph_view import GraphView
+from inspector.ui.views.panel import Panel
 from inspector.ui.views.timeline import Timeline
 from inspector.ui.widgets import basic
 from inspector.ui.widgets.basic import column, label, named
@@ -51,11 +51,11 @@ class Dock(QDockWidget):
 
 
 class Workbench(QMainWindow):
-    def __init__(self, session: Session, saved_layout: QByteArray) -> None:
+    def __init__(self, session: Session, graph: GraphView, saved_layout: QByteArray) -> None:
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
         self._saved_layout, self.is_arranged = saved_layout, False
-        self.graph, self.timeline = GraphView(session), Timeline(session)
+        self.graph, self.timeline = graph, Timeline(session)
         self.diff, self._views = DiffView(session), QStackedWidget()
         self._views.addWidget(self.graph)
         self._views.addWidget(self.diff)
@@ -76,6 +76,7 @@ class Workbench(QMainWindow):
         self.docks = {row.name: Dock(self, session, row, self.panels[row.name]) for row in PANELS}
         self._place_docks()
         session.panel_wanted.connect(self.show_panel)
+        session.panel_unwanted.connect(lambda name: self.docks[name].hide())
 
     @property
     def canvas(self) -> Canvas:
@@ -123,7 +124,7 @@ class Workbench(QMainWindow):
         """A layout that was saved with other panels is not restored."""
         return self.saveState(len(PANELS))
 
-    def show_lesson(self) -> None:
+    def _show_lesson(self) -> None:
         """It needs more room than other panels at the side, and goes above the passes."""
         lesson, passes = self.docks["lesson"], self.docks["passes"]
         if lesson.isHidden():
@@ -136,6 +137,9 @@ class Workbench(QMainWindow):
         lesson.raise_()
 
     def show_panel(self, name: str) -> None:
+        if name == "lesson":
+            self._show_lesson()
+            return
         dock = self.docks[name]
         dock.show()
         dock.raise_()

@@ -13,7 +13,7 @@ _LONGEST = 500
 
 
 class FaultBanner(QFrame):
-    """It cannot be dismissed, so that nobody takes a planted bug for a real one."""
+    """Lists the known compiler bugs that are on. It cannot be dismissed, so none is taken for a real one."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -36,6 +36,8 @@ class FaultBanner(QFrame):
 
 
 class Banner(QFrame):
+    """The latest notice, with a button for the way out that it offers."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session

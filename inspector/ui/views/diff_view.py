@@ -7,17 +7,14 @@ from functools import partial
 from inspector.ir.graph import Site
 from inspector.ui.canvas.changes import Change
 from inspector.ui.canvas.merged import Differences, MergedCanvas
-from inspector.ui.panels.base import Panel
+from inspector.ui.session.query import Query
 from inspector.ui.session.session import Session
-from inspector.ui.session.worker import Task
+from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import ElidedLabel, column, link, row
 from inspector.ui.widgets.busy_dialog import wait_for
 from inspector.ui.widgets.markup import sentence
 from inspector.workspace.engine.sites import node_at
 from inspector.workspace.jobs.checking import MergedDiff, merged_diff
-from inspector.workspace.jobs.messages import Failed
-
-_MERGING = "Merging the graphs"
 
 
 def toggle_diff(session: Session) -> None:
@@ -35,7 +32,8 @@ def move_anchor(session: Session, by: int) -> None:
 
 class DiffView(Panel):
     def __init__(self, session: Session) -> None:
-        super().__init__(session, session.moved, session.anchored, session.results_changed)
+        super().__init__(session, session.moved, session.anchored)
+        self._merged: Query[MergedDiff] = self.query("Merging the graphs", quiet=True)
         self.canvas, self.caption = MergedCanvas(), ElidedLabel()
         self.next = link("Next difference", self.go_to_next)
         as_text = link("As text", partial(session.show_panel, "diff"))
@@ -59,16 +57,14 @@ class DiffView(Panel):
     def refresh(self) -> None:
         work = self.session.work
         self.canvas.set_theme(self.session.theme)
-        span, result, state = work.span, work.results.get("merged diff"), "merging…"
-        if isinstance(result, MergedDiff) and result.span == span:
-            if result is not self._shown:
-                self._show(result)
+        span, state = work.span, "merging…"
+        self._merged.ask(merged_diff, span)
+        if merged := self._merged.answer:
+            if merged is not self._shown:
+                self._show(merged)
             state = self._summary
-        elif isinstance(result, Failed) and work.results.get("merged diff asked") == span:
-            state = sentence(result.message)
-        elif work.results.get("merged diff asked") != span or not self.session.is_running(_MERGING):
-            work.results["merged diff asked"] = span
-            self.session.compute("merged diff", Task(_MERGING, partial(merged_diff, span=span), quiet=True))
+        elif self._merged.failure:
+            state = sentence(self._merged.failure.message)
         self.caption.setText("From step {:,} to step {:,}: {}".format(*span, state))
         self.next.setEnabled(bool(self._differences))
 

@@ -25,10 +25,10 @@ class GraphView(QWidget):
             signal.connect(self._show_breakpoints)
         session.selected.connect(self._show_selection)
         session.highlighted.connect(self.canvas.highlight)
-        session.results_changed.connect(self._show_insight)
+        session.results.insight.changed.connect(self._show_insight)
         session.themed.connect(self._restyle)
         self._insights = Insights(session, self)
-        self._insights.outdated.connect(self._dim_overlay)
+        self._insight: Insight | None = None
 
     @property
     def is_waiting(self) -> bool:
@@ -61,15 +61,13 @@ class GraphView(QWidget):
         work = self._session.work
         return work.selection.site if node_at(work.program, work.selection.site) else None
 
-    def _dim_overlay(self) -> None:
+    def _show_insight(self) -> None:
         """The old shapes stay until the new ones come, and are right: a value keeps its id."""
-        self.canvas.set_overlay(self.canvas.look.overlay if self._session.work.request.overlay else None, pending=True)
-
-    def _show_insight(self, name: str) -> None:
-        insight = self._session.work.results.get(name)
-        if isinstance(insight, Insight):
-            self.canvas.set_edge_labels(insight.labels)
-            self.canvas.set_overlay(insight.overlay, pending=self._insights.is_stale)
+        query, overlay = self._session.results.insight, self.canvas.look.overlay
+        if query.latest and query.latest is not self._insight:
+            self._insight, overlay = query.latest, query.latest.overlay
+            self.canvas.set_edge_labels(query.latest.labels)
+        self.canvas.set_overlay(overlay if self._session.work.request.overlay else None, pending=query.answer is None)
 
     def _restyle(self) -> None:
         self.canvas.set_theme(self._session.theme)

@@ -24,6 +24,8 @@ def summary(request: Request) -> str:
 
 
 class RunSettingsDialog(QDialog):
+    """A popup that sets the tolerance, the number of calls and the quantized engine."""
+
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__(parent.window(), Qt.WindowType.Popup)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -62,7 +64,7 @@ class RunSettingsDialog(QDialog):
         session, work = self._session, self._session.work
         engine = get_args(Engine)[self.engine.currentIndex()]
         settings = replace(work.request.settings, calls=self.calls.value(), engine=engine)
-        was_compared, was_checked = "comparison" in work.results, blame.checked(session)
+        was_compared, was_checked = session.results.comparison.has_outcome, blame.checked(session)
         self.close()
         # The passes run again, since they too run kernels: to fold constants, and to calibrate.
         session.rerun(work.journal.position, settings=settings, tolerance=tolerance if text else None)

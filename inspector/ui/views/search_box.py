@@ -18,6 +18,8 @@ _SECONDS_A_TURN = 0.02
 
 
 class SearchBox(QWidget):
+    """The search field, with its count of matches."""
+
     found = Signal(object)
     """With the sites that match."""
 
@@ -38,9 +40,8 @@ class SearchBox(QWidget):
         self._more = QTimer(self, singleShot=True, interval=0)
         self._more.timeout.connect(self._sift)
         self.field.returnPressed.connect(self._enter)
-        for signal in (self.field.textChanged, session.moved, session.opened):
+        for signal in (self.field.textChanged, session.moved, session.opened, session.results.insight.answered):
             signal.connect(self._search_soon)
-        session.results_changed.connect(self._follow_insight)
         session.selected.connect(self._show_count)
         session.themed.connect(self._restyle)
 
@@ -64,10 +65,6 @@ class SearchBox(QWidget):
     def _enter(self) -> None:
         self.advance(-1 if QGuiApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
 
-    def _follow_insight(self, name: str) -> None:
-        if name == "insight":
-            self._search_soon()
-
     def _search_soon(self) -> None:
         self._more.stop()
         if self.field.text() or self.count.text():
@@ -77,7 +74,8 @@ class SearchBox(QWidget):
         self._pause.stop()
         if self._session.is_open:
             work = self._session.work
-            facts = getattr(work.results.get("insight"), "describe", lambda value: "")
+            insight = self._session.results.insight.latest
+            facts = insight.describe if insight else lambda value: ""
             self._sifting, self._sifted = sift(work.program, self.field.text(), facts), []
             self._sift()
 

@@ -24,6 +24,8 @@ def example_request(example: Example) -> Request:
 
 
 class StartPage(QScrollArea):
+    """The examples, the lessons and the recent files."""
+
     chosen = Signal(object)
     """With a `Request`."""
     lesson_chosen = Signal(object)

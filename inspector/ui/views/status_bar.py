@@ -32,7 +32,7 @@ class StatusBar(QStatusBar):
         for widget in (self.job, self.bar, self.cancel):
             widget.setVisible(task is not None)
         if task:
-            text, done, total = worker.progress
+            text, done, total = worker.progress_of(task)
             self.job.setText(f"{task.title}: {text}" if text else task.title)
             self.bar.setRange(0, total)
             if total:  # Setting a value paints at once, and a bar without a total shows none.

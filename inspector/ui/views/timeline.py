@@ -14,8 +14,8 @@ from PySide6.QtWidgets import QSizePolicy, QToolTip
 from inspector.debug.check import Point
 from inspector.ir.journal import PassRun, Status
 from inspector.ui.charts import error_plot
-from inspector.ui.panels.base import Panel
 from inspector.ui.session.session import Session
+from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.markup import tooltip
 from inspector.ui.widgets.theme import mix, text_font
 from inspector.workspace.engine.selection import Event
@@ -26,6 +26,8 @@ _SIGNS = {"made": ("+", "added"), "changed": ("Δ", "changed"), "removed": ("−
 
 
 class Timeline(Panel):
+    """A slider over all the steps, with a band for each pass."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.timeline_changed, session.moved, session.selected, session.anchored)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
@@ -39,8 +41,7 @@ class Timeline(Panel):
         self.points: dict[int, Point] = {}
         self._drags_anchor = False
         session.opened.connect(self._forget)
-        for signal in (session.opened, session.inputs_changed, session.results_changed):
-            signal.connect(self._follow_points)
+        session.results.points_changed.connect(self._follow_points)
 
     def sizeHint(self) -> QSize:
         return QSize(400, self._plot_height + _TOP + _BAND + 9)
@@ -50,7 +51,7 @@ class Timeline(Panel):
         return error_plot.HEIGHT if self.points else 0
 
     def _follow_points(self) -> None:
-        self.points = self.session.work.results.get("points", {})
+        self.points = self.session.results.points
         self.updateGeometry()
         self.update()
 

@@ -27,6 +27,8 @@ _ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 
 class CodeEditor(QPlainTextEdit):
+    """A plain text editor with highlighting, line numbers and a mark for one mistake."""
+
     confirmed = Signal()
     """Ctrl+Enter or Ctrl+S."""
     left = Signal()

@@ -7,6 +7,8 @@ from inspector.ui.widgets.theme import Theme, code_font
 
 
 class Html(str):
+    """Text that is already markup, and so is not escaped."""
+
     __slots__ = ()
 
 

@@ -15,16 +15,12 @@ from inspector.workspace.engine.investigation import Investigation
 class Look:
     def __init__(self, work: Investigation) -> None:
         self.work, self.survey = work, Survey(work.program, work.known_types())
-        self.key = _key(work)
         self.run_failure: InspectorError | None = None
 
     @staticmethod
     def at(work: Investigation, position: int) -> Look:
         work.seek(position)
-        look: Look | None = work.results.get("look")
-        if look is None or look.key != _key(work):
-            look = work.results["look"] = Look(work)
-        return look
+        return work.cache.get(Look, _key(work), lambda: Look(work))
 
     @cached_property
     def audit(self) -> Audit | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from inspector.debug.hunting import awkward_inputs
 from inspector.errors import InspectorError
@@ -20,6 +20,7 @@ from inspector.ir.types import Type
 from inspector.passes.driver import Event, Listener
 from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
+from inspector.workspace.engine.cache import Cache
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.navigation import is_notable
 from inspector.workspace.engine.request import Request
@@ -65,8 +66,8 @@ class Investigation:
         """A declined candidate that is on show in place of a step."""
         self.anchor: int | None = None
         """The position that the one on show is diffed against, if the timeline has a second handle."""
-        self.results: dict[str, Any] = {}
-        """What jobs have found, by name. It is dropped when the steps or the inputs change."""
+        self.cache = Cache()
+        """What jobs keep for later jobs. It is dropped when the steps start again."""
 
     @staticmethod
     def open(request: Request, folder: Path) -> Investigation:
@@ -208,7 +209,7 @@ class Investigation:
         self.selection = Selection(self.journal)
         self.selection.choose(site if site and max(site) < self.first_free_id else None)
         self.is_recorded = self.rests_on_inputs = False
-        self.anchor, self.results = None, {}
+        self.anchor, self.cache = None, Cache()
 
 
 def _events(journal: Journal) -> Iterator[Event]:

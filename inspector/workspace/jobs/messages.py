@@ -1,6 +1,6 @@
 """What the window and its worker say to each other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from inspector.workspace.plugins.watching import Death
 
 
 class Progress(NamedTuple):
-    """A total of 0 is an unknown one."""
+    """How far a job has got. A total of 0 is an unknown one."""
 
     text: str
     done: int = 0
@@ -19,6 +19,8 @@ class Progress(NamedTuple):
 
 
 class Recorded(NamedTuple):
+    """The passes, steps and refusals that were made since the last such message."""
+
     events: list[Event]
 
 
@@ -37,11 +39,13 @@ class Running(NamedTuple):
 
 
 class Done(NamedTuple):
+    """The result of a job."""
+
     result: Any
 
 
 class Failed(NamedTuple):
-    """`details` is a traceback, and is empty for an error that the user can mend."""
+    """Why a job has no result. `details` is a traceback, and is empty for an error that the user can mend."""
 
     message: str
     details: str = ""
@@ -56,16 +60,20 @@ Job = Callable[[Investigation, Report], Any]
 
 
 class Opening(NamedTuple):
-    """The first message. `first_free_id` lets the worker see that it has read the same program."""
+    """The first message, which names the file. `first_free_id` shows whether the same program was read."""
 
     request: Request
     copy: Path
     folder: Path
+    notes: Path
+    """Where this process notes which plugin it is running."""
     first_free_id: int
 
 
 class Order(NamedTuple):
-    """The worker answers with any number of reports, then `Done` or `Failed`."""
+    """A job to run. The worker answers with any number of reports, then `Done` or `Failed`."""
 
     request: Request
     job: Job
+    events: Sequence[Event] = ()
+    """The part of the timeline that the process lacks, as another process made it."""

@@ -1,6 +1,7 @@
 """The long work. A job is a plain function of an investigation and a way to report; the worker can run any such."""
 
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from inspector.debug.check import Coverage
@@ -52,8 +53,8 @@ def record(work: Investigation, report: Report) -> bool:
     return work.rests_on_inputs
 
 
-def catch_up(work: Investigation, report: Report, events: list[Event]) -> None:
-    """Give a new worker the steps that an earlier one made."""
+def catch_up(work: Investigation, report: Report, events: Sequence[Event]) -> None:
+    """Add the steps that another worker process made."""
     work.take(events)
     work.seek(len(work.journal.steps))
     work.program.next_id = max(work.first_free_id - 1, *work.program.nodes, *work.program.values) + 1

@@ -43,16 +43,21 @@ class ShownPair(NamedTuple):
     optimized: Any
 
 
+class _Attempt(NamedTuple):
+    outcome: Pairing | InspectorError
+
+
 def pair_at(work: Investigation, position: int, progress: Progress = quietly) -> Pairing | InspectorError:
     """The last pairing is kept, or why there is none. Making it moves the journal, which outdates every `Look`."""
     key = position or len(work.journal.steps), work.request.inputs, work.request.settings
-    if work.results.get("pairing", (None,))[0] != key:
+
+    def attempt() -> _Attempt:
         try:
-            work.results["pairing"] = key, _pair(work, key[0], progress)
+            return _Attempt(_pair(work, key[0], progress))
         except InspectorError as error:
-            work.results["pairing"] = key, error.with_traceback(None)
-    found: Pairing | InspectorError = work.results["pairing"][1]
-    return found
+            return _Attempt(error.with_traceback(None))
+
+    return work.cache.get(_Attempt, key, attempt).outcome
 
 
 def _pair(work: Investigation, position: int, progress: Progress) -> Pairing:

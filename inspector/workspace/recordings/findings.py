@@ -34,7 +34,7 @@ KEPT: dict[str, tuple[str, Any]] = {
     "check": ("blame", Checked),
     "points": ("points", dict[int, Point]),
 }
-"""By the name in the file: the name in `work.results`, and the type. All else there is worked out when it is shown."""
+"""By the name in the file: the name among the findings, and the type. All else is worked out when it is shown."""
 
 
 def worth_keeping(results: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def of_check(checked: Checked) -> dict[str, Any]:
 
 
 def restored(saved: Mapping[str, Any]) -> dict[str, Any]:
-    """As `work.results` holds them. One that cannot be read is left out, and can be computed again."""
+    """As `worth_keeping` takes them. One that cannot be read is left out, and can be computed again."""
 
     def built(value: Any) -> Any:
         if isinstance(value, Finding):

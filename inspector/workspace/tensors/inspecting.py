@@ -133,11 +133,7 @@ def _callee_name(program: Program, call: Site) -> str:
 
 def _trace(work: Investigation) -> Trace:
     key = work.journal.position, work.request.inputs, work.request.settings
-    if work.results.get("trace", (None,))[0] != key:
-        work.results.pop("trace", None)
-        work.results["trace"] = key, Trace(work.program, work.inputs().values, work.request.settings)
-    trace: Trace = work.results["trace"][1]
-    return trace
+    return work.cache.get(Trace, key, lambda: Trace(work.program, work.inputs().values, work.request.settings))
 
 
 def _visit(trace: Trace, subject: OfNode) -> tuple[list[Entry], Place, str]:

@@ -16,6 +16,7 @@ from typing import BinaryIO, NoReturn
 from inspector.errors import InspectorError
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs.messages import Done, Failed, Opening, Order
+from inspector.workspace.jobs.steps import catch_up
 from inspector.workspace.plugins import watching
 from inspector.workspace.plugins.loading import with_kernels
 from inspector.workspace.plugins.watching import PluginError
@@ -29,6 +30,8 @@ def carry_out(work: Investigation, order: Order, send: Callable[[object], None])
     with suppress(PluginError):  # The jobs that need the plugin say what is wrong with it.
         work.request = with_kernels(order.request)
     try:
+        if order.events:
+            catch_up(work, send, order.events)
         send(Done(order.job(work, send)))
     except PluginError as error:
         send(Failed(error.brief, str(error)))
@@ -86,7 +89,7 @@ def main() -> None:
     while True:
         order = wire.unpack(orders.get())
         if order.request.plugins:
-            watching.begin(opening.folder)
+            watching.begin(opening.notes)
         carry_out(work, order, send)
 
 

@@ -28,7 +28,9 @@ _FILE_BYTES = 256 << 20
 _ALIGNMENT = 64
 
 
-class Place(NamedTuple):
+class Extent(NamedTuple):
+    """Where a storage lies in the shared files."""
+
     file: str
     offset: int
     size: int
@@ -39,12 +41,12 @@ class Shelf:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._places: WeakKeyDictionary[Storage, Place] = WeakKeyDictionary()
-        self._storages: WeakValueDictionary[Place, Storage] = WeakValueDictionary()
+        self._places: WeakKeyDictionary[Storage, Extent] = WeakKeyDictionary()
+        self._storages: WeakValueDictionary[Extent, Storage] = WeakValueDictionary()
         self._maps: dict[str, Array] = {}
-        self._free = Place("", 0, -1)
+        self._free = Extent("", 0, -1)
 
-    def put(self, storage: Storage) -> Place:
+    def put(self, storage: Storage) -> Extent:
         if storage not in self._places:
             place = self._reserve(storage.data.size)
             with (self._folder / place.file).open("r+b") as file:
@@ -53,7 +55,7 @@ class Shelf:
             self._note(place, storage)
         return self._places[storage]
 
-    def get(self, place: Place) -> Storage:
+    def get(self, place: Extent) -> Storage:
         storage = self._storages.get(place)
         if storage is None:
             if place.file not in self._maps:
@@ -62,18 +64,18 @@ class Shelf:
             self._note(place, storage)
         return storage
 
-    def _note(self, place: Place, storage: Storage) -> None:
+    def _note(self, place: Extent, storage: Storage) -> None:
         self._places[storage], self._storages[place] = place, storage
 
-    def _reserve(self, size: int) -> Place:
+    def _reserve(self, size: int) -> Extent:
         room = (size // _ALIGNMENT + 1) * _ALIGNMENT
         if room > self._free.size:
-            self._free = Place(f"tensors-{os.urandom(8).hex()}", 0, max(room, _FILE_BYTES))
+            self._free = Extent(f"tensors-{os.urandom(8).hex()}", 0, max(room, _FILE_BYTES))
             with (self._folder / self._free.file).open("xb") as file:
                 file.truncate(self._free.size)
         name, offset, free = self._free
-        self._free = Place(name, offset + room, free - room)
-        return Place(name, offset, size)
+        self._free = Extent(name, offset + room, free - room)
+        return Extent(name, offset, size)
 
 
 class Wire:
@@ -101,8 +103,8 @@ class Wire:
             return _reference, (self._shelf.put(held),)
         return held.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
 
-    def _resolve(self, key: int | Place) -> object:
-        return self._shelf.get(key) if isinstance(key, Place) else self._loaded[key]
+    def _resolve(self, key: int | Extent) -> object:
+        return self._shelf.get(key) if isinstance(key, Extent) else self._loaded[key]
 
 
 def framed(payload: bytes) -> bytes:
@@ -121,13 +123,13 @@ def take_frame(received: bytearray) -> bytes | None:
     return payload
 
 
-def _reference(key: int | Place) -> object:
+def _reference(key: int | Extent) -> object:
     """A name in the pickle, for which the receiving end puts its own look-up."""
     raise pickle.UnpicklingError(f"only a Wire can resolve {key}")
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, payload: bytes, resolve: Callable[[int | Place], object]) -> None:
+    def __init__(self, payload: bytes, resolve: Callable[[int | Extent], object]) -> None:
         super().__init__(io.BytesIO(payload))
         self._resolve = resolve
 

@@ -36,6 +36,8 @@ class Text(NamedTuple):
 
 
 class Editable(QStackedWidget):
+    """Shows a read-only code view, or an editor in its place whose text is applied as the user types."""
+
     edit_wanted = Signal()
 
     def __init__(self, session: Session, view: CodeView, panel: str) -> None:
@@ -67,6 +69,7 @@ class Editable(QStackedWidget):
         self.editor.left.connect(self.finish)
         session.opened.connect(self._stop_for_another_program)
         session.panel_wanted.connect(lambda: QTimer.singleShot(0, self, self._drop_focus_if_hidden))
+        session.editor_closers.append(self._close_file)
         session.themed.connect(self._restyle)
 
     def sizeHint(self) -> QSize:
@@ -121,7 +124,7 @@ class Editable(QStackedWidget):
         self._stop()
         return True
 
-    def may_close(self) -> bool:
+    def _close_file(self) -> bool:
         """A recording would not hold a plugin's unsaved text, so that is asked about here."""
         return not (self.text and self.text.file) or self.finish()
 

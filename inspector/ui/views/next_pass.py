@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 from inspector.errors import InspectorError, counted
 from inspector.passes.table import PASSES
 from inspector.ui.session.session import Notice, Session
-from inspector.ui.session.worker import Task
+from inspector.ui.session.task import Task
 from inspector.ui.widgets.markup import tooltip
 from inspector.workspace.engine.navigation import beyond_end
 from inspector.workspace.jobs.messages import Failed
@@ -16,6 +16,8 @@ from inspector.workspace.models import pipeline_editor
 
 
 class NextPassMenu(QMenu):
+    """Tries each pass at the step on show, and lists those that would change something."""
+
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__(parent, toolTipsVisible=True)
         self._session = session
@@ -31,7 +33,7 @@ class NextPassMenu(QMenu):
         session = self._session
         self._asked += 1
         job = partial(pipeline_editor.try_passes, position=session.work.journal.position, names=list(self._summaries()))
-        session.worker.submit(Task("Trying the passes", job, partial(self._list, self._asked), self._fail))
+        session.worker.submit(Task("Trying the passes", job, partial(self._list, self._asked), self._fail, owner=self))
 
     def _summaries(self) -> dict[str, str]:
         return self._session.offer.passes | {name: row.summary for name, row in PASSES.items()}
