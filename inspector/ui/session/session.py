@@ -173,6 +173,7 @@ class Session(QObject):
 
     def close(self) -> None:
         self.worker.cancel()
+        self.results.forget()
         if self._folder:
             self._folder.cleanup()
         self._work = self._folder = self.diagram = None
@@ -180,6 +181,7 @@ class Session(QObject):
     def rerun(self, step: int | None = None, **changes: Any) -> None:
         """Run the passes again, with these fields of the request changed."""
         self.worker.start_over()
+        self.results.forget()
         self.seek(0)
         self.work.request = replace(self.work.request, step=step, **changes)
         self.work.start_over()
@@ -197,7 +199,6 @@ class Session(QObject):
     def _record(self) -> None:
         self._wanted_step = self.work.request.step
         self.breakpoints.attach(self.work)
-        self.results.forget()
         self.opened.emit()
         self._describe_inputs()
         self.recording = Task("Running the passes", jobs.record, self._finish_recording)
