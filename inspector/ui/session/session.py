@@ -173,7 +173,8 @@ class Session(QObject):
 
     def close(self) -> None:
         self.worker.cancel()
-        self.results.forget()
+        if self.is_open:
+            self.results.forget()
         if self._folder:
             self._folder.cleanup()
         self._work = self._folder = self.diagram = None
