@@ -154,7 +154,7 @@ def test_an_overlay_turns_words_into_categories_and_numbers_into_a_scale(opened)
 def test_the_manual_names_every_export_and_only_members_that_exist():
     manual = (RESOURCES.parent / "docs/plugins.md").read_text()
     assert all(re.search(rf"`@?{name}\b", manual) for name in inspector.plugin.__all__)
-    members = re.findall(r"`(node|value|edit|tensor)\.(\w+)", manual)
-    classes = {"node": "Node", "value": "Value", "edit": "Rewrite", "tensor": "Tensor"}
+    members = re.findall(r"`(node|value|edit|tensor|block|sweeper)\.(\w+)", manual)
+    classes = {name: name.capitalize() for name, _ in members} | {"edit": "Rewrite"}
     assert len(members) > 30
     assert [pair for pair in members if not hasattr(getattr(inspector.plugin, classes[pair[0]]), pair[1])] == []

@@ -14,6 +14,7 @@ from inspector.workspace.overlays.colouring import OVERLAYS, Colouring, finished
 from inspector.workspace.overlays.overlay import Mark, Overlay, Swatch, Tone
 from inspector.workspace.overlays.user_numbers import Scale
 from inspector.workspace.plugins.declaring import Declared
+from inspector.workspace.plugins.facades import facade
 from inspector.workspace.plugins.guarding import guarded, place_of
 from inspector.workspace.plugins.loading import load_plugin
 from inspector.workspace.plugins.watching import PluginError
@@ -48,7 +49,8 @@ def _make(declared: Declared, seconds: float, look: Look, anchor: Site | None) -
     facts = {value: look.survey.shapes.of(value) for _, value in look.values()}
     sizes = {value: fact.sizes if isinstance(fact, TensorType) else None for value, fact in facts.items()}
     with guarded(place_of(declared, seconds)):
-        marks = _marks({value: answer for value in sizes if (answer := declared(value, sizes[value])) is not None})
+        answers = {value: declared(facade(value), sizes[value]) for value in sizes}
+        marks = _marks({value: answer for value, answer in answers.items() if answer is not None})
     overlay = finished(Overlay(_title(declared)), look, marks)
     if len(overlay.legend) > _MOST_LISTED:
         overlay.note = f"And {len(overlay.legend) - _MOST_LISTED:,} more."

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from inspector.ir.graph import Value
 from inspector.passes.rules import Rule
+from inspector.workspace.plugins.facades import Value
 
 
 @dataclass(frozen=True)

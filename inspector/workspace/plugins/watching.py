@@ -14,7 +14,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from traceback import FrameSummary, StackSummary
+from traceback import FrameSummary, StackSummary, extract_tb, format_exception_only
 from typing import NamedTuple
 
 from inspector.errors import InspectorError
@@ -147,6 +147,10 @@ def story(frames: Iterable[FrameSummary], file: str, cause: str) -> str:
         for frame in own
     )
     return "\n".join([*lines, cause])
+
+
+def told(error: BaseException, file: str) -> str:
+    return story(extract_tb(error.__traceback__), file, "".join(format_exception_only(error)).strip())
 
 
 # In the process that started it
