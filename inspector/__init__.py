@@ -10,14 +10,16 @@ if TYPE_CHECKING:
     from inspector.api.commands import assert_preserves, check, show
     from inspector.api.loading import load
     from inspector.api.recorder import Recorder
-    from inspector.api.timeline import Report, Timeline
+    from inspector.api.report import Report
+    from inspector.api.timeline import Timeline
     from inspector.errors import InspectorError
 
 __all__ = ["InspectorError", "Recorder", "Report", "Timeline", "assert_preserves", "check", "load", "show"]
 
 _HOMES = {
     **dict.fromkeys(("assert_preserves", "check", "show"), "api.commands"),
-    **dict.fromkeys(("Report", "Timeline"), "api.timeline"),
+    "Report": "api.report",
+    "Timeline": "api.timeline",
     "load": "api.loading",
     "Recorder": "api.recorder",
     "InspectorError": "errors",

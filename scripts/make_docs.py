@@ -10,7 +10,8 @@ from PySide6.QtCore import QEventLoop
 from PySide6.QtWidgets import QApplication
 
 from inspector.bridge.table import PYTORCH
-from inspector.passes.table import BUILT_IN, FAULTS
+from inspector.passes.faults import FAULTS
+from inspector.passes.table import BUILT_IN
 from inspector.ui.canvas.controls import KEYS
 from inspector.ui.session.preferences import Preferences
 from inspector.ui.shell.actions import ACTIONS

@@ -8,19 +8,22 @@ from subprocess import Popen
 
 from inspector.api.loading import USUAL_WAYS, Capture, timeline_of, ways_of
 from inspector.api.passes import Passes, is_fx, listed
-from inspector.api.timeline import Report, Timeline
-from inspector.workspace.engine.request import DEFAULT_PIPELINE
+from inspector.api.report import Report
+from inspector.api.timeline import Timeline
+from inspector.passes.notation import spell
 
 
 def _loaded(model: object, inputs: object, passes: Passes | None, capture: Capture | None, calls: int) -> Timeline:
     # An FX pass expects the graph that FX itself makes of a module.
     starts_with_fx = any(is_fx(first, False) for first in listed(passes or ())[:1])
-    return timeline_of(model, inputs, ways_of(capture, ("fx", "export") if starts_with_fx else USUAL_WAYS), None, calls)
+    ways = ways_of(capture, ("fx", "export") if starts_with_fx else USUAL_WAYS)
+    return timeline_of(model, inputs, ways, None, calls, with_saved_steps=passes is None)
 
 
 def _after(timeline: Timeline, passes: Passes | None) -> Timeline:
-    has_own_steps = timeline._path is not None and bool(timeline._journal.passes)
-    return timeline.run((() if has_own_steps else DEFAULT_PIPELINE) if passes is None else passes)
+    work = timeline._work
+    default = () if work.request.passes else spell(work.pipeline)
+    return timeline.run(default if passes is None else passes)
 
 
 def show(

@@ -14,8 +14,10 @@ from inspector.errors import InspectorError
 from inspector.formats.input_files import Saved, match_arguments
 from inspector.ir.journal import Journal
 from inspector.runtime.running import RunSettings
+from inspector.workspace.engine.examples import program_path
 from inspector.workspace.engine.investigation import Investigation
-from inspector.workspace.engine.request import Request
+from inspector.workspace.engine.request import NO_PASSES, Request
+from inspector.workspace.engine.sources import LiveSource
 
 Capture = Literal["script", "export", "trace", "fx"]
 USUAL_WAYS: tuple[Capture, ...] = ("script", "export", "trace")
@@ -24,8 +26,10 @@ USUAL_WAYS: tuple[Capture, ...] = ("script", "export", "trace")
 def load(
     model: object, inputs: object = None, *, entry: str | None = None, capture: Capture | None = None, calls: int = 1
 ) -> Timeline:
-    """`model` is a path, a module or function, a scripted one, an FX `GraphModule` or an `ExportedProgram`.
+    """A timeline with no passes run.
 
+    `model` is a path, a list of them as the stages of one program, a module or function, a scripted one, an FX
+    `GraphModule` or an `ExportedProgram`.
     `inputs` is one tensor or array, a tuple of arguments, or a dict of them by name. A run makes `calls` calls.
     """
     return timeline_of(model, inputs, ways_of(capture), entry, calls)
@@ -37,17 +41,23 @@ def ways_of(capture: Capture | None, usual: Sequence[Capture] = USUAL_WAYS) -> S
     return [capture] if capture else usual
 
 
-def timeline_of(model: Any, inputs: Any, ways: Sequence[Capture], entry: str | None, calls: int) -> Timeline:
+def timeline_of(
+    model: Any, inputs: Any, ways: Sequence[Capture], entry: str | None, calls: int, with_saved_steps: bool = True
+) -> Timeline:
+    """Without `with_saved_steps`, a recording or a log gives its program alone, for other passes to be run on."""
     if calls < 1:
         raise InspectorError(f"calls must be 1 or more, and not {calls}")
-    if isinstance(model, str | PathLike):
-        return _of_file(Path(model), inputs, entry, RunSettings(calls))
+    files = model if isinstance(model, list | tuple) else [model]
+    if files and all(isinstance(file, str | PathLike) for file in files):
+        paths = tuple(program_path(file) if isinstance(file, str) else Path(file) for file in files)
+        passes = () if with_saved_steps else NO_PASSES
+        return _of_files(Request(paths, entry, passes=passes, settings=RunSettings(calls)), inputs)
     require_torch("reading a live model")
     return _of_live(model, inputs, ways, entry, RunSettings(calls))
 
 
-def _of_file(path: Path, inputs: Any, entry: str | None, settings: RunSettings) -> Timeline:
-    work = Investigation(Request((path,), entry, settings=settings))
+def _of_files(request: Request, inputs: Any) -> Timeline:
+    work = Investigation(request)
     program = work.program
     if inputs is not None:
         given = _ours(inputs if isinstance(inputs, dict | list | tuple) else (inputs,))
@@ -56,8 +66,8 @@ def _of_file(path: Path, inputs: Any, entry: str | None, settings: RunSettings) 
             program.samples = match_arguments(saved, program.arguments, program.graph.defaults)
         except InspectorError as error:
             raise InspectorError(f"`inputs` does not fit: {error}") from None
-    work.add_stages()
-    return Timeline(work.journal, work.request.settings, path)
+    work.make_steps(by_default=False)
+    return Timeline(work)
 
 
 def _ours(value: Any) -> Any:
@@ -89,4 +99,4 @@ def _of_live(model: Any, inputs: Any, ways: Sequence[Capture], entry: str | None
         eager.add_eager_stage(journal, model, captured, arguments, settings)
     if is_fx:
         desk.leave(journal, captured.form if captured.how else copy.deepcopy(model))
-    return Timeline(journal, settings, is_scripted=capturing.is_scripted(model))
+    return Timeline(Investigation(Request(settings=settings), source=LiveSource(journal)), capturing.is_scripted(model))

@@ -6,8 +6,9 @@ from typing import Any, Literal, TypeAlias
 
 from inspector.bridge import table
 from inspector.errors import InspectorError
+from inspector.passes.catalogue import Pass
+from inspector.passes.notation import parse_pipeline, spell
 from inspector.passes.rules import Rule
-from inspector.passes.table import Pass
 from inspector.workspace.plugins.declaring import Declared, graph_pass
 from inspector.workspace.plugins.guarding import guarded_pass
 
@@ -20,7 +21,7 @@ _BINDING = "_jit_pass_"
 def listed(passes: Passes) -> list[OnePass]:
     """One by one, with PyTorch's own functions by their names."""
     if isinstance(passes, str):
-        return [name.strip() for name in passes.split(",") if name.strip()]
+        return list(spell(parse_pipeline([passes])))
     if isinstance(passes, Sequence):
         return [each for part in passes for each in listed(part)]
     if not isinstance(passes, Rule) and not callable(passes):

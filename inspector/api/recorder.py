@@ -8,8 +8,8 @@ from inspector.api.passes import name_of
 from inspector.api.timeline import Timeline
 from inspector.bridge import require_torch
 from inspector.errors import InspectorError
+from inspector.passes.catalogue import Pass
 from inspector.passes.driver import Driver
-from inspector.passes.table import Pass
 
 
 class Recorder:

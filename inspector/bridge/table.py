@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from inspector.bridge import require_torch
+from inspector.passes.catalogue import Catalogue, Pass, Pipeline
 from inspector.passes.driver import Driver
-from inspector.passes.table import Catalogue, Pass, Pipeline, Repeat
 
 Level = Literal["graph", "module"]
 
@@ -101,7 +101,7 @@ PYTORCH = Catalogue(
     {
         "torch:freeze": Pipeline(
             "The stages of torch.jit.freeze, run by PyTorch.",
-            (*_torch("freeze_module", "remove_dropout", "concat_frozen_linear"), Repeat(_FOLDS)),
+            (*_torch("freeze_module", "remove_dropout", "concat_frozen_linear"), "+".join(_FOLDS)),
         ),
         "torch:optimize": Pipeline(
             "Inlining and the clean-up that freezing does, pass by pass, run by PyTorch.", _torch("inline", *_CLEAN_UP)

@@ -8,23 +8,17 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inspector.cli.display import qt_libraries
 from inspector.cli.flags import add_save_flag, add_shared_flags, request_from
 from inspector.cli.opening import Opened
-from inspector.debug.check import CheckOptions, Report, check
+from inspector.debug.check import CheckOptions, Report
 from inspector.debug.reporting import as_json, print_report
 from inspector.debug.verdicts import Progress, quietly
-from inspector.formats.recording.file import Recipe
-from inspector.ir.journal import Journal
-from inspector.runtime.runnable import require_runnable
-from inspector.workspace.engine.log_stages import first_without_calls
-from inspector.workspace.jobs import checking
-from inspector.workspace.recordings.findings import of_check
-from inspector.workspace.recordings.saving import recipe_of
+from inspector.workspace.engine.checking import Checked, check
 
 if TYPE_CHECKING:
     from inspector.debug.values.pairing import Pairing
@@ -62,18 +56,18 @@ def _tolerance(text: str) -> float:
 
 def run(arguments: Namespace) -> int:
     with terminal_progress() as progress:
-        checked = check_request(arguments, progress)
-        journal, report, pairing = checked.journal, checked.report, None
+        opened, checked = check_request(arguments, progress)
+        journal, report, pairing = opened.journal, checked.report, None
+        position = report.deciding.position
         if arguments.values:
             from inspector.debug.values.pairing import pair_values
 
-            position = report.deciding.position
-            pairing = pair_values(journal, position, report.arguments, checked.recipe.settings, progress)
+            pairing = pair_values(journal, position, report.arguments, opened.request.settings, progress)
         if arguments.report:
-            _write_report(checked, pairing, arguments.report)
+            _write_report(opened, report, pairing, arguments.report)
         if arguments.save:
-            _save(checked, arguments.save)
-    checked.opened.tell_notices()
+            opened.save(arguments.save, position, checked)
+    opened.tell_notices()
     if arguments.json:
         print(json.dumps(as_json(journal, report, pairing), indent=2))
     else:
@@ -81,51 +75,23 @@ def run(arguments: Namespace) -> int:
     return int(report.verdict.is_bad)
 
 
-def _write_report(checked: Checked, pairing: Pairing | None, path: Path) -> None:
+def _write_report(opened: Opened, report: Report, pairing: Pairing | None, path: Path) -> None:
     with qt_libraries():
         from inspector.ui.export.report import export_report
 
-    export_report(checked.opened, lambda progress: None, path, checked.report, pairing)
-    checked.opened.notices.append(f"Wrote {path}")
+    export_report(opened, lambda progress: None, path, report, pairing)
+    opened.notices.append(f"Wrote {path}")
 
 
-def _save(checked: Checked, path: Path) -> None:
-    """It opens at the guilty step, with the inputs that showed the bug."""
-    report = checked.report
-    results = of_check(checking.Checked(checked.options, report))
-    checked.opened.save(path, report.deciding.position, results=results, arguments=report.arguments)
-
-
-@dataclass(frozen=True)
-class Checked:
-    opened: Opened
-    recipe: Recipe
-    options: CheckOptions
-    report: Report
-
-    @property
-    def journal(self) -> Journal:
-        return self.opened.journal
-
-
-def check_request(arguments: Namespace, progress: Progress) -> Checked:
-    request = request_from(arguments)
+def check_request(arguments: Namespace, progress: Progress) -> tuple[Opened, Checked]:
+    request = replace(request_from(arguments), tolerance=arguments.tolerance)
     progress(f"Reading {request.files[0].name}", 0, 1)
-    opened = Opened(replace(request, tolerance=arguments.tolerance))
-    if opened.log and (entry := first_without_calls(opened.log)):
-        opened = Opened(replace(opened.request, entry=entry))
-        opened.notices.append(f"Checked from dump {entry} on, as the earlier ones call code that is not in the log.")
-    request = opened.request = replace(opened.request, passes=opened.request.pipeline)
-    require_runnable(opened.program, opened.request.settings.executor)
-    inputs = opened.inputs()  # They are chosen before a pass can write to the arguments' types.
+    opened = Opened(request)
+    opened = opened.from_runnable_entry() or opened
     progress("Running the passes", 0, 1)
-    opened.run_to_step()
-    recipe = recipe_of(opened)
-    options = CheckOptions(
-        arguments.final, getattr(arguments, "scan", False), arguments.hunt, recipe.tolerance, request.step
-    )
-    report = check(opened.journal, inputs.values, recipe.settings, options, progress, inputs.description)
-    return Checked(opened, recipe, options, report)
+    opened.run_to_step(by_default=True)
+    options = CheckOptions(arguments.final, getattr(arguments, "scan", False), arguments.hunt, end=request.step)
+    return opened, check(opened, options, progress)
 
 
 @contextmanager

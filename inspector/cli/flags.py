@@ -7,6 +7,7 @@ from pathlib import Path
 from inspector.errors import InspectorError
 from inspector.formats.inputs import InputSpec, parse_devices, parse_dtypes, parse_shapes
 from inspector.formats.numbers import Numbers, read_numbers
+from inspector.passes.notation import parse_pipeline, spell
 from inspector.runtime.running import RunSettings
 from inspector.workspace.engine.catalogue import check_request
 from inspector.workspace.engine.examples import program_path
@@ -84,7 +85,7 @@ def add_save_flag(parser: ArgumentParser) -> None:
 
 
 def request_from(arguments: Namespace) -> Request:
-    passes = tuple(name.strip() for listed in arguments.passes for name in listed.split(",") if name.strip())
+    passes = spell(parse_pipeline(arguments.passes))
     numbers = _numbers(arguments)
     request = Request(
         files=tuple(arguments.files),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from inspector.cli.flags import add_plugin_flag
 from inspector.errors import InspectorError
-from inspector.passes.table import FAULTS
+from inspector.passes.faults import FAULTS
 from inspector.runtime.operators import runnable_schemas
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.examples import EXAMPLES

@@ -5,11 +5,9 @@ from pathlib import Path
 
 from inspector.cli.check import add_judging_flags, check_request, terminal_progress
 from inspector.cli.flags import add_shared_flags
-from inspector.debug.reduction.reduce import reduce
 from inspector.errors import counted
-from inspector.formats.recording.file import write_recording
 from inspector.ir.printer import print_graph
-from inspector.workspace.engine.catalogue import catalogue
+from inspector.workspace.recordings.saving import save_reproducer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,11 +18,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     with terminal_progress() as progress:
-        checked = check_request(arguments, progress)
-        known = catalogue(checked.opened.request.plugins)
-        reduction = reduce(checked.journal, checked.report, checked.recipe, progress, known)
-    write_recording(reduction.recording, arguments.output)
-    checked.opened.tell_notices()
+        opened, checked = check_request(arguments, progress)
+        reduction = save_reproducer(opened, progress, checked.report, arguments.output)
+    opened.tell_notices()
     blame = reduction.blame
     print(f"Reduced {counted(reduction.operators_before, 'operator')} to {reduction.operators:,}:\n")
     print(print_graph(reduction.recording.journal.program.graph))

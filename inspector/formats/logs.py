@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 
 from inspector.errors import InspectorError, TextError, counted
-from inspector.formats.text import GRAPH_HEADER, plain
+from inspector.formats.text import GRAPH_HEADER
 from inspector.ir.parser import parse_ir
 from inspector.ir.program import Program
 
@@ -51,12 +51,16 @@ class Log:
     """Those of one graph. The first is that of `program`."""
 
 
-def read_log(text: str, entry: str | None = None) -> Log | None:
-    """None unless the text has several dumps. `entry` is the number of the dump to start from."""
-    dumps = _dumps(plain(text)) if _LINE.search(text) else []
+def is_log(text: str) -> bool:
+    """Whether the text has several dumps. One alone is read as IR text."""
+    dumps = _dumps(text) if _LINE.search(text) else []
+    return len(dumps) > 1 and not all(dump.unfinished for dump in dumps)
+
+
+def read_log(text: str, entry: str | None = None) -> Log:
+    """`entry` is the number of the dump to start from."""
+    dumps = _dumps(text)
     whole = [dump for dump in dumps if not dump.unfinished]
-    if len(dumps) < 2 or not whole:
-        return None
     graphs = sorted(_by_graph(whole), key=lambda graph: -sum(len(dump.lines) for dump in graph))
     chosen = graphs[0]
     if entry not in (None, "forward"):

@@ -1,78 +1,81 @@
-"""Running passes and pipelines by name."""
+"""Running a pipeline."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from inspector.errors import InspectorError, did_you_mean
 from inspector.ir.journal import Journal, Status, Step
 from inspector.ir.verifier import verify
+from inspector.passes.catalogue import Catalogue
 from inspector.passes.driver import Driver, Listener, Stop
+from inspector.passes.faults import FAULTS
+from inspector.passes.notation import FixedPoint, PassCall, Stage, parse_pipeline, switched_on
 from inspector.passes.options import Options
 from inspector.passes.planning.plan_memory import discard_plan
-from inspector.passes.table import BUILT_IN, FAULTS, Begun, Catalogue, Pass, Repeat, Stage, read_stage
+from inspector.passes.table import BUILT_IN
 
-_MOST_ROUNDS = 50
-"""Sound passes settle in a few rounds; this only stops two that undo each other."""
+_MOST_ITERATIONS = 50
+"""Sound passes reach a fixed point in a few iterations; this only stops two that undo each other."""
 
 
 def run_pipeline(
     journal: Journal,
-    names: Sequence[str],
+    pipeline: Sequence[str | Stage],
     options: Options | None = None,
     listener: Listener | None = None,
     catalogue: Catalogue = BUILT_IN,
 ) -> None:
-    """Run passes and pipelines in order, adding their steps to a journal that stands at its end."""
+    """Run stages in order, parsed or as written, adding their steps to a journal that stands at its end."""
     options = options or Options()
-    check_names(names, options.faults, catalogue)
+    stages = switched_on(
+        stage for each in pipeline for stage in (parse_pipeline([each]) if isinstance(each, str) else [each])
+    )
+    catalogue.require_known(stages)
+    require_faults(options.faults)
     if options.stop is not None and options.stop <= journal.position:
         return
     swaps = {FAULTS[name].sound: FAULTS[name].mistake for name in options.faults}
     with suppress(Stop):
-        _run(Driver(journal, options, listener, swaps), catalogue, names, repeating=False)
+        _run(Driver(journal, options, listener, swaps), catalogue, stages, repeating=False)
 
 
-def check_names(names: Iterable[str], faults: Iterable[str] = (), catalogue: Catalogue = BUILT_IN) -> None:
-    stages = [*catalogue.pipelines, *catalogue.passes]
-    names = [name for text in names for name in catalogue.unknown(text)]
-    for what, given, known in (("pass or pipeline", names, stages), ("fault", faults, list(FAULTS))):
-        for name in given:
-            if name not in known:
-                hint = did_you_mean(name, known, "`inspector list` shows them")
-                raise InspectorError(f"there is no {what} called {name!r}{hint}")
+def require_faults(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in FAULTS:
+            hint = did_you_mean(name, list(FAULTS), "`inspector list` shows them")
+            raise InspectorError(f"there is no fault called {name!r}{hint}")
 
 
 def _run(driver: Driver, catalogue: Catalogue, stages: Sequence[Stage], repeating: bool) -> None:
-    for stage in (read_stage(each) if isinstance(each, str) else each for each in stages):
-        if isinstance(stage, Repeat):
-            _repeat(driver, catalogue, stage, repeating)
-        elif isinstance(stage, Begun):
-            with driver.at_most(stage.steps):
-                _run(driver, catalogue, [stage.name], repeating)
-        elif stage in catalogue.pipelines:
-            _run(driver, catalogue, catalogue.pipelines[stage].stages, repeating)
-        elif pass_ := catalogue.pass_named(stage):
-            _run_pass(driver, stage, pass_, repeating)
-        else:
-            check_names([stage], (), catalogue)
+    for stage in stages:
+        if isinstance(stage, FixedPoint):
+            _run_to_fixed_point(driver, catalogue, stage.calls, repeating)
+            continue
+        with driver.at_most(stage.steps) if stage.steps else nullcontext():
+            if stage.name in catalogue.pipelines:
+                _run(driver, catalogue, catalogue.stages_of(stage), repeating)
+            else:
+                _run_pass(driver, catalogue, stage, repeating)
 
 
-def _repeat(driver: Driver, catalogue: Catalogue, group: Repeat, repeating: bool) -> None:
-    """Go round until every stage has run once since the last change."""
+def _run_to_fixed_point(driver: Driver, catalogue: Catalogue, calls: Sequence[PassCall], repeating: bool) -> None:
+    """Go round until every call has run once since the last change."""
     unchanged = 0
-    for turn in range(_MOST_ROUNDS * len(group.stages)):
+    for turn in range(_MOST_ITERATIONS * len(calls)):
         before = driver.journal.position
-        _run(driver, catalogue, [group.stages[turn % len(group.stages)]], repeating or turn >= len(group.stages))
+        _run(driver, catalogue, [calls[turn % len(calls)]], repeating or turn >= len(calls))
         unchanged = unchanged + 1 if driver.journal.position == before else 0
-        if unchanged == len(group.stages):
+        if unchanged == len(calls):
             return
 
 
-def _run_pass(driver: Driver, name: str, pass_: Pass, repeating: bool) -> None:
-    before = driver.journal.position
-    driver.begin_pass(name, only_if_active=repeating)
+def _run_pass(driver: Driver, catalogue: Catalogue, call: PassCall, repeating: bool) -> None:
+    before, pass_ = driver.journal.position, catalogue.pass_named(call.name)
+    assert pass_ is not None
+    driver.begin_pass(call.name, only_if_active=repeating)
     driver.attempt(discard_plan, driver.program.graph.block.head)
-    pass_.run(driver)
+    pass_.given(call)(driver)
     if driver.journal.position > before and (flaw := verify(driver.program, pass_.edits_classes)):
-        driver.record(Step("verifier", "verifier", f"{name} left the program malformed: {flaw}", status=Status.FAILED))
+        reason = f"{call.name} left the program malformed: {flaw}"
+        driver.record(Step("verifier", "verifier", reason, status=Status.FAILED))
         raise Stop

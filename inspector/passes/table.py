@@ -1,9 +1,6 @@
 """The passes, and the pipelines made of them."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from functools import partial
 
 from inspector.passes import (
     constant_pooling,
@@ -20,8 +17,7 @@ from inspector.passes import (
     tuples,
     unrolling,
 )
-from inspector.passes.driver import Driver
-from inspector.passes.faults import FAULTS
+from inspector.passes.catalogue import Catalogue, Pass, Pipeline
 from inspector.passes.folding import arithmetic, batch_norm, modules
 from inspector.passes.planning import plan_memory
 from inspector.passes.quantization import (
@@ -33,91 +29,6 @@ from inspector.passes.quantization import (
     quant_dequant,
     spelling,
 )
-
-__all__ = [
-    "BUILT_IN",
-    "FAULTS",
-    "PASSES",
-    "PIPELINES",
-    "Catalogue",
-    "Pass",
-    "Pipeline",
-    "Repeat",
-    "Stage",
-    "read_stage",
-]
-
-
-@dataclass(frozen=True)
-class Pass:
-    run: Callable[[Driver], None]
-    summary: str
-    quantizes: bool = False
-    """It may change results by as much as quantization does."""
-    edits_classes: bool = False
-    """It changes methods other than the entry."""
-
-
-@dataclass(frozen=True)
-class Repeat:
-    """Stages that run in turn until nothing changes."""
-
-    stages: tuple[Stage, ...]
-
-
-@dataclass(frozen=True)
-class Begun:
-    """A pass that ends after some of its steps."""
-
-    name: str
-    steps: int
-
-
-Stage = str | Repeat
-
-
-def read_stage(text: str) -> Stage | Begun:
-    """`cse+dce` repeats both until nothing changes, and `cse@3` is the first three steps of `cse`."""
-    if "+" in text and (parts := tuple(filter(None, text.split("+")))):
-        return Repeat(parts)
-    name, _, steps = text.rpartition("@")
-    return Begun(name, int(steps)) if name and steps.isdecimal() and len(steps) < 10 and int(steps) else text
-
-
-@dataclass(frozen=True)
-class Pipeline:
-    summary: str
-    stages: tuple[Stage, ...]
-
-
-@dataclass(frozen=True)
-class Catalogue:
-    """The passes and pipelines that can be named."""
-
-    passes: Mapping[str, Pass] = field(default_factory=dict)
-    pipelines: Mapping[str, Pipeline] = field(default_factory=dict)
-    families: Mapping[str, Callable[[str], Pass]] = field(default_factory=dict)
-    """Passes that are too many to list: a prefix, and what makes a pass of the rest of a name."""
-
-    def pass_named(self, name: str) -> Pass | None:
-        made = (make(name.removeprefix(prefix)) for prefix, make in self.families.items() if name.startswith(prefix))
-        return self.passes.get(name) or next(made, None)
-
-    def unknown(self, text: str) -> list[str]:
-        """The names in a stage, as `read_stage` takes it, that nothing answers to."""
-        stage = read_stage(text)
-        if isinstance(stage, Repeat):
-            return [name for part in stage.stages for name in self.unknown(str(part))]
-        name = stage.name if isinstance(stage, Begun) else stage
-        return [] if name in self.pipelines or self.pass_named(name) else [name]
-
-    def __contains__(self, text: str) -> bool:
-        return not self.unknown(text)
-
-    def __or__(self, other: Catalogue) -> Catalogue:
-        passes, pipelines = {**self.passes, **other.passes}, {**self.pipelines, **other.pipelines}
-        return Catalogue(passes, pipelines, {**self.families, **other.families})
-
 
 PASSES = {
     "inline": Pass(inline.inline, "Replaces each call by the body of its callee."),
@@ -146,7 +57,9 @@ PASSES = {
     "fuse-add-relu": Pass(fusion.fuse_add_relu, "Fuses an addition with the relu after it."),
     "respell-operators": Pass(spelling.respell, "Gives operators the names by which quantization knows them."),
     "insert-observers": Pass(observers.insert_static, "Marks the activations and weights to quantize."),
-    "insert-observers-per-channel": Pass(observers.insert_per_channel, "Likewise, with a weight scale a channel."),
+    "insert-observers-per-channel": Pass(
+        partial(observers.insert_static, per_channel=True), "Likewise, with a weight scale a channel."
+    ),
     "insert-observers-dynamic": Pass(observers.insert_dynamic, "Marks the inputs and weights of linear layers."),
     "insert-observers-fp16": Pass(observers.insert_float16, "Marks the weights of linear layers for float16."),
     "calibrate": Pass(calibration.calibrate, "Runs the inputs, and records the range that each observer sees."),
@@ -162,30 +75,30 @@ PASSES = {
     ),
     "plan-memory": Pass(plan_memory.plan_memory, "Gives results places in one buffer, the largest first."),
     "plan-memory-pytorch": Pass(
-        plan_memory.plan_memory_like_pytorch, "Plans memory by PyTorch's policy, blind to size."
+        partial(plan_memory.plan_memory, policy="pytorch"), "Plans memory by PyTorch's policy, blind to size."
     ),
 }
 
-_CLEAN_UP = ("constant-propagation", "peephole", "constant-pooling", "cse", "dce")
+_CLEAN_UP = "constant-propagation+peephole+constant-pooling+cse+dce"
 _FROZEN_GRAPH = (
     "inline",
     "freeze-flags",
     "constant-propagation",
     "remove-dropout",
-    Repeat(("freeze-attributes", *_CLEAN_UP, "unroll-loops", "remove-list-mutation", "lower-tuples")),
+    f"freeze-attributes+{_CLEAN_UP}+unroll-loops+remove-list-mutation+lower-tuples",
 )
-_FOLDS = Repeat(("fold-frozen-conv-bn", "fold-conv-arithmetic", "fold-linear-bn"))
+_FOLDS = "fold-frozen-conv-bn+fold-conv-arithmetic+fold-linear-bn"
 
 
-def _quantizing(*observing: str) -> tuple[Stage, ...]:
-    preparation = ("freeze", "fuse-linear", "remove-mutation", "respell-operators", Repeat(_CLEAN_UP), _FOLDS)
+def _quantizing(*observing: str) -> tuple[str, ...]:
+    preparation = ("freeze", "fuse-linear", "remove-mutation", "respell-operators", _CLEAN_UP, _FOLDS)
     conversion = ("insert-quant-dequant", "propagate-quantization", "prepack", "fuse-quantized")
     # Merging comes before folding, so that a weight which layers share is packed once.
-    return (*preparation, *observing, *conversion, "constant-pooling", "cse", Repeat(_CLEAN_UP))
+    return (*preparation, *observing, *conversion, "constant-pooling", "cse", _CLEAN_UP)
 
 
 PIPELINES = {
-    "optimize": Pipeline("Inlines, then cleans up until nothing changes.", ("inline", Repeat(_CLEAN_UP))),
+    "optimize": Pipeline("Inlines, then cleans up until nothing changes.", ("inline", _CLEAN_UP)),
     "freeze": Pipeline(
         "Makes constants of the weights, optimizes, and folds batch norms into the layers before them.",
         (*_FROZEN_GRAPH, _FOLDS, "dce"),

@@ -43,7 +43,7 @@ def run_window(request: Request, screenshot: Path | None = None, lesson: Lesson 
             return application.exec()
         if not is_open:
             raise InspectorError(window.session.notices[-1].text.removeprefix("Cannot open "))
-        has_view = window.session.is_open and (lesson is not None or window.session.work.request.shows_saved_steps)
+        has_view = window.session.is_open and (lesson is not None or window.session.work.shows_own_steps)
         _save_picture(window, screenshot, wait=has_view or request.step is not None or request.overlay is not None)
         return 0
 

@@ -9,8 +9,9 @@ from inspector.formats.loading import load
 from inspector.formats.recording.file import Recipe
 from inspector.ir.printer import print_graph
 from inspector.ir.values import tensors_in, walk
+from inspector.passes.catalogue import Pass
 from inspector.passes.rules import Applied, rewrite
-from inspector.passes.table import PASSES, Pass
+from inspector.passes.table import PASSES
 from tests.debug.programs import function, network, nodes, noise, optimized, tensor
 
 

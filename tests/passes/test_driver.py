@@ -3,9 +3,10 @@ import pytest
 from inspector.errors import InspectorError
 from inspector.ir.journal import Journal, Status
 from inspector.ir.printer import print_graph
+from inspector.passes.catalogue import Pass
 from inspector.passes.pipeline import run_pipeline
 from inspector.passes.rules import Applied, Declined, rewrite
-from inspector.passes.table import PASSES, Pass
+from inspector.passes.table import PASSES
 from tests.pipelines import journal_of, operators, program_of
 
 SOURCE = "def forward(x: Tensor): x.sin(); x.cos(); x.tan(); return x.neg()"

@@ -10,11 +10,12 @@ from inspector.errors import InspectorError, RunError
 from inspector.ir.journal import Status
 from inspector.ir.printer import print_graph
 from inspector.ir.tensor import Tensor
+from inspector.passes.notation import parse_pipeline
 from inspector.runtime.running import run
+from inspector.workspace.engine.catalogue import with_kernels
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.request import Request
 from inspector.workspace.overlays.annotations import annotate
-from inspector.workspace.plugins.loading import with_kernels
 from tests.plugins.writing import EXAMPLE, write
 
 GRAPH = "graph(%x : Float(2)):\n  %a = aten::neg(%x)\n  %b = aten::neg(%a)\n  %c = aten::relu(%b)\n  return (%c)\n"
@@ -27,7 +28,7 @@ def opened(tmp_path):
         (tmp_path / "graph.ir").write_text(graph)
         work = Investigation(Request((tmp_path / "graph.ir",), plugins=(write(tmp_path, plugin),), **fields))
         work.request = with_kernels(work.request)
-        work.run_passes(passes)
+        work.run_passes(parse_pipeline(passes))
         return work
 
     return open_with

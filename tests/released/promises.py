@@ -89,7 +89,8 @@ def verdict(recording):
 
 def record_promises():
     from inspector.bridge.table import PYTORCH
-    from inspector.passes.table import FAULTS, PASSES, PIPELINES
+    from inspector.passes.faults import FAULTS
+    from inspector.passes.table import PASSES, PIPELINES
 
     for name, command in RECORDINGS.items():
         printed(f"{command} {name}.recording")

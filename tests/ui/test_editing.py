@@ -5,6 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QMessageBox
 
+from inspector.passes.notation import spell
 from inspector.workspace.engine.examples import example_named
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
@@ -54,7 +55,7 @@ def test_apply_next_offers_what_would_change_the_step_on_show(user):
     assert offered["inline"].text() == "inline\t1 rewrite" and "remove-dropout" not in offered
     QTest.mouseClick(menu, Qt.MouseButton.LeftButton, pos=menu.actionGeometry(offered["dce"]).center())
     user.wait()
-    assert user.work.request.pipeline == ("inline@1", "dce") and user.position == len(user.work.journal.steps) > 1
+    assert spell(user.work.pipeline) == ("inline@1", "dce") and user.position == len(user.work.journal.steps) > 1
 
 
 def test_the_graph_follows_the_ir_and_a_mistake_is_marked_in_place(user, tmp_path):

@@ -4,6 +4,7 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog
 from inspector.cli.main import main
 from inspector.errors import InspectorError
 from inspector.formats.numbers import Numbers, read_numbers
+from inspector.passes.notation import parse_pipeline
 from inspector.workspace.engine.examples import example_named
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.request import Request
@@ -58,7 +59,7 @@ def test_a_bad_file_is_told_why(write, text, message):
 
 def coloured(by_key, passes=()):
     work = Investigation(Request((CLASSIFIER,), overlay="numbers", numbers=Numbers("ms", by_key)))
-    work.run_passes(passes)
+    work.run_passes(parse_pipeline(passes))
     overlay = annotate(work, None, work.journal.position).overlay
 
     def marks(query):

@@ -7,6 +7,7 @@ from PySide6.QtCore import QRectF
 from inspector.bundled import RESOURCES
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Tensor
+from inspector.passes.notation import spell
 from inspector.ui.charts.histogram import HistogramView
 from inspector.ui.charts.tensor_view import TensorView
 from inspector.ui.panels.tensor_facts import facts, panes
@@ -242,7 +243,7 @@ def test_the_memory_plan_is_linked_both_ways_and_its_policy_changes(user):
     user.click(panel.policy)
     press(user, "Down", "Return")
     settle(user)
-    assert user.work.request.pipeline == ("static-runtime-pytorch",)
+    assert spell(user.work.pipeline) == ("static-runtime-pytorch",)
     assert len(panel.chart.plan.managed) == len(managed)
 
 

@@ -1,6 +1,7 @@
 """The first thing that everyone does: step through the folds of a model, and compare its outputs."""
 
 from inspector.debug.verdicts import Verdict
+from inspector.passes.notation import spell
 from inspector.workspace.models.search import search
 
 
@@ -62,7 +63,7 @@ def test_arrows_step_from_any_panel_but_not_from_a_text_field(worker_in_process,
         assert classifier.position == count
     classifier.window.toolbar.pipeline.setFocus()
     classifier.press("Up")
-    assert classifier.position == 0 and classifier.work.request.pipeline == ("freeze",)
+    assert classifier.position == 0 and spell(classifier.work.pipeline) == ("freeze",)
     classifier.press("Ctrl+F")
     classifier.type("p/")
     classifier.press("Down", "End", "Right")

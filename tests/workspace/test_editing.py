@@ -3,6 +3,7 @@ import pytest
 
 from inspector.errors import InspectorError, TextError
 from inspector.ir.printer import print_graph
+from inspector.passes.notation import PassCall, parse_pipeline
 from inspector.passes.table import BUILT_IN, PASSES, PIPELINES
 from inspector.runtime.running import run
 from inspector.workspace.engine.examples import example_named
@@ -13,9 +14,13 @@ from inspector.workspace.models.drafts import GraphDraft, SourceDraft
 from inspector.workspace.models.pipeline_editor import Entry
 
 
+def entry(text, loop=0):
+    return Entry(*parse_pipeline([text]), loop)
+
+
 def after(example, *passes):
     work = Investigation(Request((example_named(example).path,), passes=passes or ("-dce",)))
-    work.run_passes(work.request.pipeline)
+    work.make_steps()
     work.is_recorded = True
     return work
 
@@ -69,21 +74,21 @@ def test_only_a_program_that_was_compiled_from_source_has_a_source_to_edit():
 
 @pytest.mark.parametrize("name", PIPELINES)
 def test_a_pipeline_opened_into_its_passes_makes_the_same_steps(name):
-    assert reasons(after("mlp", *pipeline_editor.spelled(pipeline_editor.entries([name], BUILT_IN)))) == reasons(
-        after("mlp", name)
-    )
+    assert reasons(
+        after("mlp", *pipeline_editor.spelled(pipeline_editor.entries((PassCall(name),), BUILT_IN)))
+    ) == reasons(after("mlp", name))
 
 
 def test_passes_that_are_switched_off_keep_their_place():
-    listed = [Entry("inline", False), Entry("cse", True, 1), Entry("dce", False, 1)]
-    assert pipeline_editor.entries(pipeline_editor.spelled(listed), BUILT_IN) == listed
+    listed = [entry("-inline"), entry("cse", 1), entry("-dce", 1)]
+    assert pipeline_editor.entries(parse_pipeline(pipeline_editor.spelled(listed)), BUILT_IN) == listed
     assert {each.name for each in after("wasteful", *pipeline_editor.spelled(listed)).journal.passes} == {"cse"}
 
 
 def test_an_entry_joins_the_loop_that_it_lands_in_and_leaves_the_one_that_it_lands_away_from():
-    listed = [Entry("a"), Entry("b", True, 1), Entry("c", True, 1)]
-    assert pipeline_editor.spelled(pipeline_editor.placed(listed, Entry("x"), 2)) == ("a", "b+x+c")
-    assert pipeline_editor.spelled(pipeline_editor.placed(listed, Entry("x", True, 1), 0)) == ("x", "a", "b+c")
+    listed = [entry("a"), entry("b", 1), entry("c", 1)]
+    assert pipeline_editor.spelled(pipeline_editor.placed(listed, entry("x"), 2)) == ("a", "b+x+c")
+    assert pipeline_editor.spelled(pipeline_editor.placed(listed, entry("x", 1), 0)) == ("x", "a", "b+c")
 
 
 def test_a_pass_can_be_applied_after_any_step():

@@ -19,9 +19,11 @@ from inspector.ir.journal import Journal, Status
 from inspector.ir.program import Program
 from inspector.ir.types import type_of
 from inspector.ir.verifier import verify
+from inspector.passes.catalogue import Catalogue
+from inspector.passes.notation import PassCall, parse_pipeline
 from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
-from inspector.passes.table import BUILT_IN, Catalogue
+from inspector.passes.table import BUILT_IN
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def reduce(
     if report.first_bad is None:
         raise InspectorError(f"there is nothing to reduce, as the check says {report.verdict}")
     home = journal.position
-    starts = list(_starting_points(journal, report.first_bad, recipe))
+    starts = list(_starting_points(journal, report.first_bad, recipe, catalogue))
     journal.seek(home)
     before = operator_count(without_calls(starts[-1][0]))
     for program, own_recipe in starts:
@@ -54,9 +56,13 @@ def reduce(
     raise InspectorError("running the passes again does not fail in the same way, so the program cannot be reduced")
 
 
-def _starting_points(journal: Journal, blame: Blame, recipe: Recipe) -> Iterator[tuple[Program, Recipe]]:
+def _starting_points(
+    journal: Journal, blame: Blame, recipe: Recipe, catalogue: Catalogue
+) -> Iterator[tuple[Program, Recipe]]:
     """From the one that is quickest to test to the one that is sure to fail."""
-    alone = replace(recipe, pipeline=(blame.pass_name,), skip=frozenset())
+    options = {call.name: call.options for call in catalogue.passes_in(parse_pipeline(recipe.pipeline))}
+    guilty = PassCall(blame.pass_name, options.get(blame.pass_name, {}))
+    alone = replace(recipe, pipeline=(str(guilty),), skip=frozenset())
     journal.seek(journal.passes[blame.stage].start)
     yield without_calls(journal.program), alone
     yield duplicate(journal.program), alone

@@ -88,6 +88,10 @@ class Recording:
     results: dict[str, Any] = field(default_factory=dict)
     """What was found, by name, as plain values and `Finding`s."""
 
+    @property
+    def program(self) -> Program:
+        return self.journal.program
+
 
 def write_recording(
     recording: Recording, path: Path, progress: Callable[[str, int, int], None] = lambda *_: None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from inspector.analysis.explanation import label
 from inspector.analysis.lifetimes import Lifetimes
@@ -103,9 +103,5 @@ def _bytes(fact: Any) -> int | None:
     return math.prod(size or 0 for size in fact.sizes) * fact.dtype.itemsize
 
 
-def plan_memory(driver: Driver) -> None:
-    _plan(driver, policies.by_size)
-
-
-def plan_memory_like_pytorch(driver: Driver) -> None:
-    _plan(driver, policies.most_recently_freed)
+def plan_memory(driver: Driver, *, policy: Literal["size", "pytorch"] = "size") -> None:
+    _plan(driver, policies.by_size if policy == "size" else policies.most_recently_freed)

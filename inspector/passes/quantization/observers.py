@@ -167,9 +167,6 @@ def insert_dynamic(driver: Driver) -> None:
     sweep_with(driver, observe_linear, True)
 
 
-def insert_static(driver: Driver) -> None:
-    sweep_with(driver, observe_operator, Observer.WEIGHT, StrideReaders(driver.aliases))
-
-
-def insert_per_channel(driver: Driver) -> None:
-    sweep_with(driver, observe_operator, Observer.PER_CHANNEL, StrideReaders(driver.aliases))
+def insert_static(driver: Driver, *, per_channel: bool = False) -> None:
+    weights = Observer.PER_CHANNEL if per_channel else Observer.WEIGHT
+    sweep_with(driver, observe_operator, weights, StrideReaders(driver.aliases))

@@ -9,13 +9,13 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from inspector.debug.check import Blame, CheckOptions
 from inspector.ui.session.session import Notice, Session
 from inspector.ui.session.task import Task
+from inspector.workspace.engine.checking import Checked
 from inspector.workspace.engine.request import Request
 from inspector.workspace.jobs import checking
-from inspector.workspace.jobs.checking import Checked
 
 
 def find_bad_step(session: Session, scan: bool = False, hunt: bool = False) -> None:
-    options = CheckOptions(scan=scan, hunt=hunt, tolerance=session.work.request.tolerance)
+    options = CheckOptions(scan=scan, hunt=hunt)
     session.results.check.forget()
     session.results.check.ask(checking.find_bad_step, options)
     session.show_panel("blame")
@@ -58,6 +58,8 @@ def use_hunted_inputs(session: Session) -> None:
 
 
 def reduce(session: Session, parent: QWidget) -> None:
+    from inspector.workspace.recordings.saving import save_reduced
+
     found = checked(session)
     suggestion = f"{session.work.path.stem}-reduced.recording"
     name, _ = QFileDialog.getSaveFileName(parent, "Save the reproducer", suggestion, "Recordings (*.recording)")
@@ -69,4 +71,4 @@ def reduce(session: Session, parent: QWidget) -> None:
         offer = "Open it", partial(session.file_wanted.emit, request)
         session.tell(Notice(f"{summary}, and saved the reproducer as {name}.", offer=offer))
 
-    session.worker.submit(Task("Reducing", partial(checking.save_reduced, found=found.report, path=Path(name)), tell))
+    session.worker.submit(Task("Reducing", partial(save_reduced, found=found.report, path=Path(name)), tell))

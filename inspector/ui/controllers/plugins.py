@@ -15,13 +15,12 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from inspector.bundled import RESOURCES
 from inspector.errors import InspectorError
 from inspector.formats.outputs import replacing
+from inspector.passes.notation import calls_in, map_calls, parse_pipeline, spell
 from inspector.ui.controllers.view_restore import Keeper
 from inspector.ui.session.file_watcher import SaveWatcher
 from inspector.ui.session.session import Notice, Session
 from inspector.ui.session.task import Task
-from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.jobs.messages import Failed
-from inspector.workspace.models import pipeline_editor
 from inspector.workspace.overlays.colouring import OVERLAYS
 from inspector.workspace.overlays.offers import Offer, describe_plugins
 
@@ -108,10 +107,10 @@ class Plugins(QObject):
     def _adopt(self, offer: Offer) -> None:
         session, request = self._session, self._session.work.request
         old, session.offer, self._is_described = session.offer, offer, True
-        given = request.passes or request.pipeline
-        passes = pipeline_editor.without(given, old.passes.keys() - offer.passes.keys())
-        if self.adds_passes and not request.shows_saved_steps:
-            named = {entry.name for entry in pipeline_editor.entries(given, catalogue())}
+        stages, gone = parse_pipeline(request.passes) or session.work.pipeline, old.passes.keys() - offer.passes.keys()
+        given, passes = spell(stages), spell(map_calls(stages, lambda call: None if call.name in gone else call))
+        if self.adds_passes and not session.work.shows_own_steps:
+            named = {call.name for call in calls_in(stages)}
             passes = (*passes, *(name for name in offer.passes if name not in old.passes and name not in named))
         self.adds_passes = True
         session.offer_changed.emit()

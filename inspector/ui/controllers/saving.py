@@ -16,7 +16,6 @@ from inspector.ui.session.scratch import Scratch
 from inspector.ui.session.session import Notice, Session
 from inspector.ui.session.task import Task
 from inspector.workspace.engine.investigation import Investigation
-from inspector.workspace.engine.resuming import is_as_saved, runs_as_saved
 from inspector.workspace.engine.sites import node_at
 from inspector.workspace.jobs.messages import Failed, Job
 from inspector.workspace.overlays.colouring import OVERLAYS
@@ -56,11 +55,9 @@ class Saving(QObject):
 
     def save(self) -> bool:
         """Whether the saving has begun."""
-        from inspector.workspace.recordings.saving import is_recording
-
         work = self._session.work
         target = self._target or (
-            work.path if is_recording(work) and not self._scratch.holds(self._session.work.path) else None
+            work.path if work.source.is_recording and not self._scratch.holds(self._session.work.path) else None
         )
         return self.save_to(target) if target else self.save_as()
 
@@ -173,7 +170,7 @@ class Saving(QObject):
     def _begin(self) -> None:
         work = self._session.work
         is_new, self._work = work is not self._work, work
-        self._lacks_results = bool(work.saved and is_as_saved(work.request, work.saved))
+        self._lacks_results = any(work.source.saved_state(work.request))
         self._lacks_view = is_new and self._lacks_results and work.request.step is None
         if is_new:
             self._target = None
@@ -181,16 +178,17 @@ class Saving(QObject):
     def _restore(self) -> None:
         """Both are about the saved steps, and so wait for the last of them."""
         session, work = self._session, self._work
-        if work is None or work.saved is None or not work.is_recorded:
+        if work is None or not work.is_recorded:
             return
-        if self._lacks_results and work.saved.results and runs_as_saved(work.request, work.saved):
+        view, results = work.source.saved_state(work.request)
+        if self._lacks_results and results:
             from inspector.workspace.recordings.findings import restored
 
-            session.results.restore(restored(work.saved.results))
-        if self._lacks_view and work.saved.view and not work.journal.position:
+            session.results.restore(restored(results))
+        if self._lacks_view and view and not work.journal.position:
             if blamed(session):
                 session.show_panel("blame")
-            self._show(View.from_json(work.saved.view))
+            self._show(View.from_json(view))
         self._lacks_view = self._lacks_results = False
 
     def _show(self, view: View) -> None:

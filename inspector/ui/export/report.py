@@ -34,7 +34,7 @@ def export_report(
 ) -> None:
     """A job. Whichever of the check and the pairing is not given is made first."""
     require_harmless(work, path)
-    found = found or find_bad_step(work, report, CheckOptions(tolerance=work.request.tolerance)).report
+    found = found or find_bad_step(work, report, CheckOptions()).report
     if pairing is None and found.verdict is not Verdict.BROKEN:
         position, settings = found.deciding.position, work.request.settings
         pairing = pair_values(work.journal, position, found.arguments, settings, relaying(report))

@@ -15,8 +15,8 @@ from inspector.ui.controllers import blame as blaming
 from inspector.ui.panels.verdict import VerdictPanel, verdict_text
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.markup import Html, join, paragraph, sentence, span, table, tag
+from inspector.workspace.engine.checking import Checked
 from inspector.workspace.engine.sites import site_of
-from inspector.workspace.jobs.checking import Checked
 
 _MOST_NODES = 8
 

@@ -51,14 +51,14 @@ class MemoryPanel(PlotPanel):
 
     def _begin(self) -> None:
         """Come forward when the user asks for a plan, but not each time that the same passes run again."""
-        request = self.session.work.request
+        work = self.session.work
         self.chart.set_view(None)
-        if policy_of(request.pipeline) and self._planned != (request.files, request.pipeline):
+        if policy_of(work.pipeline) and self._planned != (work.request.files, work.pipeline):
             QTimer.singleShot(0, self, partial(self.session.show_panel, "memory"))
-        self._planned = request.files, request.pipeline
+        self._planned = work.request.files, work.pipeline
 
     def _plan(self, policy: str) -> None:
-        pipeline = self.session.work.request.pipeline
+        pipeline = self.session.work.pipeline
         if policy != policy_of(pipeline):
             self.session.rerun(sys.maxsize, passes=with_policy(pipeline, policy))
 
@@ -67,7 +67,7 @@ class MemoryPanel(PlotPanel):
         # The plan comes at once, and what a run finds wrong with it a moment later.
         self._mapped.ask(map_memory, work.journal.position, with_run=False)
         self._checked.ask(map_memory, work.journal.position, with_run=True)
-        found, policy = self._checked.answer or self._mapped.latest, policy_of(work.request.pipeline)
+        found, policy = self._checked.answer or self._mapped.latest, policy_of(work.pipeline)
         self._shown = found if found and found.map.managed else None
         self.policy.setVisible(bool(policy and self._shown))
         self.policy.setCurrentIndex(self.policy.findData(policy))
@@ -94,7 +94,7 @@ class MemoryPanel(PlotPanel):
     def _way_to_a_plan(self) -> Html:
         work = self.session.work
         runs = [run for run in work.journal.passes if run.name in POLICIES]
-        if not policy_of(work.request.pipeline):
+        if not policy_of(work.pipeline):
             offer = self.link("Plan memory", partial(self._plan, next(iter(POLICIES))))
             return paragraph(span("A memory plan shows here as lifetimes against offsets. ", "muted"), offer)
         if self.session.is_recording:

@@ -7,6 +7,7 @@ from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QAbstractItemView, QFrame, QListWidget, QListWidgetItem, QMenu, QToolButton
 
+from inspector.passes.notation import PassCall
 from inspector.ui.session.session import Session
 from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import column, label, named, row
@@ -14,7 +15,6 @@ from inspector.ui.widgets.markup import tooltip
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.models import pipeline_editor
 from inspector.workspace.models.pipeline_editor import Entry
-from inspector.workspace.recordings.saving import recipe_of
 
 _PLACE = Qt.ItemDataRole.UserRole
 _REPEATS = "The bracketed passes repeat until nothing changes."
@@ -74,9 +74,8 @@ class PipelinePanel(Panel):
         self.list.model().rowsMoved.connect(self._note_drop)
 
     def refresh(self) -> None:
-        work = self.session.work
-        passes = recipe_of(work).pipeline if work.request.shows_saved_steps else work.request.passes
-        self._show(pipeline_editor.entries(passes or work.request.pipeline, catalogue()), self.list.currentRow())
+        stages = pipeline_editor.editable(self.session.work)
+        self._show(pipeline_editor.entries(stages, catalogue()), self.list.currentRow())
 
     def _show(self, entries: list[Entry], current: int) -> None:
         known, scrolled = catalogue(), self.list.verticalScrollBar().value()
@@ -84,10 +83,10 @@ class PipelinePanel(Panel):
         self.list.blockSignals(True)
         self.list.clear()
         for place, entry in enumerate(entries):
-            name, _, steps = entry.name.partition("@")
-            item = QListWidgetItem(_bracket(entries, place) + name + f" (first {steps})" * bool(steps))
+            name, steps, text = entry.call.name, entry.call.steps, PassCall(entry.call.name, entry.call.options)
+            item = QListWidgetItem(f"{_bracket(entries, place)}{text}" + (f" (first {steps})" if steps else ""))
             item.setData(_PLACE, place)
-            item.setCheckState(Qt.CheckState.Checked if entry.is_on else Qt.CheckState.Unchecked)
+            item.setCheckState(Qt.CheckState.Checked if entry.call.is_on else Qt.CheckState.Unchecked)
             summary = pass_.summary if (pass_ := known.pass_named(name)) else self.session.offer.passes.get(name, "")
             item.setToolTip(tooltip(f"{name}: {summary}" + f"\n{_REPEATS}" * bool(entry.loop)))
             self.list.addItem(item)
@@ -110,7 +109,7 @@ class PipelinePanel(Panel):
 
     def _switch(self, item: QListWidgetItem) -> None:
         entries, place = list(self.entries), item.data(_PLACE)
-        entries[place] = entries[place]._replace(is_on=item.checkState() == Qt.CheckState.Checked)
+        entries[place] = entries[place].switched(item.checkState() == Qt.CheckState.Checked)
         QTimer.singleShot(0, self, lambda: self._use(entries, place))  # The item is still in use.
 
     def _remove(self) -> None:
@@ -147,7 +146,7 @@ class PipelinePanel(Panel):
     def _add(self, name: str) -> None:
         entries, place = self.entries, (self.list.currentRow() + 1) or len(self.entries)
         unused = max((entry.loop for entry in entries), default=0)
-        for index, entry in enumerate(pipeline_editor.entries([name], catalogue()), place):
+        for index, entry in enumerate(pipeline_editor.entries((PassCall(name),), catalogue()), place):
             entries = pipeline_editor.placed(entries, entry._replace(loop=entry.loop and entry.loop + unused), index)
         self._use(entries, place)
 

@@ -8,6 +8,7 @@ from inspector.errors import counted
 from inspector.ir.edits import DefineClass, SetSlots
 from inspector.ir.journal import Refusal, Status, Step, TensorChange
 from inspector.ir.tensor import format_sizes
+from inspector.passes.notation import spell
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.markup import Html, box, code, join, number, paragraph, sentence, span, table, tag
@@ -41,14 +42,14 @@ class StepPanel(PagePanel):
 
     def _start(self) -> Iterator[Html]:
         work = self.session.work
-        journal, stages = work.journal, [*(path.name for path in work.request.files[1:]), *work.request.pipeline]
+        journal, stages = work.journal, [*(path.name for path in work.request.files[1:]), *spell(work.pipeline)]
         pipeline = ", ".join(stages) or work.path.name
         yield paragraph("The program as loaded", look="title")
         if journal.steps:
             passes = counted(sum(run.end > run.start for run in journal.passes), "pass", "passes")
             so_far = "" if work.is_recorded else " so far"
             yield paragraph(code(pipeline), f" made {counted(len(journal.steps), 'rewrite')} in {passes}{so_far}.")
-        elif not stages and not work.request.shows_saved_steps:
+        elif not stages and not work.shows_own_steps:
             yield paragraph("No pass is switched on. Choose a pipeline in the toolbar.")
             return
         elif work.is_recorded:

@@ -9,7 +9,7 @@ from inspector.bridge.findings import KernelCheck, PassComparison
 from inspector.debug.check import Point
 from inspector.ui.session.query import Query
 from inspector.ui.session.worker import Worker
-from inspector.workspace.jobs.checking import Checked
+from inspector.workspace.engine.checking import Checked
 from inspector.workspace.jobs.explaining import Answers
 from inspector.workspace.jobs.steps import Compared
 from inspector.workspace.overlays.annotations import Insight

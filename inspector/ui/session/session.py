@@ -25,7 +25,6 @@ from inspector.ui.widgets.theme import LIGHT, Theme
 from inspector.workspace.engine.catalogue import check_request
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.request import Request
-from inspector.workspace.engine.resuming import as_saved
 from inspector.workspace.engine.sites import first_position, node_at, site_of
 from inspector.workspace.jobs import steps as jobs
 from inspector.workspace.jobs.messages import Failed
@@ -164,7 +163,7 @@ class Session(QObject):
     def open_program(self, program: Program) -> bool:
         """Put a program in place of the open one, at step 0, with the same passes and inputs. No file is touched."""
         request = self.work.request
-        request = replace(request, files=request.files[:1], step=None, skip=frozenset(), has_saved_steps=False)
+        request = replace(request, files=request.files[:1], step=None, skip=frozenset())
         self.edit_coming.emit()
         return self.open(request, program)
 
@@ -190,7 +189,8 @@ class Session(QObject):
 
     def show_saved_steps(self) -> None:
         """Go back to the timeline of the open recording or log."""
-        self.rerun(passes=(), **(as_saved(self.work.saved) if self.work.saved else {"skip": frozenset()}))
+        self.work.request = self.work.source.back_to_own_steps(self.work.request)
+        self.rerun()
 
     def toggle_skip(self) -> None:
         """Leave out the rewrite on show, or put it back. Later skips go, as their numbers would mean other steps."""

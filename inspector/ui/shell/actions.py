@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from inspector.ir.journal import Journal
-from inspector.passes.table import FAULTS
+from inspector.passes.faults import FAULTS
 from inspector.ui.canvas.focus import Focus
 from inspector.ui.canvas.widget import Canvas
 from inspector.ui.controllers import blame

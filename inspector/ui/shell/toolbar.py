@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QComboBox, QSizePolicy, QToolBar, QToolButton, QWi
 
 from inspector.ir.tensor import format_sizes
 from inspector.ir.types import TensorType, Type
+from inspector.passes.notation import parse_pipeline, spell
 from inspector.passes.table import PASSES, PIPELINES
 from inspector.ui.session.session import Session
 from inspector.ui.shell.actions import TOOLBAR
@@ -18,7 +19,6 @@ from inspector.ui.widgets.markup import tooltip
 from inspector.ui.widgets.style import icon
 from inspector.workspace.overlays.colouring import OVERLAYS
 
-_NO_PASSES, _SAVED = "the files alone", "the saved steps"
 _EDITED, _ALL_OFF, _LONGEST = "your own pipeline", "no passes", 60
 
 
@@ -62,9 +62,9 @@ class Toolbar(QToolBar):
         session.results.inputs.changed.connect(self._show_choice)
 
     def _list_pipelines(self) -> None:
-        box, request = self.pipeline, self._session.work.request
-        unaided = _SAVED if request.has_saved_steps else _NO_PASSES
-        current = ",".join(request.pipeline) or (_ALL_OFF if request.passes else unaided)
+        box, work = self.pipeline, self._session.work
+        own_steps = work.source.own_steps
+        current = ",".join(spell(work.pipeline)) or (own_steps if own_steps and not work.request.passes else _ALL_OFF)
         current = _EDITED if len(current) > _LONGEST or "+" in current else current
         box.clear()
         for name, summary in self._session.offer.passes.items():
@@ -76,18 +76,18 @@ class Toolbar(QToolBar):
             for name, entry in table.items():
                 box.addItem(name)
                 box.setItemData(box.count() - 1, tooltip(entry.summary), Qt.ItemDataRole.ToolTipRole)
-        if len(request.files) > 1 or request.has_saved_steps:
-            box.insertItem(0, unaided)
+        if own_steps:
+            box.insertItem(0, own_steps)
         if box.findText(current) < 0:
             box.insertItem(0, current)
         box.setCurrentText(current)
 
     def _choose_pipeline(self) -> None:
-        passes = tuple(name for name in self.pipeline.currentText().split(",") if name != _NO_PASSES)
-        if passes == (_SAVED,):
+        text, work = self.pipeline.currentText(), self._session.work
+        if text == work.source.own_steps:
             self._session.show_saved_steps()
-        elif passes not in ((_EDITED,), (_ALL_OFF,)) and passes != self._session.work.request.pipeline:
-            self._session.rerun(passes=passes, skip=frozenset())
+        elif text not in (_EDITED, _ALL_OFF) and (stages := parse_pipeline([text])) != work.pipeline:
+            self._session.rerun(passes=spell(stages), skip=frozenset())
 
     def _list_overlays(self) -> None:
         box = self.overlay

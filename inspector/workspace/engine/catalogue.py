@@ -1,13 +1,16 @@
-"""Where the passes and pipelines that are not ours join those that are."""
+"""Where PyTorch's passes, and the passes and kernels of plugins, join ours."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from inspector.bridge.table import PYTORCH
-from inspector.passes.pipeline import check_names
-from inspector.passes.table import BUILT_IN, Catalogue
+from inspector.passes.catalogue import Catalogue
+from inspector.passes.notation import parse_pipeline, switched_on
+from inspector.passes.pipeline import require_faults
+from inspector.passes.table import BUILT_IN
 from inspector.workspace.engine.request import Request
-from inspector.workspace.plugins.guarding import guarded_pass
+from inspector.workspace.plugins.guarding import guarded_kernel, guarded_pass
 from inspector.workspace.plugins.loading import load_plugin
 from inspector.workspace.plugins.watching import PluginError
 
@@ -23,6 +26,20 @@ def catalogue(plugins: Sequence[Path] = ()) -> Catalogue:
     return known
 
 
+def with_kernels(request: Request) -> Request:
+    """The request, with its plugins' kernels in its executor. It runs the plugins' code."""
+    kernels = {
+        name: guarded_kernel(each, plugin.seconds)
+        for plugin in map(load_plugin, request.plugins)
+        for each in plugin.of_kind("kernel")
+        for name in each.operators
+    }
+    executor = request.settings.executor.with_kernels(kernels)
+    return replace(request, settings=replace(request.settings, executor=executor))
+
+
 def check_request(request: Request) -> None:
     """Refuse names that nothing answers to. It runs no plugin, so with one the passes are checked only as they run."""
-    check_names(() if request.plugins else request.pipeline, request.faults, catalogue())
+    stages = switched_on(parse_pipeline(request.passes))
+    catalogue().require_known(() if request.plugins else stages)
+    require_faults(request.faults)

@@ -2,33 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Self, TypeVar
 
 from inspector.debug.hunting import awkward_inputs
 from inspector.errors import InspectorError
 from inspector.formats.archive import map_file
 from inspector.formats.inputs import Inputs, argument_types, choose_inputs
-from inspector.formats.loading import load, load_with_history, reading
-from inspector.formats.logs import Log
+from inspector.formats.loading import reading
 from inspector.ir.graph import SourceLocation
-from inspector.ir.journal import Journal, PassRun, Refusal, Step
+from inspector.ir.journal import Journal, Refusal, Step
 from inspector.ir.program import Program
 from inspector.ir.types import Type
+from inspector.passes.catalogue import Catalogue
 from inspector.passes.driver import Event, Listener
+from inspector.passes.notation import Stages
 from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
 from inspector.workspace.engine.cache import Cache
 from inspector.workspace.engine.catalogue import catalogue
+from inspector.workspace.engine.events import events_of, extend
 from inspector.workspace.engine.navigation import is_notable
 from inspector.workspace.engine.request import Request
-from inspector.workspace.engine.resuming import passes_again, resumed
 from inspector.workspace.engine.selection import Selection
-
-if TYPE_CHECKING:
-    from inspector.formats.recording.file import Recording
+from inspector.workspace.engine.sources import StepSource, open_source
 
 T = TypeVar("T")
 
@@ -36,27 +35,19 @@ _LARGEST_COPY = 256 << 20
 
 
 class Investigation:
-    def __init__(self, request: Request, copy: Path | None = None) -> None:
-        """Read the request's first file, or a copy that stands for it."""
-        self.request, self.copy = request, copy or request.files[0]
-        try:
-            found = load_with_history(self.copy, None if request.is_edited else request.entry, request.training)
-        except InspectorError as error:
-            raise InspectorError(str(error).replace(str(self.copy), str(self.path))) from error
-        self.log: Log | None = None
-        if isinstance(found, Log):
-            self.log, self.request, found = found, replace(request, has_saved_steps=True), found.program
-        self.program = found if isinstance(found, Program) else found.journal.program
-        self.saved: Recording | None = None
-        """The recording that was opened. Its journal keeps the saved steps whatever is run, and is never moved."""
-        if len(request.files) == 1 and not isinstance(found, Program) and not request.is_edited:
-            self.saved, self.request = found, resumed(request, found)
-        if len(request.files) > 1:
-            from inspector.debug.graph_diff.stages import without_calls
+    """A program, its steps, and the settings under which they are made and judged.
 
-            self.program = without_calls(self.program)
+    The command line, the Python API and the window all work through one, so they cannot disagree.
+    """
+
+    def __init__(self, request: Request, copy: Path | None = None, source: StepSource | None = None) -> None:
+        """Read the request's first file, or a `copy` that stands for it, unless the `source` is at hand."""
+        self._copy = copy
+        self.source = source or open_source(request, copy or request.files[0])
+        self.request, self.program = self.source.complete(request), self.source.program
+        self._made_by: Stages | None = None
         self.first_free_id = self.program.next_id
-        self.journal = Journal(self.program)
+        self.journal = self.source.new_journal()
         self.selection = Selection(self.journal)
         self.is_recorded = False
         """Whether the passes have run to their end."""
@@ -100,6 +91,25 @@ class Investigation:
         return self.request.files[0]
 
     @property
+    def copy(self) -> Path:
+        """The file that was really read."""
+        return self._copy or self.path
+
+    @property
+    def pipeline(self) -> Stages:
+        """The passes that run after the source's own steps."""
+        return self.source.pipeline(self.request)
+
+    @property
+    def made_by(self) -> Stages:
+        """The pipeline that makes all the steps again, if there is one."""
+        return self.source.made_by(self.request) if self._made_by is None else self._made_by
+
+    @property
+    def shows_own_steps(self) -> bool:
+        return self.source.shows_own_steps(self.request)
+
+    @property
     def step(self) -> Step | None:
         """The step that led to the position."""
         return self.journal.step(self.journal.position) if self.journal.position else None
@@ -118,15 +128,15 @@ class Investigation:
         """The whole file that a step's rule is written in."""
         from inspector.formats.recording.file import rule_text
 
-        return rule_text(source.file, self.saved.rules if self.saved else {})
+        return rule_text(source.file, self.source.rules)
 
     def inputs(self) -> Inputs:
-        given, name = choose_inputs(self.program, self.path, self.request.inputs), self.request.inputs.awkward
+        given, name = choose_inputs(self.program, self.source.path, self.request.inputs), self.request.inputs.awkward
         values = dict(awkward_inputs(self.program, given.values)).get(name) if name else None
         return given if values is None else Inputs(values, f"{name}, made from {given.description}")
 
     def argument_types(self) -> list[Type]:
-        return argument_types(self.program, self.path, self.request.inputs)
+        return argument_types(self.program, self.source.path, self.request.inputs)
 
     def known_types(self) -> list[Type]:
         """`argument_types`, or the declared ones if the inputs cannot be used."""
@@ -135,36 +145,33 @@ class Investigation:
         except InspectorError:
             return [argument.type for argument in self.program.arguments]
 
-    def add_stages(self, listen: Listener | None = None) -> None:
-        """Add the steps that the files bring: a recording's, a log's, or one for each file after the first."""
-        files = self.request.files
-        if self.saved and self.request.shows_saved_steps:
-            self._add_saved_steps(self.saved, listen)
-        if self.log and self.request.shows_saved_steps and len(files) == 1:
-            from inspector.workspace.engine.log_stages import add_dumps
+    def make_steps(self, listen: Listener | None = None, stop: int | None = None, by_default: bool = True) -> None:
+        """Add the source's own steps, and then the pipeline's. Without `by_default`, only passes that are named run."""
+        self.source.add_steps(self.journal, self.request, listen, lambda stages: self.run_passes(stages, listen))
+        self.run_passes(self.pipeline if by_default or self.request.passes else (), listen, stop)
 
-            add_dumps(self.journal, self.log, listen)
-        for index, path in enumerate(files if len(files) > 1 else ()):
-            from inspector.debug.graph_diff.stages import add_stage
+    def append(self, stages: Stages, own: Catalogue | None = None) -> None:
+        """Run more passes after the steps that are there, as a script does."""
+        earlier = self.made_by if self.journal.steps else ()
+        is_repeatable = own is None and bool(earlier or not self.journal.steps)
+        self.run_passes(stages, own=own)
+        self._made_by = (*earlier, *stages) if is_repeatable else ()
 
-            stage = self.read_stage(path) if index and path != files[index - 1] else None
-            add_stage(self.journal, path.name, stage, listen)
+    def from_runnable_entry(self) -> Self | None:
+        """The investigation to check in place of this one, if the program as loaded cannot be the reference."""
+        if (entry := self.source.runnable_entry()) is None:
+            return None
+        later = type(self)(replace(self.request, entry=entry), self.copy)
+        later.program.samples = self.program.samples
+        later.program.notices.append(
+            f"Checked from dump {entry} on, as the earlier ones call code that is not in the log."
+        )
+        return later
 
-    def read_stage(self, path: Path) -> Program:
-        return load(path, self.request.entry, self.request.training)
-
-    def _add_saved_steps(self, saved: Recording, listen: Listener | None) -> None:
-        if passes := passes_again(self.request, saved):
-            self.run_passes(passes, listen)
-            return
-        self.take(_events(saved.journal))
-        self.journal.seek(len(self.journal.steps))
-        if listen:
-            for event in _events(saved.journal):
-                listen(event)
-
-    def run_passes(self, passes: Sequence[str], listen: Listener | None = None, stop: int | None = None) -> None:
-        """Add the steps of these passes, with the request's skips, faults and inputs."""
+    def run_passes(
+        self, stages: Stages, listen: Listener | None = None, stop: int | None = None, own: Catalogue | None = None
+    ) -> None:
+        """Add the steps of these passes, with the request's skips, faults and inputs. `own` has a script's passes."""
 
         def noting(ask: Callable[[], T]) -> T:
             self.rests_on_inputs = True
@@ -173,7 +180,7 @@ class Investigation:
         request = self.request
         inputs, types = lambda: noting(self.inputs).values, lambda: noting(self.argument_types)
         options = Options(request.skip, stop, request.faults, request.settings, inputs, types)
-        run_pipeline(self.journal, passes, options, listen, catalogue(request.plugins))
+        run_pipeline(self.journal, stages, options, listen, own or catalogue(request.plugins))
 
     def seek(self, position: int) -> None:
         start = self.journal.position
@@ -183,20 +190,12 @@ class Investigation:
 
     def take(self, events: Iterable[Event]) -> None:
         """Extend the journal with what another copy of the program recorded. The position stays."""
-        for event in events:
-            match event:
-                case PassRun():
-                    start = len(self.journal.steps)
-                    self.journal.passes.append(replace(event, start=start, end=start, refusals=[]))
-                case Step():
-                    self.journal.append(event)
-                case Refusal():
-                    self.journal.passes[-1].refusals.append(event)
+        extend(self.journal, events)
         self.selection.index_new_steps()
 
     def events(self) -> Iterator[Event]:
         """The whole journal, as `take` accepts it."""
-        return _events(self.journal)
+        return events_of(self.journal)
 
     def start_over(self) -> None:
         """Forget every step and all that it made, so that the same passes give the same ids again."""
@@ -210,10 +209,3 @@ class Investigation:
         self.selection.choose(site if site and max(site) < self.first_free_id else None)
         self.is_recorded = self.rests_on_inputs = False
         self.anchor, self.cache = None, Cache()
-
-
-def _events(journal: Journal) -> Iterator[Event]:
-    for run in journal.passes:
-        yield replace(run, refusals=[])
-        yield from journal.steps[run.start : run.end]
-        yield from run.refusals

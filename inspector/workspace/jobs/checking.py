@@ -1,20 +1,13 @@
-"""The jobs that blame a step, reduce the program, and diff two steps."""
+"""The jobs that blame a step and diff two steps."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 from inspector.debug import check as checks
 from inspector.debug import verdicts
 from inspector.debug.graph_diff.diff import DiffLine, GraphDiff, after_inlining, diff_graphs, diff_lines
-from inspector.errors import counted
-from inspector.workspace.engine.catalogue import catalogue
+from inspector.workspace.engine.checking import Checked, check
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs.messages import Partial, Progress, Report
-
-
-class Checked(NamedTuple):
-    options: checks.CheckOptions
-    report: checks.Report
 
 
 class TextDiff(NamedTuple):
@@ -35,29 +28,7 @@ def relaying(report: Report) -> verdicts.Progress:
 
 def find_bad_step(work: Investigation, report: Report, options: checks.CheckOptions) -> Checked:
     """Each judged step is reported as it comes, so that a cancelled scan keeps what it found."""
-    inputs = work.inputs()
-    found = checks.check(
-        work.journal,
-        inputs.values,
-        work.request.settings,
-        options,
-        relaying(report),
-        inputs.description,
-        on_point=lambda point: report(Partial(point)),
-    )
-    return Checked(options, found)
-
-
-def save_reduced(work: Investigation, report: Report, found: checks.Report, path: Path) -> str:
-    """Write the reproducer, and say how small it is."""
-    from inspector.debug.reduction.reduce import reduce
-    from inspector.formats.recording.file import write_recording
-    from inspector.workspace.recordings.saving import recipe_of, require_harmless
-
-    require_harmless(work, path)
-    reduction = reduce(work.journal, found, recipe_of(work), relaying(report), catalogue(work.request.plugins))
-    write_recording(reduction.recording, path)
-    return f"Reduced {counted(reduction.operators_before, 'operator')} to {reduction.operators:,}"
+    return check(work, options, relaying(report), lambda point: report(Partial(point)))
 
 
 def text_diff(work: Investigation, report: Report, span: tuple[int, int]) -> TextDiff:

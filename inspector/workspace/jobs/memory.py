@@ -1,18 +1,18 @@
 """The job behind the Memory panel, and swapping one planning policy for another in a list of passes."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from inspector.analysis.memory_map import MemoryMap, memory_map
 from inspector.errors import InspectorError
+from inspector.passes.notation import PassCall, Stages, map_calls, spell
+from inspector.passes.table import BUILT_IN
 from inspector.runtime.planned import plan_of
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs.messages import Report
 
 POLICIES = {"plan-memory": "Policy: largest first", "plan-memory-pytorch": "Policy: PyTorch's"}
 _PIPELINES = {"plan-memory": "static-runtime", "plan-memory-pytorch": "static-runtime-pytorch"}
-_POLICY_OF = {name: policy for policy, pipeline in _PIPELINES.items() for name in (policy, pipeline)}
 
 
 class Plan(NamedTuple):
@@ -31,14 +31,22 @@ def map_memory(work: Investigation, report: Report, position: int, with_run: boo
     return Plan(memory_map(work.program, arguments, work.request.settings), with_run)
 
 
-def policy_of(passes: Sequence[str]) -> str | None:
-    return next((_POLICY_OF[name] for name in reversed(passes) if name in _POLICY_OF), None)
+def policy_of(stages: Stages) -> str | None:
+    """The name in `POLICIES` of the last pass that plans."""
+    planners = [call for call in BUILT_IN.passes_in(stages) if call.name in POLICIES]
+    if planners and (policy := planners[-1].options.get("policy")):
+        return "plan-memory-pytorch" if policy == ("pytorch",) else "plan-memory"
+    return planners[-1].name if planners else None
 
 
-def with_policy(passes: Sequence[str], policy: str) -> tuple[str, ...]:
+def with_policy(stages: Stages, policy: str) -> tuple[str, ...]:
     """Passes that do not plan get the policy at their end."""
-    if policy_of(passes):
-        return tuple(
-            policy if name in POLICIES else _PIPELINES[policy] if name in _POLICY_OF else name for name in passes
-        )
-    return (_PIPELINES[policy],) if tuple(passes) == ("freeze",) else (*passes, policy)
+
+    def swapped(call: PassCall) -> PassCall:
+        name = policy if call.name in POLICIES else _PIPELINES[policy] if call.name in _PIPELINES.values() else None
+        options = {option: words for option, words in call.options.items() if option != "policy"}
+        return replace(call, name=name, options=options) if name else call
+
+    if policy_of(stages):
+        return spell(map_calls(stages, swapped))
+    return (_PIPELINES[policy],) if stages == (PassCall("freeze"),) else (*spell(stages), policy)

@@ -46,8 +46,7 @@ def record(work: Investigation, report: Report) -> bool:
             flush()
 
     try:
-        work.add_stages(listen)
-        work.run_passes(work.request.pipeline, listen)
+        work.make_steps(listen)
     finally:
         flush()
     return work.rests_on_inputs

@@ -17,12 +17,12 @@ from inspector.ir.copying import Flat, flatten
 from inspector.ir.graph import Node
 from inspector.ir.journal import Journal, PassRun
 from inspector.passes.driver import title_of
+from inspector.passes.notation import spell
 from inspector.passes.pipeline import run_pipeline
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs.checking import relaying
 from inspector.workspace.jobs.messages import Progress, Report
-from inspector.workspace.recordings.saving import recipe_of
 
 
 def check_kernels(work: Investigation, report: Report, position: int) -> KernelCheck:
@@ -90,7 +90,7 @@ def _subject(work: Investigation, position: int) -> _Subject:
     journal = work.journal
     if position and (run := journal.passes[journal.stage_of(position)]).name in COUNTERPARTS:
         return _Subject([run.name], run.start, run.end, False)
-    pipeline = recipe_of(work).pipeline
+    pipeline = spell(work.made_by)
     if pipeline and all(name in COUNTERPARTS for name in pipeline):
         return _Subject(pipeline, 0, len(journal.steps), True)
     raise InspectorError(

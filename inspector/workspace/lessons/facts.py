@@ -10,7 +10,7 @@ import numpy as np
 from inspector.analysis import overlap as overlaps
 from inspector.analysis.audit import Observed, Severity
 from inspector.analysis.memory_map import MemoryMap, memory_map
-from inspector.debug.check import Blame, CheckOptions
+from inspector.debug.check import Blame
 from inspector.debug.numerics.measures import numbers
 from inspector.debug.verdicts import Comparison
 from inspector.errors import InspectorError
@@ -22,9 +22,9 @@ from inspector.ir.types import TensorType
 from inspector.passes.folding.modules import instances
 from inspector.runtime.running import run
 from inspector.workspace.engine.analysis_cache import Look
+from inspector.workspace.engine.checking import check
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.sites import every_site
-from inspector.workspace.jobs import checking
 from inspector.workspace.jobs import steps as jobs
 from inspector.workspace.lessons.references import find, is_operator, refusals_of, steps_of
 
@@ -69,8 +69,7 @@ class Moment:
 
     @cached_property
     def blame(self) -> Blame | None:
-        options = CheckOptions(tolerance=self.work.request.tolerance)
-        return checking.find_bad_step(self.work, lambda _: None, options).report.first_bad
+        return check(self.work).report.first_bad
 
     @cached_property
     def plan(self) -> MemoryMap:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from inspector.formats.inputs import InputSpec
-from inspector.workspace.engine.request import DEFAULT_PIPELINE, OFF, Request
+from inspector.workspace.engine.request import NO_PASSES, Request
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Setup:
 
     def request(self, own_passes: tuple[str, ...] = ()) -> Request:
         # A request with no passes would get the default ones.
-        passes = (*self.passes, *own_passes) or (OFF + DEFAULT_PIPELINE[0],)
+        passes = (*self.passes, *own_passes) or NO_PASSES
         return Request((self.program,), passes=passes, faults=self.faults, inputs=self.inputs)
 
 

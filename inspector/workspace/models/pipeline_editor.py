@@ -9,10 +9,11 @@ from typing import NamedTuple
 from inspector.errors import InspectorError
 from inspector.formats.recording.construction import duplicate
 from inspector.ir.journal import Journal, Status
-from inspector.passes.table import BUILT_IN, Catalogue, Repeat, Stage, read_stage
+from inspector.passes.catalogue import Catalogue
+from inspector.passes.notation import FixedPoint, PassCall, Stage, Stages, parse_pipeline, spell
+from inspector.passes.table import BUILT_IN
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.investigation import Investigation
-from inspector.workspace.engine.request import OFF
 from inspector.workspace.jobs.messages import Progress, Report
 from inspector.workspace.plugins.watching import earlier_deaths
 
@@ -22,46 +23,41 @@ MOST_COUNTED = 100
 class Entry(NamedTuple):
     """Neighbours with the same `loop`, other than 0, repeat until nothing changes."""
 
-    name: str
-    is_on: bool = True
+    call: PassCall
     loop: int = 0
 
+    def switched(self, is_on: bool) -> "Entry":
+        return self._replace(call=replace(self.call, is_on=is_on))
 
-def entries(passes: Sequence[str], known: Catalogue) -> list[Entry]:
+
+def entries(stages: Stages, known: Catalogue) -> list[Entry]:
     """Pipelines are opened into their passes."""
     loops = count(1)
 
-    def opened(stages: Sequence[Stage], is_on: bool, loop: int) -> Iterator[Entry]:
-        for given in stages:
-            stage = read_stage(given) if isinstance(given, str) else given
-            if isinstance(stage, Repeat):
-                yield from opened(stage.stages, is_on, loop or next(loops))
-                continue
-            name, is_wanted = str(given).removeprefix(OFF), is_on and not str(given).startswith(OFF)
-            if name in known.pipelines:
-                yield from opened(known.pipelines[name].stages, is_wanted, loop)
+    def opened(stages: Stages, loop: int) -> Iterator[Entry]:
+        for stage in stages:
+            if isinstance(stage, FixedPoint):
+                yield from opened(stage.calls, loop or next(loops))
+            elif stage.name in known.pipelines and not stage.steps:
+                yield from opened(known.stages_of(stage), loop)
             else:
-                yield Entry(name, is_wanted, loop)
+                yield Entry(stage, loop)
 
-    return list(opened(passes, True, 0))
+    return list(opened(stages, 0))
+
+
+def editable(work: Investigation) -> Stages:
+    """The pipeline behind the steps on show, with the passes that are switched off."""
+    return parse_pipeline(work.request.passes) or work.made_by
 
 
 def spelled(lineup: Sequence[Entry]) -> tuple[str, ...]:
     """As a request's passes."""
-    stages = []
+    stages: list[Stage] = []
     for loop, members in groupby(lineup, lambda entry: entry.loop):
-        names = [OFF * (not entry.is_on) + entry.name for entry in members]
-        stages += ["+".join(names) + "+" * (len(names) == 1)] if loop else names
-    return tuple(stages)
-
-
-def without(passes: Sequence[str], gone: Collection[str]) -> tuple[str, ...]:
-    """The rest of a request's passes, spelled as they were."""
-    kept = [
-        "+".join(part for part in stage.split("+") if part.removeprefix(OFF).partition("@")[0] not in gone)
-        for stage in passes
-    ]
-    return tuple(filter(None, kept))
+        calls = tuple(entry.call for entry in members)
+        stages += [FixedPoint(calls)] if loop else calls
+    return spell(stages)
 
 
 def placed(lineup: Sequence[Entry], entry: Entry, index: int) -> list[Entry]:
@@ -74,21 +70,23 @@ def placed(lineup: Sequence[Entry], entry: Entry, index: int) -> list[Entry]:
 
 def continued(work: Investigation, name: str) -> tuple[str, ...]:
     """The passes that lead to the step on show, and then this one. Those that came later stay, switched off."""
-    journal, request = work.journal, work.request
-    position = journal.position
-    if work.is_recorded and position == len(journal.steps) and not request.shows_saved_steps:
-        return (*(request.passes or request.pipeline), name)
-    runs = [run for run in journal.passes[len(request.files) * (len(request.files) > 1) :] if run.end > run.start]
+    journal, position = work.journal, work.journal.position
+    if work.is_recorded and position == len(journal.steps) and not work.shows_own_steps:
+        return (*spell(editable(work)), name)
+    runs = [run for run in journal.passes[work.source.first_pass :] if run.end > run.start]
     if runs and position < runs[0].start:
         raise InspectorError("passes run after the last file; go to its step, or to a later one")
+    options = {call.name: call.options for call in catalogue().passes_in(editable(work))}
+    calls = [(run, PassCall(run.name, options.get(run.name, {}))) for run in runs]
     done = [
-        run.name if run.end <= position else f"{run.name}@{position - run.start}"
-        for run in runs
+        call if run.end <= position else replace(call, steps=position - run.start)
+        for run, call in calls
         if run.start < position
     ]
-    if request.shows_saved_steps and (others := [each for each in done if each not in BUILT_IN]):
+    if work.shows_own_steps and (others := [call.name for call in done if call.name not in BUILT_IN]):
         raise InspectorError(f"the saved steps up to here came from {others[0]}, which runs only if you name it")
-    return (*done, name, *dict.fromkeys(OFF + run.name for run in runs if run.end > position))
+    later = spell(replace(call, is_on=False) for run, call in calls if run.end > position)
+    return (*spell(done), name, *dict.fromkeys(later))
 
 
 def try_passes(work: Investigation, report: Report, position: int, names: Collection[str]) -> dict[str, int | None]:
@@ -103,7 +101,7 @@ def try_passes(work: Investigation, report: Report, position: int, names: Collec
         trial.journal = journal = Journal(trial.program)
         try:
             if name not in deadly:
-                trial.run_passes([name], stop=MOST_COUNTED)
+                trial.run_passes((PassCall(name),), stop=MOST_COUNTED)
         except InspectorError:  # It lacks something, such as inputs to calibrate on.
             journal.clear()
         if name in deadly or any(step.status is Status.FAILED for step in journal.steps):

@@ -8,8 +8,8 @@ from traceback import extract_tb
 from typing import Any
 
 from inspector.errors import CannotRunError, InspectorError, RunError
+from inspector.passes.catalogue import Pass
 from inspector.passes.driver import Driver, Stop
-from inspector.passes.table import Pass
 from inspector.workspace.plugins.declaring import Declared
 from inspector.workspace.plugins.facades import behind, facade
 from inspector.workspace.plugins.sweeper import Sweeper

@@ -3,15 +3,14 @@
 import linecache
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 
 from inspector.errors import InspectorError
-from inspector.workspace.engine.request import Request
 from inspector.workspace.plugins.declaring import Declared
-from inspector.workspace.plugins.guarding import guarded, guarded_kernel
+from inspector.workspace.plugins.guarding import guarded
 from inspector.workspace.plugins.watching import Place, PluginError
 
 _SECONDS, _SECONDS_TO_LOAD = 10, 30
@@ -38,18 +37,6 @@ def load_plugin(path: Path) -> Plugin:
     if isinstance(loaded, InspectorError):
         raise loaded
     return loaded
-
-
-def with_kernels(request: Request) -> Request:
-    """The request, with its plugins' kernels in its executor. It runs the plugins' code."""
-    kernels = {
-        name: guarded_kernel(each, plugin.seconds)
-        for plugin in map(load_plugin, request.plugins)
-        for each in plugin.of_kind("kernel")
-        for name in each.operators
-    }
-    executor = request.settings.executor.with_kernels(kernels)
-    return replace(request, settings=replace(request.settings, executor=executor))
 
 
 def lent_operators(paths: Sequence[Path]) -> list[str]:

@@ -10,7 +10,7 @@ from inspector.debug.watching import UnrunBlock
 from inspector.formats.recording.conformance import conforming
 from inspector.formats.recording.paths import ShortPaths
 from inspector.formats.recording.vocabulary import Choice, Finding, Record, Vocabulary
-from inspector.workspace.jobs.checking import Checked
+from inspector.workspace.engine.checking import Checked
 from inspector.workspace.jobs.steps import Compared
 
 FINDINGS = Vocabulary(

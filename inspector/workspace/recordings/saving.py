@@ -1,64 +1,80 @@
 """An investigation as a recording."""
 
-import zipfile
-from collections.abc import Sequence
+from __future__ import annotations
+
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from inspector.errors import InspectorError
+from inspector.debug import check as checks
+from inspector.debug.verdicts import Progress
+from inspector.errors import InspectorError, counted
 from inspector.formats.recording.file import Recipe, Recording, write_recording
-from inspector.formats.recording.vocabulary import MANIFEST
+from inspector.passes.notation import spell
+from inspector.workspace.engine.catalogue import catalogue
+from inspector.workspace.engine.checking import Checked
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs.checking import relaying
 from inspector.workspace.jobs.messages import Report
-from inspector.workspace.recordings.findings import worth_keeping
+from inspector.workspace.recordings.findings import of_check, worth_keeping
 from inspector.workspace.recordings.view import View
+
+if TYPE_CHECKING:
+    from inspector.debug.reduction.reduce import Reduction
 
 SUFFIX = ".recording"
 
 
 def recipe_of(work: Investigation) -> Recipe:
-    """What made the steps. No pipeline makes those that came from several files."""
-    request = work.request
-    pipeline = work.saved.recipe.pipeline if work.saved and request.shows_saved_steps else request.pipeline
-    if len(request.files) > 1 or not work.journal.passes:
-        pipeline = ()
+    """What made the steps."""
+    request, pipeline = work.request, spell(work.made_by) if work.journal.passes else ()
     return Recipe(pipeline, request.faults, request.skip, request.settings, request.tolerance)
 
 
-def save(
-    work: Investigation,
-    report: Report,
-    path: Path,
-    view: View,
-    results: dict[str, Any] | None = None,
-    arguments: Sequence[Any] | None = None,
-) -> None:
-    """The inputs are those in use, if there are any, unless others are given."""
+def save(work: Investigation, report: Report, path: Path, view: View, results: dict[str, Any] | None = None) -> None:
+    """The job that writes a recording, with the inputs in use, or with those on which a hunt found a bug."""
     require_harmless(work, path, may_be_the_recording=True)
+    checked, arguments = (results or {}).get("blame"), None
     with work.journal.visiting(0):
-        if arguments is None:
+        if isinstance(checked, Checked):
+            arguments = checked.report.arguments
+            if checked.report.inputs != checked.report.coverage.inputs[0]:
+                results = of_check(checked)  # The other results are about the inputs that showed nothing.
+        else:
             with suppress(InspectorError):
                 arguments = work.inputs().values
-        rules = work.saved.rules if work.saved else {}
-        recording = Recording(work.journal.with_samples(arguments), recipe_of(work), view.to_json(), rules=rules)
+        journal, rules = work.journal.with_samples(arguments), dict(work.source.rules)
+        recording = Recording(journal, recipe_of(work), view.to_json(), rules=rules)
         recording.results = worth_keeping(results or {})
         write_recording(recording, path, relaying(report))
+
+
+def save_at(work: Investigation, path: Path, position: int, checked: Checked | None = None) -> None:
+    """Save with no window. The recording opens at `position`."""
+    save(work, lambda progress: None, path, View(position), checked and of_check(checked))
+
+
+def save_reproducer(work: Investigation, progress: Progress, found: checks.Report, path: Path) -> Reduction:
+    """Shrink the program that a check found bad, and write that."""
+    from inspector.debug.reduction.reduce import reduce
+
+    require_harmless(work, path)
+    reduction = reduce(work.journal, found, recipe_of(work), progress, catalogue(work.request.plugins))
+    write_recording(reduction.recording, path)
+    return reduction
+
+
+def save_reduced(work: Investigation, report: Report, found: checks.Report, path: Path) -> str:
+    """The job that writes a reproducer, and says how small it is."""
+    reduction = save_reproducer(work, relaying(report), found, path)
+    return f"Reduced {counted(reduction.operators_before, 'operator')} to {reduction.operators:,}"
 
 
 def require_harmless(work: Investigation, path: Path, may_be_the_recording: bool = False) -> None:
     """A slip of the hand must not put our output in the place of the user's model, inputs or plugin."""
     request = work.request
-    files = () if may_be_the_recording and is_recording(work) else request.files
+    files = () if may_be_the_recording and work.source.is_recording else request.files
     for read in filter(None, (*files, request.inputs.path, *request.plugins)):
         with suppress(OSError):
             if path.samefile(read):
                 raise InspectorError(f"{path} is being inspected, and would be lost; choose another name")
-
-
-def is_recording(work: Investigation) -> bool:
-    """Whether the open file is one that Save may write to. A log has saved steps too, and is not."""
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(work.path) as archive:
-        return len(work.request.files) == 1 and MANIFEST in archive.namelist()
-    return False

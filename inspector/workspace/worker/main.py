@@ -14,11 +14,11 @@ from queue import SimpleQueue
 from typing import BinaryIO, NoReturn
 
 from inspector.errors import InspectorError
+from inspector.workspace.engine.catalogue import with_kernels
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs.messages import Done, Failed, Opening, Order
 from inspector.workspace.jobs.steps import catch_up
 from inspector.workspace.plugins import watching
-from inspector.workspace.plugins.loading import with_kernels
 from inspector.workspace.plugins.watching import PluginError
 from inspector.workspace.worker.garbage import collect_seldom
 from inspector.workspace.worker.sampling import report_running_nodes

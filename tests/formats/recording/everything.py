@@ -25,7 +25,7 @@ from inspector.layout.folding import Folding
 from inspector.runtime.context import Context
 from inspector.runtime.operators import operator_for
 from inspector.runtime.running import RunSettings
-from inspector.workspace.jobs.checking import Checked
+from inspector.workspace.engine.checking import Checked
 from inspector.workspace.recordings.findings import of_check, worth_keeping
 from inspector.workspace.recordings.view import View
 from tests.debug.programs import Builder, nodes, tensor
