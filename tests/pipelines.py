@@ -78,7 +78,7 @@ def checked(program, passes, *arguments, tolerance=0.0):
 
 
 def journal_of_stages(stages):
-    """Each program, with its name, is a pass of one step; the first, which is the reference, is a pass of none."""
+    """Each program, with its name, is a pass; the first, which is the reference, has no steps."""
     journal = Journal(without_calls(stages[0][1]))
     for index, (name, program) in enumerate(stages):
         add_stage(journal, name, program if index and program is not stages[index - 1][1] else None)

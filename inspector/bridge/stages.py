@@ -1,4 +1,4 @@
-"""What a pass of PyTorch's made of the program, as one step of the journal."""
+"""What a pass of PyTorch's made of the program, as steps of the journal."""
 
 import traceback
 from collections.abc import Callable, Hashable, Iterator
@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from inspector.bridge.values import Exchange
 from inspector.debug.graph_diff.contents import Contents, content_key
 from inspector.debug.graph_diff.lineage import STAGE_RULE
+from inspector.debug.graph_diff.splitting import record_split
 from inspector.debug.graph_diff.stages import adopt
 from inspector.errors import InspectorError
 from inspector.ir.graph import CALLS, SourceLocation
@@ -76,15 +77,9 @@ def record_stage(driver: Driver, stage: Program, function: Callable[..., Any] | 
     if has_calls(driver.program):
         # Stages are matched without their calls, and our inliner keeps track of where each value went.
         inline(driver)
-    step = replace(adopt(driver.program, stage, driver.pass_name), rule_source=source_of(function))
-    is_skipped = driver.journal.position + 1 in driver.options.skip
-    if is_skipped:
-        for edit in reversed(step.edits):
-            edit.revert(driver.program)
-        step = replace(step, status=Status.SKIPPED, edits=(), replaced=())
-    driver.record(step)
-    driver.refresh()
-    return not is_skipped
+    whole = adopt(driver.program, stage, driver.pass_name)
+    rule = getattr(function, "__name__", driver.pass_name)
+    return record_split(driver, replace(whole, rule=rule, rule_source=source_of(function)))
 
 
 def source_of(function: Callable[..., Any] | None) -> SourceLocation | None:

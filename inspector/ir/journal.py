@@ -81,6 +81,8 @@ class Step:
     """The source code that it generated."""
     remedy: str = ""
     """How to avoid it in the compiler that made it, should it be to blame."""
+    inferred: bool = False
+    """It was cut out of a larger change by comparing graphs, so its bounds and its provenance are a good guess."""
 
     def touched(self) -> Touched:
         added = {edit.node for edit in self.edits if isinstance(edit, edits.CreateNode)}

@@ -38,11 +38,11 @@ def kinds(program, sites):
 @pytest.mark.parametrize(("a", "b"), list(itertools.permutations(BODIES, 2)))
 def test_a_step_turns_any_graph_into_any_other_and_back(a, b):
     journal = stages(a, b)
-    for position, body in ((1, b), (0, a), (1, b)):
+    for position, body in ((end := len(journal.steps), b), (0, a), (end, b)):
         journal.seek(position)
         assert verify(journal.program) is None
         assert nameless(journal.program) == nameless(function(body))
-    assert print_graph(diff_graphs(journal, 0, 1).merged.graph)
+    assert print_graph(diff_graphs(journal, 0, end).merged.graph)
 
 
 def test_a_module_and_a_bare_graph_can_follow_each_other():
@@ -50,16 +50,16 @@ def test_a_module_and_a_bare_graph_can_follow_each_other():
     wanted = [nameless(without_calls(program)) for program in programs]
     journal = journal_of_stages([(str(index), program) for index, program in enumerate(programs)])
     for position in (2, 1, 0):
-        journal.seek(position)
+        journal.seek(journal.passes[position].end)
         assert verify(journal.program) is None and nameless(journal.program) == wanted[position]
 
 
 def test_folded_convolutions_keep_their_ids_and_stand_for_the_batch_norms():
     journal = journal_of_stages([("a", network()), ("b", optimized(network()).program)])
-    diff = diff_graphs(journal, 0, 1)
+    diff = diff_graphs(journal, 0, len(journal.steps))
     assert (kinds(diff.merged, diff.added), kinds(diff.merged, diff.removed)) == ([], ["aten::batch_norm"] * 3)
     assert kinds(diff.merged, diff.changed).count("aten::conv2d") == 3
-    pairing = pair_values(journal, 1, [noise(1, 4, 5, 5)])
+    pairing = pair_values(journal, len(journal.steps), [noise(1, 4, 5, 5)])
     assert pairing.first_divergence is None and not pairing.unpaired
 
 

@@ -1,15 +1,16 @@
 """Several programs as the successive stages of one: a journal whose steps edit each into the next."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from inspector.analysis.effects import READS_ONLY_SHAPE
-from inspector.debug.graph_diff.contents import OPERANDS, content_key
+from inspector.debug.graph_diff.contents import OPERANDS, Contents, content_key
 from inspector.debug.graph_diff.lineage import STAGE_RULE
 from inspector.debug.graph_diff.matching import match_nodes
 from inspector.debug.graph_diff.ordering import in_order
+from inspector.debug.graph_diff.splitting import split
 from inspector.errors import InspectorError, counted
 from inspector.formats.recording.construction import duplicate
 from inspector.ir import edits
@@ -31,8 +32,10 @@ def add_stage(
     journal.begin_pass(name)
     listen(replace(journal.passes[-1]))
     if stage is not None:
-        journal.record(replace(adopt(journal.program, stage, name), provisional=provisional))
-        listen(journal.steps[-1])
+        whole = replace(adopt(journal.program, stage, name), provisional=provisional)
+        for step in split(journal.program, whole):
+            journal.record(step)
+            listen(step)
 
 
 def without_calls(program: Program) -> Program:
@@ -44,7 +47,7 @@ def without_calls(program: Program) -> Program:
 
 
 def adopt(program: Program, stage: Program, name: str) -> Step:
-    """Edit a program without calls into the next stage, and return that step."""
+    """Edit a program without calls into the next stage, and return that as one step, which `split` can cut up."""
     if len(stage.arguments) != len(program.arguments):
         raise InspectorError(
             f"{name} takes {counted(len(stage.arguments), 'argument')} and the stage before it takes "
@@ -69,6 +72,7 @@ class _Merger(Editor):
         self._shared = _shared_storages(program) | _shared_storages(stage)
         self._old_nodes = list(program.graph.walk())
         self._old_inputs = {node: node.inputs for node in program.graph.walk(ends=True)}
+        self._old_contents, self._new_contents = Contents(program), Contents(stage)
         self._tails: dict[Node, Node] = {}
 
     def merge(self) -> None:
@@ -168,7 +172,7 @@ class _Merger(Editor):
                 if was.node.kind not in OPERANDS and now.node.kind not in OPERANDS:
                     claims.setdefault(self.values[now], []).append(was)
         for new, old in self.twins.items():
-            if new not in self.kept and new.outputs and old.outputs:
+            if new not in self.kept and new.outputs and old.outputs and self._weights(new) == self._weights(old):
                 claims.setdefault(self.values[new.outputs[0]], [old.outputs[0]])
         # A convolution that takes in a batch norm, or gives one up, keeps its node but computes another value.
         involved = [value for now, olds in claims.items() for was in olds if was is not now for value in (now, was)]
@@ -180,6 +184,10 @@ class _Merger(Editor):
         for now, olds in claims.items():
             gone = [was for was in olds if was in renewed or not was.node.alive]
             self.replaced.update((was.id, renewed.get(now, now).id) for was in gone)
+
+    def _weights(self, node: Node) -> set[Hashable]:
+        contents = self._old_contents if node in self._old_inputs else self._new_contents
+        return {contents.key(value) for value in self._old_inputs.get(node, node.inputs) if contents.is_weight(value)}
 
     def _has_other_weights(self, node: Node) -> bool:
         pairs = zip(self._old_inputs.get(node, ()), node.inputs, strict=False)

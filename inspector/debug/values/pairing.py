@@ -137,7 +137,7 @@ def pair_values(
         stopped = runs.optimized(accumulate)
         progress("Running each node on the reference's operands", 2, 3)
         runs.optimized(isolate)
-        if any(step.rule == STAGE_RULE for step in journal.steps[:position]):
+        if any(step.inferred or step.rule == STAGE_RULE for step in journal.steps[:position]):
             # Two values that differ, with no effect on what follows, were matched by mistake.
             gross = {site[-1] for site in far if found[site].accumulated.snr < _GROSS_SNR}
             agreeing = {site[-1] for site, value in found.items() if value.accumulated.snr > _CLOSE_SNR}

@@ -96,7 +96,7 @@ VOCABULARY = Vocabulary(
             "step",
             Step,
             "rule title reason subject status edits replaced copied formula tensors rule_source provisional "
-            "real opaque redraws listing remedy",
+            "real opaque redraws listing remedy inferred",
         ),
         Record("real-run", RealRun, "arguments results arguments_after attributes_after unrepeatable"),
         Choice("status", applied=Status.APPLIED, failed=Status.FAILED, skipped=Status.SKIPPED),
