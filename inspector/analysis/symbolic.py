@@ -21,6 +21,7 @@ from inspector.ir import sizes
 from inspector.ir.graph import Node, Value
 from inspector.ir.program import Program
 from inspector.ir.sizes import Expression, Shape
+from inspector.ir.tensor import format_sizes
 from inspector.ir.types import TensorType, Type
 from inspector.runtime.unknown import UNKNOWN, Undecided
 
@@ -60,10 +61,19 @@ class SymbolicShapes(Shapes):
         fact = self.of(value) if self._is_symbolic else self._plain.of(value)
         return fact.sizes if isinstance(fact, TensorType) else None
 
-    def number(self, value: Value) -> Expression | None:
-        """The expression for an `int` that is made of sizes."""
-        fact = self.of(value) if self._is_symbolic else None
-        return fact if isinstance(fact, Expression) else None
+    def over(self, sample: TensorType, value: Value) -> TensorType:
+        """What is known of the value on the sample, with an expression in place of each size that has one."""
+        shape = self.shape(value) if self._is_symbolic else None
+        if shape is None or sample.sizes is None or len(shape) != len(sample.sizes):
+            return sample
+        pairs = zip(shape, sample.sizes, strict=True)
+        return TensorType.of(sample.dtype, tuple(size if isinstance(size, Expression) else n for size, n in pairs))
+
+    def why(self, value: Value) -> list[str]:
+        """The value's symbolic shape, and the range of each symbol in it."""
+        shape = self.shape(value) or ()
+        ranges = [f"{symbol} is {symbol.range_text}." for symbol in sizes.symbols_of(shape)]
+        return [f"For any input it is {format_sizes(shape)}.", *ranges] if ranges else []
 
     def define(self, node: Node, facts: Facts) -> None:
         super().define(node, [_as_declared(fact, value.type) for value, fact in zip(node.outputs, facts, strict=True)])

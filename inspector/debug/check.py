@@ -7,11 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from inspector.debug.compare import Judge, ReferenceRaises
-from inspector.debug.hunting import awkward_inputs
-from inspector.debug.numerics.measures import is_inexact, numbers
+from inspector.debug.hunting import admitted_until, awkward_inputs, why_left_out
 from inspector.debug.placing import modules_of, origins_of_step, source_of
 from inspector.debug.verdicts import Comparison, Progress, Verdict, quietly
 from inspector.debug.watching import UnrunBlock
@@ -184,10 +181,15 @@ def _hunt(given: Judge, options: CheckOptions, report: Report) -> Report:
         judge = Judge(journal, arguments, given.settings, given.tolerance, given.progress)
         judge.blocks = given.blocks
         try:
-            if _overflows(judge) and not _overflows(given):
-                coverage.left_out.append(f"{name}, on which the reference overflows")
+            reason = why_left_out(arguments, judge.reference.values.values(), given.reference.values.values())
+            if "sizes" in set(judge.unchecked_aspects) - set(given.unchecked_aspects):
+                reason = "which the recorded sizes of other values rule out"
+            if reason:
+                coverage.left_out.append(f"{name}, {reason}")
                 continue
-            found = _check(judge, options, name, end)
+            if (last := admitted_until(journal, arguments, end)) < end:
+                coverage.left_out.append(f"{name} after step {last:,}, where the types stop admitting it")
+            found = _check(judge, options, name, last)
         except (ReferenceRaises, CannotRunError):
             coverage.left_out.append(f"{name}, on which the reference raises or cannot be run")
             continue
@@ -196,7 +198,3 @@ def _hunt(given: Judge, options: CheckOptions, report: Report) -> Report:
             report = found
             break
     return replace(report, coverage=replace(coverage, unrun=given.blocks.unrun()))
-
-
-def _overflows(judge: Judge) -> bool:
-    return not all(np.isfinite(numbers(value)).all() for value in judge.reference.values.values() if is_inexact(value))

@@ -1,64 +1,74 @@
-"""Awkward inputs: those that rewrites tend to forget, made from the given ones."""
+"""Edge-case inputs: those that rewrites tend to forget, made from the given ones."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from inspector.debug.numerics.measures import describe
-from inspector.ir.dtypes import DType
+from inspector.debug.numerics.measures import describe, is_inexact, numbers
+from inspector.debug.other_sizes import admits, other_sizes
+from inspector.debug.other_values import argument_name, other_values
+from inspector.ir.edits import SetType
+from inspector.ir.journal import Journal
 from inspector.ir.program import Program
+from inspector.ir.size_constraints import violation
 from inspector.ir.tensor import Array, Tensor, contiguous_strides
 from inspector.ir.types import TensorType
+from inspector.ir.values import walk
 
-_SEEDS = (1, 2, 3)
 _MOST_PAIRS = 6
 
 
 def awkward_inputs(program: Program, given: Sequence[Any]) -> list[tuple[str, list[Any]]]:
-    """Each with its name. They keep every dtype, size and device, so the program's types admit them all."""
-    variants = [*_other_values(given), *_other_layouts(program, given), *_other_numbers(program, given)]
-    return [(name, values) for name, values in variants if any(a is not b for a, b in zip(values, given, strict=True))]
+    """Each with its name. The program's types admit them all."""
+    variants = [
+        *other_values(program, given),
+        *_other_layouts(program, given),
+        *_other_numbers(program, given),
+        *other_sizes(program, given),
+    ]
+    return [
+        (name, values)
+        for name, values in variants
+        if any(a is not b for a, b in zip(values, given, strict=True)) and violation(program, values) is None
+    ]
 
 
-def _other_values(given: Sequence[Any]) -> Iterator[tuple[str, list[Any]]]:
-    for seed in _SEEDS:
-        yield f"random values (seed {seed})", _mapped(given, _redrawn(np.random.default_rng(seed)))
-    yield "zeros", _mapped(given, lambda tensor: np.zeros(tensor.sizes))
-    yield "huge values", _mapped(given, lambda t: t.to_numpy() * (64.0 if t.dtype.itemsize == 2 else 1e6), floats=True)
-    # A branch on data mostly tests a sign or a threshold, so these two take it both ways.
-    yield "positive values", _mapped(given, lambda tensor: np.abs(tensor.to_numpy()) + 1, floats=True)
-    yield "negative values", _mapped(given, lambda tensor: -np.abs(tensor.to_numpy()) - 1, floats=True)
+def why_left_out(arguments: Sequence[Any], seen: Iterable[Any], usual: Iterable[Any] = ()) -> str | None:
+    """Why a sound rewrite may differ on these inputs. `seen` is what the reference left on them, `usual` on others.
+
+    Algebra does not hold for `inf - inf` or past an overflow. A NaN that is put in must come out where it did.
+    """
+    seen = list(seen)
+    if _holds(np.isnan, arguments):
+        return None
+    if _holds(np.isinf, arguments):
+        return "which the reference turns into NaN" if _holds(np.isnan, seen) else None
+    is_new = _holds(_is_not_finite, seen) and not _holds(_is_not_finite, usual)
+    return "on which the reference overflows" if is_new else None
 
 
-def _redrawn(random: np.random.Generator) -> Callable[[Tensor], Array]:
-    def redraw(tensor: Tensor) -> Array:
-        if tensor.dtype.category >= 2:
-            return np.asarray(random.standard_normal(tensor.sizes))
-        # Integers may be indices, so they stay within the range of the given ones.
-        low, high = (0, 1) if tensor.dtype is DType.BOOL else (tensor.array.min(), tensor.array.max())
-        return np.asarray(random.integers(low, high, tensor.sizes, endpoint=True))
+def admitted_until(journal: Journal, arguments: Sequence[Any], end: int) -> int:
+    """The last position, up to `end`, before a pass narrows the arguments' types so that these no longer fit."""
+    with journal.visiting(0):
+        for run in (run for run in journal.passes if run.start < min(run.end, end)):
+            edits = (edit for step in journal.steps[run.start : run.end] for edit in step.edits)
+            own = {argument.id for argument in journal.program.arguments}
+            if any(isinstance(edit, SetType) and edit.value in own for edit in edits):
+                journal.seek(run.end)
+                if not admits(journal.program, arguments):
+                    return run.start
+    return end
 
-    return redraw
+
+def _is_not_finite(array: Array) -> Array:
+    return ~np.isfinite(array)
 
 
-def _mapped(given: Sequence[Any], change: Callable[[Tensor], Array], floats: bool = False) -> list[Any]:
-    def mapped(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return type(value)(map(mapped, value))
-        if (
-            not isinstance(value, Tensor)
-            or value.quantizer
-            or not value.numel
-            or (floats and not value.dtype.is_floating)
-        ):
-            return value
-        copy = Tensor.empty(value.sizes, value.dtype, value.strides if value.is_dense() else None, value.device)
-        copy.writable()[...] = change(value)
-        return copy
-
-    return [mapped(value) for value in given]
+def _holds(test: Callable[[Array], Array], values: Iterable[Any]) -> bool:
+    return any(test(numbers(held)).any() for _, held in walk(list(values)) if is_inexact(held))
 
 
 def _other_layouts(program: Program, given: Sequence[Any]) -> Iterator[tuple[str, list[Any]]]:
@@ -66,7 +76,7 @@ def _other_layouts(program: Program, given: Sequence[Any]) -> Iterator[tuple[str
     yield (
         "non-contiguous tensors",
         [
-            _gapped(value)
+            gapped(value)
             if isinstance(value, Tensor) and not (isinstance(type_, TensorType) and type_.strides)
             else value
             for value, type_ in zip(given, types, strict=True)
@@ -75,10 +85,13 @@ def _other_layouts(program: Program, given: Sequence[Any]) -> Iterator[tuple[str
     tensors = [index for index, value in enumerate(given) if isinstance(value, Tensor)]
     alike = [(a, b) for a, b in combinations(tensors, 2) if describe(given[a]) == describe(given[b])]
     for a, b in alike[:_MOST_PAIRS]:
-        yield f"one tensor as both {_name(program, a)} and {_name(program, b)}", _with(given, b, given[a])
+        yield (
+            f"one tensor as both {argument_name(program, a)} and {argument_name(program, b)}",
+            _with(given, b, given[a]),
+        )
 
 
-def _gapped(tensor: Tensor) -> Tensor:
+def gapped(tensor: Tensor) -> Tensor:
     """The same values, with the axes reversed in memory and a gap after each element."""
     if tensor.numel < 2:
         return tensor
@@ -98,14 +111,10 @@ def _other_numbers(program: Program, given: Sequence[Any]) -> Iterator[tuple[str
         elif isinstance(value, int):
             others = [0, 1, value + 1, -1]
         elif isinstance(value, float):
-            others = [0.0, -value]
+            others = [0.0, -value, math.inf, math.nan]
         for other in dict.fromkeys(other for other in others if other != value):
-            yield f"{_name(program, index)} = {other}", _with(given, index, other)
+            yield f"{argument_name(program, index)} = {other}", _with(given, index, other)
 
 
 def _with(given: Sequence[Any], index: int, value: Any) -> list[Any]:
     return [*given[:index], value, *given[index + 1 :]]
-
-
-def _name(program: Program, index: int) -> str:
-    return program.arguments[index].base_name or f"argument {index}"

@@ -7,6 +7,7 @@ from inspector.ir.device import Device
 from inspector.ir.dtypes import DType
 from inspector.ir.graph import Node
 from inspector.ir.schema import Argument
+from inspector.ir.sizes import Shape, bracketed
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import EnumMember, Missing, Object, walk
 from inspector.layout.frames import Frame, Literal
@@ -47,8 +48,8 @@ def shortened(text: str, longest: int = _LONGEST) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
-def shape_text(sizes: types.Sizes) -> str:
-    return "×".join("?" if size is None else str(size) for size in sizes) or "scalar"
+def shape_text(shape: Shape) -> str:
+    return "×".join("?" if size is None else bracketed(size) for size in shape) or "scalar"
 
 
 def holds_tensor(type_: types.Type) -> bool:
@@ -58,7 +59,7 @@ def holds_tensor(type_: types.Type) -> bool:
 def type_text(type_: types.Type) -> str:
     """What a type says on an edge: nothing for a tensor of unknown shape."""
     if isinstance(type_, types.TensorType):
-        return "" if type_.sizes is None else shape_text(type_.sizes)
+        return "" if type_.shape is None else shape_text(type_.shape)
     if isinstance(type_, types.TupleType):
         return f"tuple of {len(type_.elements)}"
     return type_.name.rpartition(".")[2] if isinstance(type_, types.ClassType) else str(types.unshaped(type_))

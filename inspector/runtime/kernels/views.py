@@ -118,7 +118,12 @@ def _sliced(x: TensorType, dim: int, start: int | None, end: int | None, step: i
     sizes = sizes_of(x)
     size = sizes[axis(dim, len(sizes))] if sizes else None
     is_known = all(bound is not UNKNOWN for bound in (start, end, step))
-    return replaced(sizes, dim, len(range(size)[start:end:step]) if size is not None and is_known else None)
+    if size is None or not is_known:
+        return replaced(sizes, dim, None)
+    # It is arithmetic, and not the length of a `range`, so that it holds for a symbolic size too.
+    bounds = (0 if start is None else start, size if end is None else end)
+    first, last = (max(bound + size, 0) if bound < 0 else min(bound, size) for bound in bounds)
+    return replaced(sizes, dim, (max(last - first, 0) + step - 1) // step)
 
 
 @view_kernel("slice", _sliced)

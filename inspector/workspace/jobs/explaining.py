@@ -52,7 +52,7 @@ def _about(look: Look, value: Value) -> Iterator[tuple[str, str, Explanation]]:
     survey = look.survey
     fact = survey.shapes.of(value)
     if isinstance(fact, TensorType):
-        yield "shape", fact_text(fact) or "not known", Explanation([], [])
+        yield "shape", fact_text(fact) or "not known", Explanation(survey.symbolic.why(value), [])
     if (where := survey.devices.of(value)) is not NOWHERE:
         certainty = "" if where.device else where.certainty.value
         yield (

@@ -61,7 +61,7 @@ def _edge_labels(look: Look) -> dict[Site, EdgeLabel]:
         by_rule = shapes.of(value)
         seen = audit.observed.get(value) if audit else None
         fact = meet(by_rule, seen.type) if seen else by_rule
-        if isinstance(fact, TensorType) and (text := _shape_text(fact)):
+        if isinstance(fact, TensorType) and (text := _shape_text(look.survey.symbolic.over(fact, value))):
             labels[site] = shared(text, not same(fact, by_rule))
     return labels
 
@@ -74,7 +74,7 @@ def _devices(look: Look) -> dict[Site, str]:
 def _shape_text(fact: TensorType) -> str:
     """Most tensors are float32, so only the other dtypes are spelled out."""
     dtype = fact.dtype if fact.dtype is not DType.FLOAT32 or fact.sizes is None else None
-    return f"{'' if fact.sizes is None else format_sizes(fact.sizes)} {dtype or ''}".strip()
+    return f"{'' if fact.sizes is None else format_sizes(fact.shape or ())} {dtype or ''}".strip()
 
 
 def _problems(look: Look) -> list[Problem]:
