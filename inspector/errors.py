@@ -36,6 +36,12 @@ def did_you_mean(name: str, known: Iterable[str], otherwise: str = "", prefix: s
     return hint and f"; {hint}"
 
 
+def first_line(error: BaseException) -> str:
+    """The start of what someone else's exception says, to quote in a message."""
+    said = next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)
+    return said.strip()[:200].rstrip(".:")
+
+
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     """'1 node', '3 nodes'."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,7 +1,7 @@
 """A file or a live model as a timeline."""
 
-import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -88,7 +88,10 @@ def _ours(value: Any) -> Any:
 
 def _of_live(model: Any, inputs: Any, ways: Sequence[Capture], entry: str | None, settings: RunSettings) -> Timeline:
     from inspector.bridge import capturing, eager, stages
+    from inspector.bridge.executor import TORCH
+    from inspector.bridge.fx.passes import LiveGraph
 
+    settings = replace(settings, executor=settings.executor.with_fallback(TORCH))
     arguments, desk = capturing.Arguments.of(inputs), stages.Desk()
     captured = capturing.capture(model, arguments, desk.exchange, ways, entry)
     capturing.require_well_formed(captured.program)
@@ -97,6 +100,6 @@ def _of_live(model: Any, inputs: Any, ways: Sequence[Capture], entry: str | None
     is_fx = capturing.is_fx(captured.form)
     if arguments and (captured.how or is_fx) and entry in (None, "forward"):
         eager.add_eager_stage(journal, model, captured, arguments, settings)
-    if is_fx:
-        desk.leave(journal, captured.form if captured.how else copy.deepcopy(model))
+    if captured.follower:
+        desk.leave(journal, LiveGraph(captured.follower, is_users=not captured.how))
     return Timeline(Investigation(Request(settings=settings), source=LiveSource(journal)), capturing.is_scripted(model))

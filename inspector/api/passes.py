@@ -15,8 +15,6 @@ from inspector.workspace.plugins.guarding import guarded_pass
 OnePass: TypeAlias = str | Rule | Callable[..., Any]
 Passes: TypeAlias = OnePass | Sequence[OnePass]
 
-_BINDING = "_jit_pass_"
-
 
 def listed(passes: Passes) -> list[OnePass]:
     """One by one, with PyTorch's own functions by their names."""
@@ -26,13 +24,9 @@ def listed(passes: Passes) -> list[OnePass]:
         return [each for part in passes for each in listed(part)]
     if not isinstance(passes, Rule) and not callable(passes):
         raise InspectorError(f"a {type(passes).__name__} is no pass: give a name, a rule or a function")
-    return [name_of(passes)] if inspect.isbuiltin(passes) and passes.__name__.startswith(_BINDING) else [passes]
-
-
-def name_of(function: Any) -> str:
-    function = getattr(function, "func", function)
-    name: str = getattr(function, "__name__", type(function).__name__)
-    return f"torch:{name.removeprefix(_BINDING)}" if name.startswith(_BINDING) else name.strip("<>")
+    return (
+        [table.name_of(passes)] if inspect.isbuiltin(passes) and passes.__name__.startswith(table.BINDING) else [passes]
+    )
 
 
 def is_fx(each: OnePass, is_scripted: bool) -> bool:
@@ -46,16 +40,13 @@ def named_pass(each: Rule | Callable[..., Any], is_scripted: bool) -> tuple[str,
         declared = graph_pass(each) if isinstance(each, Rule) else each
         return declared.name, guarded_pass(declared, 0)
     taken = _taken_by(each, is_scripted)
-    return name_of(each), table.fx_pass(each) if taken == "fx" else table.script_pass(each, taken)
+    return table.name_of(each), table.fx_pass(each) if taken == "fx" else table.script_pass(each, taken)
 
 
 def _taken_by(function: Callable[..., Any], is_scripted: bool) -> Literal["fx", "graph", "module"]:
     """What its first parameter is annotated with, or else the kind of model that the user gave."""
-    try:
-        wanted = str(next(iter(inspect.signature(function).parameters.values())).annotation)
-    except (StopIteration, ValueError):
-        wanted = ""
-    if "GraphModule" in wanted:
+    wanted = table.first_annotation(function)
+    if any(name in wanted for name in ("GraphModule", "ExportedProgram", "fx.Graph", "fx.graph.Graph")):
         return "fx"
     if "Graph" in wanted:
         return "graph"

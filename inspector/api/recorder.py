@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from inspector.api.loading import Capture, timeline_of, ways_of
-from inspector.api.passes import name_of
 from inspector.api.timeline import Timeline
 from inspector.bridge import require_torch
+from inspector.bridge.table import name_of
 from inspector.errors import InspectorError
 from inspector.passes.catalogue import Pass
 from inspector.passes.driver import Driver
@@ -37,29 +37,43 @@ class Recorder:
         An FX `PassManager` gives a stage for each of its passes. One of `torch._C._jit_pass_*` gets what it takes.
         """
         from inspector.bridge import following
+        from inspector.bridge.fx.managers import is_manager, through
 
-        if isinstance(getattr(function, "passes", None), list):
-            manager = following.reporting(function, lambda model, each: self._take(model, name_of(each), each))
-            self.model = following.applied(manager, self.model, *arguments, **keywords)
+        def run_pass(each: Callable[..., Any], model: Any) -> Any:
+            def change(_: Any) -> Any:
+                results.append(each(model))
+                return following.model_in(results[0], model)
+
+            results: list[Any] = []
+            self._take(change, name_of(each), each)
+            return results[0]
+
+        if is_manager(function):
+            self.model = following.applied(through(function, run_pass), self.model, *arguments, **keywords)
         else:
-            self._take(following.applied(function, self.model, *arguments, **keywords), name_of(function), function)
+            self._take(
+                lambda model: following.applied(function, model, *arguments, **keywords), name_of(function), function
+            )
         return self.model
 
     def record(self, model: object, name: str) -> None:
         """Take a stage of a model that was changed or made in some other way."""
-        self._take(model, name)
+        self._take(lambda _: model, name)
 
-    def _take(self, model: Any, name: str, function: Callable[..., Any] | None = None) -> None:
-        from inspector.bridge import capturing, stages
+    def _take(self, change: Callable[[Any], Any], name: str, function: Callable[..., Any] | None = None) -> None:
+        from inspector.bridge import capturing, following, stages
 
         journal = self.timeline._journal
-        stage = capturing.capture(model, self._arguments, stages.desk_of(journal).exchange, self._ways, None).program
-        now = len(journal.steps), stages.fingerprint(stage)
-        is_new = now != self._last
 
         def record(driver: Driver) -> None:
-            if is_new:
+            self.model, is_recorded = following.follow(driver, self.model, change, function)
+            if is_recorded:
+                return
+            exchange = stages.desk_of(journal).exchange
+            stage = capturing.capture(self.model, self._arguments, exchange, self._ways, None).program
+            fingerprint = stages.fingerprint(stage)
+            if (len(journal.steps), fingerprint) != self._last:
                 stages.record_stage(driver, stage, function)
+            self._last = len(journal.steps), fingerprint
 
         self.timeline._run(name, Pass(record, name))
-        self.model, self._last = model, (len(journal.steps), now[1])

@@ -1,7 +1,6 @@
 """Any live model as a program."""
 
 import copy
-import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,12 +11,11 @@ import torch
 from torch import _C, fx
 from torch.utils import _pytree as pytree
 
-from inspector.bridge.fx.importer import program_of_fx
+from inspector.bridge.fx.follower import Follower
+from inspector.bridge.fx.signature import form_of
 from inspector.bridge.torchscript.importer import program_of_script
 from inspector.bridge.values import Exchange, cloned
 from inspector.errors import InspectorError
-from inspector.formats.archive import Archive
-from inspector.formats.export.reader import read_export
 from inspector.ir.program import Program
 from inspector.ir.verifier import verify
 
@@ -60,6 +58,7 @@ class Captured:
     """The scripted, exported or FX form that the program was read from."""
     line_up: Callable[[Arguments], list[Any]]
     """Gives PyTorch's value for each of the program's arguments."""
+    follower: Follower | None
     how: str | None = None
 
 
@@ -95,7 +94,7 @@ def capture(
             continue
         read = _read(form, arguments, exchange, entry)
         read.program.notices += [*failures, f"Captured with {WAYS[way][0]}."]
-        return Captured(read.program, form, read.line_up, way)
+        return Captured(read.program, form, read.line_up, read.follower, way)
     raise InspectorError(" ".join(["the model cannot be captured.", *failures]))
 
 
@@ -139,39 +138,31 @@ WAYS: dict[str, tuple[str, Callable[[Any, Arguments | None], Any]]] = {
 
 def _read(form: Any, arguments: Arguments | None, exchange: Exchange, entry: str | None) -> Captured:
     line_up: Callable[[Arguments], list[Any]] = Arguments.flat
+    follower = None
     if is_scripted(form):
         program = program_of_script(getattr(form, "_c", form), exchange, entry or "forward")
         line_up = _binder(
             [argument.base_name for argument in program.arguments], exchange.theirs(dict(program.graph.defaults))
         )
-    elif isinstance(form, torch.export.ExportedProgram):
-        program = _read_exported(form)
-    elif any(isinstance(node.target, torch._ops.HigherOrderOperator) for node in form.graph.nodes):
-        program = _read_exported(_export(form, arguments))
     else:
-        if arguments is None:
-            raise InspectorError("an FX graph can be read only with inputs")
-        if not getattr(form, "_in_spec", None):
+        is_exported = isinstance(form, torch.export.ExportedProgram)
+        if is_exported and arguments is None and form.example_inputs:
+            arguments = Arguments(form.example_inputs[0], form.example_inputs[1] or {})
+        if not is_exported and not getattr(form, "_in_spec", None):
             inputs = [node for node in form.graph.nodes if node.op == "placeholder"]
             line_up = _binder([node.target for node in inputs], {n.target: n.args[0] for n in inputs if n.args})
-        program = program_of_fx(form, line_up(arguments), exchange)
+        follower = Follower.read(form_of(form), cloned(line_up(arguments)) if arguments else None, exchange)
+        program = follower.program
     if arguments is not None:
         program.samples = exchange.ours(line_up(arguments))
         assert program.samples is not None
         if len(program.samples) != len(program.arguments):
             raise InspectorError(f"the model takes {len(program.arguments)} inputs, and not {len(program.samples)}")
-    return Captured(program, form, line_up)
+    return Captured(program, form, line_up, follower)
 
 
 def _binder(parameters: Sequence[str], defaults: Mapping[str, Any]) -> Callable[[Arguments], list[Any]]:
     return lambda arguments: arguments.bound(parameters, defaults)
-
-
-def _read_exported(exported: Any) -> Program:
-    """Saving an exported program writes its graph down as it is, so the file's reader serves."""
-    buffer = io.BytesIO()
-    torch.export.save(exported, buffer)
-    return read_export(Archive(buffer.getvalue()))
 
 
 def require_well_formed(program: Program) -> None:

@@ -1,14 +1,18 @@
 """Applying the user's functions to a live model, for the recorder."""
 
-import copy
 from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
+import torch
 from torch import fx
 
 from inspector.bridge.capturing import is_model, is_scripted
+from inspector.bridge.fx.passes import LiveGraph
+from inspector.bridge.fx.signature import form_of
+from inspector.bridge.fx.stepping import Stepper
+from inspector.bridge.stages import desk_of
 from inspector.bridge.torchscript.passes import takes_graph
+from inspector.passes.driver import Driver
 
 
 def applied(function: Callable[..., Any], model: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -16,10 +20,10 @@ def applied(function: Callable[..., Any], model: Any, *arguments: Any, **keyword
     given = model
     if is_scripted(model) and type(function).__name__ == "builtin_function_or_method":
         given = model.graph if takes_graph(function) else getattr(model, "_c", model)
-    return _model_in(function(given, *arguments, **keywords), model)
+    return model_in(function(given, *arguments, **keywords), model)
 
 
-def _model_in(result: Any, otherwise: Any) -> Any:
+def model_in(result: Any, otherwise: Any) -> Any:
     result = getattr(result, "graph_module", result) if isinstance(result, tuple) else result
     model = result if is_model(result) else otherwise
     if isinstance(model, fx.GraphModule):
@@ -31,20 +35,28 @@ def _model_in(result: Any, otherwise: Any) -> Any:
     return model
 
 
-def reporting(manager: Any, after_pass: Callable[[Any, Callable[..., Any]], None]) -> Any:
-    """A copy of an FX `PassManager` that hands the model on after each of its passes."""
+def is_graph(model: Any) -> bool:
+    return isinstance(model, fx.GraphModule | torch.export.ExportedProgram)
 
-    def reported(function: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(function)
-        def run(model: Any) -> Any:
-            result = function(model)
-            after_pass(_model_in(result, model), function)
-            return result
 
-        return run
+def follow(driver: Driver, model: Any, change: Callable[[Any], Any], author: Any) -> tuple[Any, bool]:
+    """Record what `change` makes of a live graph in single rewrites, and return the model and whether that was done.
 
-    manager = copy.copy(manager)
-    # Constraints name the passes themselves, so they are settled before those are wrapped.
-    (getattr(manager, "solve_constraints", None) or manager.validate)()
-    manager.passes, manager.constraints = list(map(reported, manager.passes)), []
-    return manager
+    It is not, if the program is no longer that graph or the result is none. The caller then takes a whole stage.
+    """
+    desk = desk_of(driver.journal)
+    live = desk.take(driver.journal)
+    if not isinstance(live, LiveGraph) or not is_graph(model):
+        return change(model), False
+    stepper = Stepper(live.follower, driver.pass_name, author)
+    try:
+        with stepper.watching():
+            model = change(model)
+            if is_graph(model):
+                stepper.flush(form_of(model))
+    except BaseException:
+        stepper.discard()
+        raise
+    if stepper.record(driver) and is_graph(model):
+        desk.leave(driver.journal, LiveGraph(stepper.follower, is_users=True))
+    return model, is_graph(model)

@@ -4,13 +4,12 @@ import traceback
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from inspect import unwrap
+from inspect import isroutine, unwrap
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from inspector.bridge.values import Exchange
 from inspector.debug.graph_diff.contents import Contents, content_key
-from inspector.debug.graph_diff.lineage import STAGE_RULE
 from inspector.debug.graph_diff.splitting import record_split
 from inspector.debug.graph_diff.stages import adopt
 from inspector.errors import InspectorError
@@ -83,7 +82,10 @@ def record_stage(driver: Driver, stage: Program, function: Callable[..., Any] | 
 
 
 def source_of(function: Callable[..., Any] | None) -> SourceLocation | None:
-    code = function and getattr(unwrap(function), "__code__", None)
+    """Where a function, or the method that runs a pass object, is written."""
+    function = getattr(function, "func", function)
+    runs: Any = function and (getattr(function, "call", None) or function)
+    code = runs and getattr(unwrap(runs if isroutine(runs) else runs.__call__), "__code__", None)
     return SourceLocation(code.co_filename, code.co_firstlineno) if code else None
 
 
@@ -94,6 +96,11 @@ def failing_as_a_step(driver: Driver, function: Callable[..., Any] | None = None
         yield
     except (InspectorError, Stop):
         raise
-    except Exception:
-        reason = traceback.format_exc(limit=-3).strip()
-        driver.record(Step(STAGE_RULE, driver.pass_name, reason, status=Status.FAILED, rule_source=source_of(function)))
+    except Exception as error:
+        driver.record(failed_step(driver.pass_name, function, error))
+
+
+def failed_step(name: str, function: Callable[..., Any] | None, error: Exception) -> Step:
+    """Our own errors say that the pass left something which cannot be read."""
+    reason = f"{error}." if isinstance(error, InspectorError) else "".join(traceback.format_exception(error, limit=-3))
+    return Step(name, name, reason.strip(), status=Status.FAILED, rule_source=source_of(function))

@@ -1,6 +1,8 @@
 """PyTorch's passes as rows of the table. torch is imported only when one of them runs."""
 
+import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal
 
 from inspector.bridge import require_torch
@@ -8,6 +10,9 @@ from inspector.passes.catalogue import Catalogue, Pass, Pipeline
 from inspector.passes.driver import Driver
 
 Level = Literal["graph", "module"]
+FxLevel = Literal["graph", "module", "exported"]
+
+BINDING = "_jit_pass_"
 
 
 def torch_pass(name: str, summary: str = "") -> Pass:
@@ -35,13 +40,19 @@ def script_pass(function: Callable[[Any], Any], level: Level) -> Pass:
 
 
 def fx_pass(function: Callable[[Any], Any]) -> Pass:
-    """A function of a `GraphModule`. It edits that, or returns another or a `PassResult`."""
+    """A function of a `GraphModule`, or of the `fx.Graph` or `ExportedProgram` that it is annotated with.
+
+    It edits that, or returns another or a `PassResult`.
+    """
+    wanted = first_annotation(function)
+    is_graph = "Graph" in wanted and "GraphModule" not in wanted
+    level: FxLevel = "exported" if "ExportedProgram" in wanted else "graph" if is_graph else "module"
 
     def run(driver: Driver) -> None:
         require_torch("an FX pass")
         from inspector.bridge.fx.passes import run_function
 
-        run_function(driver, function)
+        run_function(driver, function, level)
 
     return Pass(run, _summary(function, "An FX pass."))
 
@@ -54,6 +65,22 @@ def _ready_fx_pass(name: str, summary: str) -> Pass:
         run_ready(driver, name)
 
     return Pass(run, summary)
+
+
+def first_annotation(function: Callable[..., Any]) -> str:
+    """Of a function, or of the method that runs a pass object. Empty if there is none."""
+    for each in (function, getattr(function, "call", function)):
+        with suppress(StopIteration, TypeError, ValueError):
+            annotation = next(iter(inspect.signature(each).parameters.values())).annotation
+            if annotation is not inspect.Parameter.empty:
+                return str(annotation)
+    return ""
+
+
+def name_of(function: Any) -> str:
+    function = getattr(function, "func", function)
+    name: str = getattr(function, "__name__", type(function).__name__)
+    return f"torch:{name.removeprefix(BINDING)}" if name.startswith(BINDING) else name.strip("<>")
 
 
 def _summary(function: Callable[[Any], Any], otherwise: str) -> str:

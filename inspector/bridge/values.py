@@ -144,6 +144,14 @@ class Exchange:
         made.set_(self._lent[tensor.storage], tensor.offset, tensor.sizes, tensor.strides)
         return made if tensor.quantizer is None else _quantized(made, tensor.quantizer)
 
+    def take_back_writes(self) -> None:
+        """Let what PyTorch has written to the tensors that it was lent reach ours, new sizes included."""
+        for ours, theirs in self._lent.items():
+            if isinstance(ours, Storage) and not np.array_equal(ours.data, data := _bytes_of(theirs)):
+                ours.data = np.array(data)
+            elif isinstance(ours, Tensor) and not theirs.is_quantized and theirs.layout == torch.strided:
+                ours.offset, ours.sizes, ours.strides = theirs.storage_offset(), tuple(theirs.shape), theirs.stride()
+
     def _packed(self, packed: Object) -> Any:
         name, slots, ops = packed.class_name.rpartition(".")[2], self.theirs(packed.slots), torch.ops.quantized
         if name == "LinearPackedParamsBase":

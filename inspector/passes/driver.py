@@ -170,10 +170,14 @@ class Driver:
     def _refuse(self, rule: Rule, node: Node, reason: str) -> None:
         if (rule.name, node.id, reason) not in self._refused:
             self._refused.add((rule.name, node.id, reason))
-            self._announce()
-            refusal = Refusal(rule.name, title_of(node), reason, node.id, self.journal.position)
-            self.journal.passes[-1].refusals.append(refusal)
-            self._tell(refusal)
+            self.decline(Refusal(rule.name, title_of(node), reason, node.id, self.journal.position))
+
+    def decline(self, refusal: Refusal) -> None:
+        """Record a candidate that was left alone, at the position where the journal stands."""
+        self._announce()
+        refusal = replace(refusal, position=self.journal.position)
+        self.journal.passes[-1].refusals.append(refusal)
+        self._tell(refusal)
 
     def _announce(self) -> None:
         if self._unannounced is not None:

@@ -4,13 +4,17 @@ What FX cannot say, such as a branch or a loop, becomes the call of a function t
 """
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
 import torch
 from torch import fx
 
+from inspector.bridge.fx.follower import Follower
+from inspector.bridge.fx.operands import CONSTANT
+from inspector.bridge.fx.seeding import Made, seed
+from inspector.bridge.fx.signature import form_of
 from inspector.bridge.operators import their_argument, their_operator
 from inspector.bridge.torchscript.exporter import script_of
 from inspector.bridge.values import Exchange
@@ -23,16 +27,21 @@ from inspector.ir.editor import Editor
 from inspector.ir.graph import Node, Value
 from inspector.ir.program import Program, attribute_path
 from inspector.ir.tensor import Tensor
-from inspector.ir.values import Object
-
-SOURCE = "inspector_value"
-"""The key in a node's `meta` of the value that it was made from."""
-LENGTH = "inspector_length"
-"""Likewise of the number of items that are unpacked from its list."""
-CONSTANT = "_tensor_constant"
-"""How the names begin of attributes that are constants, here as in FX."""
+from inspector.ir.values import Object, walk
 
 _LIST_READERS = ("prim::ListUnpack", "prim::Return", "prim::TupleConstruct")
+
+
+def follower_of(program: Program, exchange: Exchange, samples: Sequence[Any] | None = None) -> Follower:
+    """A `GraphModule` made from a program without calls, and the follower that maps it back to that program.
+
+    With `samples`, PyTorch's values for the arguments, its nodes have `meta["val"]`.
+    """
+    exchange.next_stage()
+    writer = _Writer(without_calls(program), exchange)
+    follower = Follower(program, form_of(writer.write()), samples, exchange)
+    seed(follower, writer.made)
+    return follower
 
 
 def graph_module_of(program: Program, exchange: Exchange) -> Any:
@@ -45,6 +54,7 @@ class _Writer:
         self.program, self.exchange = program, exchange
         self.graph, self.attributes = fx.Graph(), dict[str, Any]()
         self.symbols: dict[Value, Any] = {}
+        self.made: dict[Any, Made] = {}
         _hoist_attribute_reads(program)
         self.contents = Contents(program)
 
@@ -55,7 +65,12 @@ class _Writer:
             self.symbols.update(zip(node.outputs, self._node(node), strict=True))
         results = self._symbols(self.program.graph.results)
         self.graph.output(results[0] if len(results) == 1 else tuple(results))
-        return fx.GraphModule(self.attributes, self.graph)
+        module = fx.GraphModule(self.attributes, self.graph)
+        for path in self.attributes.keys() & _parameter_paths(self.program):
+            owner, _, name = path.rpartition(".")
+            if isinstance(held := self.attributes[path], torch.Tensor) and held.is_floating_point():
+                setattr(module.get_submodule(owner), name, torch.nn.Parameter(held))
+        return module
 
     def _symbols(self, values: Iterable[Value]) -> list[Any]:
         if any(self.symbols.get(value, _MODULE) is _MODULE for value in values):
@@ -76,24 +91,23 @@ class _Writer:
         if target:
             formals = zip(target._schema.arguments, inputs, strict=False)
             named = [(formal, their_argument(formal, symbol)) for formal, symbol in formals]
-            arguments = [symbol for formal, symbol in named if not formal.kwarg_only]
+            positional = [pair for pair in named if not pair[0].kwarg_only]
+            while positional and _is_default(*positional[-1]):
+                positional.pop()
+            arguments = [symbol for _, symbol in positional]
             keywords = {f.name: symbol for f, symbol in named if f.kwarg_only and not _is_default(f, symbol)}
             made = self.graph.call_function(target, tuple(arguments), keywords)
         else:
             free = _free_values(node)
             made = self.graph.call_function(_stand_in(node, free), tuple(self._symbols(free)))
-        if len(node.outputs) == 1:
-            made.meta[SOURCE] = node.output
-            return [made]
-        return self._items(made, node.outputs)
+        self.made[made] = Made(node.id, tuple(value.id for value in node.outputs))
+        return [made] if len(node.outputs) == 1 else self._items(made, node.outputs)
 
     def _items(self, whole: Any, values: tuple[Value, ...]) -> list[Any]:
         if not isinstance(whole, fx.Node):
             return list(whole)
-        whole.meta[LENGTH] = len(values)
         items = [self.graph.call_function(operator.getitem, (whole, index)) for index in range(len(values))]
-        for item, value in zip(items, values, strict=True):
-            item.meta[SOURCE] = value
+        self.made.update((item, Made(None, (value.id,))) for item, value in zip(items, values, strict=True))
         return items
 
     def _held(self, held: Any, path: str | None = None) -> Any:
@@ -109,6 +123,13 @@ class _Writer:
 
 
 _MODULE = object()
+
+
+def _parameter_paths(program: Program) -> set[str]:
+    modules = [
+        (path, program.classes.get(held.class_name)) for path, held in walk(program.root) if isinstance(held, Object)
+    ]
+    return {f"{path}.{name}".lstrip(".") for path, class_ in modules if class_ for name in class_.parameters}
 
 
 def _is_default(formal: Any, symbol: Any) -> bool:

@@ -18,6 +18,8 @@ def call_layers(module: Any) -> None:
     """Wherever all the weights of a call are those of one submodule, that submodule becomes the layer."""
     layers: dict[str, tuple[Any, ...]] = {}
     for node in list(module.graph.nodes):
+        if node.target in (*_CONVOLUTIONS, aten.linear.default):
+            node.args = (*node.args, *(each.default_value for each in node.target._schema.arguments[len(node.args) :]))
         weights = [argument for argument in node.args[1:] if isinstance(argument, fx.Node)]
         owners = {weight.target.rpartition(".")[0] if weight.op == "get_attr" else "" for weight in weights}
         make = _maker(module, node) if len(owners) == 1 and "" not in owners else None
@@ -72,8 +74,8 @@ def _take_over(layer: Any, owner: Any, weights: list[Any]) -> bool:
     if names != wanted or list(owner.children()):
         return False
     layer._buffers.pop("num_batches_tracked", None)
-    for name, held in owner._buffers.items():
-        setattr(layer, name, nn.Parameter(held, requires_grad=False) if name in layer._parameters else held)
+    for name, held in (*owner._parameters.items(), *owner._buffers.items()):
+        setattr(layer, name, nn.Parameter(held, requires_grad=False) if name in layer._parameters else held.detach())
     return True
 
 

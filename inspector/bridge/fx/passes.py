@@ -1,61 +1,112 @@
-"""Running an FX pass, PyTorch's or the user's, on the program."""
+"""Running an FX pass, PyTorch's or the user's, on the program.
 
+A pass gets a faithful copy of the user's own model for as long as only such passes have changed the program. After any
+other, it gets a graph that is made from the program.
+"""
+
+import copy
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import torch
 from torch import fx
 
-from inspector.bridge.fx.exporter import graph_module_of
-from inspector.bridge.fx.importer import program_of_fx
+from inspector.bridge.copying import faithful_copy
+from inspector.bridge.fx.exporter import follower_of
+from inspector.bridge.fx.follower import Follower
 from inspector.bridge.fx.layers import call_layers
-from inspector.bridge.stages import desk_of, failing_as_a_step, fingerprint, has_calls, record_stage
-from inspector.errors import InspectorError
+from inspector.bridge.fx.managers import is_manager, through
+from inspector.bridge.fx.signature import Form, form_of
+from inspector.bridge.fx.stepping import Stepper
+from inspector.bridge.stages import desk_of, failed_step, has_calls
+from inspector.bridge.table import FxLevel, name_of
+from inspector.bridge.values import cloned
+from inspector.errors import InspectorError, first_line
+from inspector.ir.types import TensorType
 from inspector.passes.constant_propagation import propagate_constants
 from inspector.passes.driver import Driver
 from inspector.passes.freeze import freeze_flags
 from inspector.passes.inline import inline
 
 
+@dataclass(frozen=True)
+class LiveGraph:
+    """What one FX pass leaves for the next."""
+
+    follower: Follower
+    is_users: bool
+    """Whether its model is the caller's own object, which no pass of ours may change."""
+
+
 def run_ready(driver: Driver, name: str) -> None:
-    _run(driver, _READY[name], None, needs_layers=name == "fuse")
+    _run(driver, _READY[name], None, "module", needs_layers=name == "fuse")
 
 
-def run_function(driver: Driver, function: Callable[[Any], Any]) -> None:
-    _run(driver, function, function)
+def run_function(driver: Driver, function: Callable[[Any], Any], level: FxLevel = "module") -> None:
+    _run(driver, function, function, level)
 
 
 def _run(
-    driver: Driver, function: Callable[[Any], Any], author: Callable[[Any], Any] | None, needs_layers: bool = False
+    driver: Driver,
+    function: Callable[[Any], Any],
+    author: Callable[[Any], Any] | None,
+    level: FxLevel,
+    needs_layers: bool = False,
 ) -> None:
     desk = desk_of(driver.journal)
-    module = desk.take(driver.journal)
-    is_users = isinstance(module, fx.GraphModule)
-    if not is_users:
-        _specialize(driver)
-        module = graph_module_of(driver.program, desk.exchange)
-        if needs_layers:
-            call_layers(module)
-    samples = _samples(driver)
-    with failing_as_a_step(driver, author):
-        before = fingerprint(program_of_fx(module, samples, desk.exchange, driver.program))
-        module = outcome_of(function(module), module)
-        stage = program_of_fx(module, samples, desk.exchange, driver.program)
-        if (fingerprint(stage) == before or record_stage(driver, stage, author)) and is_users:
-            desk.leave(driver.journal, module)
+    live = desk.take(driver.journal)
+    stepper = _on_own_copy(driver, live, author) if isinstance(live, LiveGraph) else None
+    is_faithful = stepper is not None
+    if stepper is None:
+        stepper = _on_exported_program(driver, author, needs_layers)
+    unconverted = stepper.follower.checkpoint()
+    _convert(stepper, level)
+    form = stepper.follower.form
+    given = {"module": form.module, "graph": form.graph, "exported": form.exported}[level]
+    failure = None
+    try:
+        with stepper.watching():
+            if is_manager(function):
+                through(function, partial(_inner_pass, stepper))(given)
+            else:
+                _call(stepper, function, given)
+    except Exception as error:
+        failure = failed_step(stepper.rule, stepper.author, error)
+    is_idle = not stepper.has_changes
+    is_whole = stepper.record(driver)
+    if failure:
+        driver.record(failure)
+    elif is_faithful and (is_whole or is_idle):
+        follower = unconverted if is_idle and unconverted.form is not form else stepper.follower
+        desk.leave(driver.journal, LiveGraph(follower, is_users=False))
 
 
-def outcome_of(result: Any, given: Any) -> Any:
-    """The graph module that a pass returned, alone or in a `PassResult`, or else the one that it was given."""
-    result = getattr(result, "graph_module", result)
-    if isinstance(result, fx.Graph):
-        return fx.GraphModule(given, result)
-    module = result if isinstance(result, fx.GraphModule) else given
-    module.graph.lint()
-    module.recompile()
-    return module
+def _call(stepper: Stepper, function: Callable[[Any], Any], given: Any) -> Any:
+    result = function(given)
+    stepper.flush(outcome_of(result, stepper.follower.form))
+    return result
 
 
-def _specialize(driver: Driver) -> None:
+def _inner_pass(stepper: Stepper, function: Callable[[Any], Any], given: Any) -> Any:
+    """Each pass of a `PassManager` is a pass of the journal."""
+    stepper.begin_pass(name_of(function), function)
+    return _call(stepper, function, given)
+
+
+def _on_own_copy(driver: Driver, live: LiveGraph, author: Callable[[Any], Any] | None) -> Stepper | None:
+    """None if the user has changed their model since it was read."""
+    stepper = Stepper(live.follower, driver.pass_name, author)
+    if live.is_users:
+        stepper.follower = live.follower.checkpoint()
+        if stepper.prepare(form_of(faithful_copy(live.follower.form.model)), "copy", ""):
+            stepper.discard()
+            return None
+    return stepper
+
+
+def _on_exported_program(driver: Driver, author: Callable[[Any], Any] | None, needs_layers: bool) -> Stepper:
     """FX's tracer sees through calls and takes flags such as `training` as they are, so we do likewise."""
     start = driver.journal.position
     if has_calls(driver.program):
@@ -64,6 +115,12 @@ def _specialize(driver: Driver) -> None:
     freeze_flags(driver)
     if driver.journal.position > start:
         propagate_constants(driver)
+    follower = follower_of(driver.program, desk_of(driver.journal).exchange, _samples(driver))
+    stepper = Stepper(follower, driver.pass_name, author)
+    if needs_layers:
+        call_layers(follower.form.module)
+        stepper.prepare(None, "layers", "The pass looks for layers, which check the ranks of their inputs themselves.")
+    return stepper
 
 
 def _samples(driver: Driver) -> list[Any] | None:
@@ -72,6 +129,57 @@ def _samples(driver: Driver) -> list[Any] | None:
     except InspectorError:
         return None
     return None if inputs is None else list(desk_of(driver.journal).exchange.theirs(list(inputs)))
+
+
+def _convert(stepper: Stepper, level: FxLevel) -> None:
+    """Bring the live model into the form that the pass takes."""
+    form = stepper.follower.form
+    if level == "exported" and form.exported is None:
+        reason = "The pass takes an ExportedProgram, so the graph was exported."
+        stepper.prepare(form_of(_exported(stepper.follower)), "torch.export", reason)
+    elif level != "exported" and form.exported is not None:
+        reason = "The pass takes a GraphModule, so it gets the exported program's module()."
+        stepper.prepare(form_of(form.exported.module()), "unlift", reason)
+
+
+def _exported(follower: Follower) -> Any:
+    """With flat arguments, and the sizes open that the program's types leave open."""
+    if follower.samples is None:
+        raise InspectorError("a pass that takes an ExportedProgram needs inputs, for the program to be exported")
+    module, samples = follower.form.module, tuple(cloned(list(follower.samples)))
+    graph = copy.deepcopy(module.graph)
+    graph.set_codegen(fx.graph.CodeGen())
+    types = [argument.type for argument in follower.program.arguments]
+    shapes = [each.shape or () if isinstance(each, TensorType) else () for each in types]
+    open_sizes = [
+        {axis: torch.export.Dim.AUTO for axis, size in enumerate(shape) if type(size) is not int} for shape in shapes
+    ]
+    try:
+        dynamic = tuple(each or None for each in open_sizes) if any(open_sizes) else None
+        return torch.export.export(fx.GraphModule(module, graph), samples, dynamic_shapes=dynamic, strict=False)
+    except Exception as error:
+        raise InspectorError(
+            f"the pass takes an ExportedProgram, but torch.export failed: {first_line(error)}"
+        ) from error
+
+
+def outcome_of(result: Any, given: Form) -> Form:
+    """The model that a pass returned, alone or in a `PassResult`, or else the one that it was given."""
+    if not isinstance(result, torch.export.ExportedProgram):
+        result = getattr(result, "graph_module", result)
+    if isinstance(result, fx.Graph) and result is not given.graph:
+        result = fx.GraphModule(given.module, result)
+    if not isinstance(result, fx.GraphModule | torch.export.ExportedProgram) or result is given.module:
+        result = given.model
+    form = form_of(result)
+    if (
+        given.exported is not None
+        and form.exported is None
+        and len(form.placeholders) == len(given.signature.inputs or ())
+    ):
+        form = Form(result, given.signature)  # A copy of the program's own graph module, with the weights still lifted.
+    form.graph.lint()
+    return form
 
 
 def _fuse(module: Any) -> Any:

@@ -1,17 +1,19 @@
 """An exported program as a module with one method: weights are attributes, and mutations are written back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from inspector.errors import InspectorError, counted
 from inspector.formats.archive import Archive
 from inspector.formats.export import nesting
+from inspector.formats.export.building import Builder
 from inspector.formats.export.control import Translator
 from inspector.formats.export.encoding import LITERALS, Json, identifier, tagged
 from inspector.formats.export.frames import Constants, Frame
 from inspector.formats.export.layouts import Package, open_package
 from inspector.formats.export.modules import module_tree
+from inspector.formats.export.mutations import written_back
 from inspector.formats.export.origins import Origins, class_names
 from inspector.formats.export.symbols import Symbols
 from inspector.formats.pickles import ForeignGlobalError
@@ -130,7 +132,7 @@ class _Reader:
 
     def _write_back(self) -> list[Value]:
         """Store the new values that a functionalized graph returns, and give the user's own results."""
-        frame, editor = self.frame, self.editor
+        frame = self.frame
         outputs: list[tuple[Value, Value | None]] = []
         for output, saved in zip(frame.graph["outputs"], self.module["signature"]["output_specs"], strict=True):
             role, spec = tagged(saved)
@@ -140,18 +142,7 @@ class _Reader:
                 outputs.append((frame.value(output), frame.value({"as_tensor": {"name": spec["user_input_name"]}})))
             elif role in ("user_output", "loss_output"):
                 outputs.append((frame.value(output), None))
-        written = {target for _, target in outputs if target}
-        # An output may be the old contents of something that is about to be written.
-        values = [
-            editor.insert("aten::clone", [value, frame.constant(None)]).output
-            if not written.isdisjoint(_viewed(value))
-            else value
-            for value, _ in outputs
-        ]
-        for value, (_, target) in zip(values, outputs, strict=True):
-            if target:
-                editor.insert("aten::copy_", [target, value, frame.constant(False)])
-        return [value for value, (_, target) in zip(values, outputs, strict=True) if not target]
+        return written_back(Builder(self.editor, frame.constant), outputs)
 
     def _samples(self, tree: Json) -> list[Any] | None:
         try:
@@ -171,17 +162,6 @@ class _Reader:
 def _fixed(spec: Json) -> Any:
     tag, content = tagged(spec["value"])
     return LITERALS[tag](content)
-
-
-def _viewed(value: Value) -> Iterator[Value]:
-    """A value and those of which it is a view."""
-    while True:
-        yield value
-        node = value.node
-        is_view = node.kind == "prim::ListUnpack" or (node.schema and any(r.alias for r in node.schema.results))
-        if not is_view or not node.inputs:
-            return
-        value = node.inputs[0]
 
 
 def _fit(samples: Sequence[Any], arguments: Sequence[Value]) -> bool:

@@ -36,7 +36,7 @@ class Encoder:
         self._rows: dict[int, tuple[int, object]] = {}
 
     def __call__(self, value: Any) -> Any:
-        if value is None or type(value) in (bool, int, str):
+        if value is None or type(value) in (bool, int) or isinstance(value, str):
             return value
         if isinstance(value, float):
             return value if math.isfinite(value) else {"float": str(value)}

@@ -10,7 +10,8 @@ from torch import fx, nn
 
 import inspector
 from inspector.bridge.fx.exporter import graph_module_of
-from inspector.bridge.fx.importer import program_of_fx
+from inspector.bridge.fx.follower import Follower
+from inspector.bridge.fx.signature import form_of
 from inspector.bridge.table import COUNTERPARTS, PYTORCH
 from inspector.bridge.torchscript.exporter import script_of
 from inspector.bridge.torchscript.importer import program_of_script
@@ -60,7 +61,7 @@ def test_a_program_goes_to_fx_and_back(case):
     program = inspector.load(model, inputs).run("inline,freeze-flags,constant-propagation")._journal.program
     module = graph_module_of(program, Exchange())
     torch.testing.assert_close(module(*inputs), model(*inputs))
-    back = program_of_fx(module, inputs, Exchange(), program)
+    back = Follower.read(form_of(module), inputs).program
     assert_same_outputs(outputs(back, program.samples), outputs(program, program.samples))
 
 

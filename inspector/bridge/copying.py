@@ -1,0 +1,45 @@
+"""Faithful deep copies of live models.
+
+`copy.deepcopy` falls short. It renames some FX nodes, drops what a `GraphModule`'s graph does not use along with its
+hooks, turns plain tensors into buffers, and raises on a tensor that autograd has computed, as `weight_norm` leaves.
+"""
+
+import copy
+import warnings
+from typing import Any
+
+import torch
+from torch import fx
+
+
+def faithful_copy(model: Any) -> Any:
+    """Of a module or an `ExportedProgram`. Anything else, such as a function, is given back as it is."""
+    is_exported = isinstance(model, torch.export.ExportedProgram)
+    if not is_exported and not isinstance(model, torch.nn.Module):
+        return model
+    memo: dict[int, Any] = {}
+    modules = list((model.graph_module if is_exported else model).modules())
+    for inner in modules:
+        for held in (*vars(inner).values(), *dict(inner._buffers.items()).values()):
+            if isinstance(held, torch.Tensor) and not held.is_leaf:
+                memo[id(held)] = held.detach().clone()
+            elif isinstance(held, torch.ScriptObject) and not held._has_method("__getstate__"):
+                memo[id(held)] = held
+    graph_modules = [inner for inner in modules if isinstance(inner, fx.GraphModule)]
+    memo.update((id(inner), inner.__new__(type(inner))) for inner in graph_modules)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        for inner in graph_modules:
+            vars(memo[id(inner)]).update(copy.deepcopy(vars(inner), memo))
+        for inner in graph_modules:
+            _finish(memo[id(inner)], inner)
+        return copy.deepcopy(model, memo)
+
+
+def _finish(twin: Any, original: Any) -> None:
+    graph = twin._graph
+    for node, theirs in zip(graph.nodes, original.graph.nodes, strict=True):
+        if node.name != theirs.name:
+            node.name = theirs.name
+            graph._graph_namespace._rename_object(node, theirs.name)
+    type(twin).__name__ = type(original).__name__
+    twin.graph = graph
