@@ -20,6 +20,7 @@ from inspector.passes.catalogue import Catalogue, Pass
 from inspector.passes.notation import PassCall, Stages, parse_pipeline, switched_on
 from inspector.workspace.engine import checking
 from inspector.workspace.engine.catalogue import catalogue
+from inspector.workspace.engine.graphs import check_graphs
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.recordings.saving import save_at
 
@@ -61,8 +62,8 @@ class Timeline:
             for stages, own in self._appended:
                 later.append(stages, own)
             work = later
-        self._checked = work, checking.check(work, CheckOptions(hunt=hunt))
-        return report_of(work.journal, self._checked[1].report)
+        self._checked = work, checked = check_graphs(work, CheckOptions(hunt=hunt))
+        return report_of(work.journal, checked.report)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a recording, which opens without torch. After a failed check it opens at the bad step."""

@@ -18,7 +18,8 @@ from inspector.cli.opening import Opened
 from inspector.debug.check import CheckOptions, Report
 from inspector.debug.reporting import as_json, print_report
 from inspector.debug.verdicts import Progress, quietly
-from inspector.workspace.engine.checking import Checked, check
+from inspector.workspace.engine.checking import Checked
+from inspector.workspace.engine.graphs import check_graphs
 
 if TYPE_CHECKING:
     from inspector.debug.values.pairing import Pairing
@@ -91,7 +92,7 @@ def check_request(arguments: Namespace, progress: Progress) -> tuple[Opened, Che
     progress("Running the passes", 0, 1)
     opened.run_to_step(by_default=True)
     options = CheckOptions(arguments.final, getattr(arguments, "scan", False), arguments.hunt, end=request.step)
-    return opened, check(opened, options, progress)
+    return check_graphs(opened, options, progress)
 
 
 @contextmanager

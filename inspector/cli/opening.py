@@ -13,14 +13,15 @@ from inspector.workspace.engine.catalogue import catalogue, with_kernels
 from inspector.workspace.engine.checking import Checked
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.request import Request
+from inspector.workspace.engine.sources import StepSource
 from inspector.workspace.plugins.watching import earlier_deaths
 
 
 class Opened(Investigation):
     """The investigation of a command. Notices are held back, so that a failure prints its one message alone."""
 
-    def __init__(self, request: Request, copy: Path | None = None) -> None:
-        super().__init__(request, copy)
+    def __init__(self, request: Request, copy: Path | None = None, source: StepSource | None = None) -> None:
+        super().__init__(request, copy, source)
         self.notices: list[str] = []
         self.request = with_kernels(self.request)
 

@@ -104,6 +104,10 @@ class Report:
     inputs: str
     arguments: Sequence[Any]
     """The inputs that all of the above is about: those given, unless awkward ones showed a bug that they did not."""
+    graph: str = ""
+    """If the program is several graphs, the one that all of the above is about."""
+    graphs: dict[str, str] = field(default_factory=dict)
+    """The verdict on each of them."""
 
     @property
     def deciding(self) -> Comparison:

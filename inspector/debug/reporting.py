@@ -41,6 +41,8 @@ def as_json(journal: Journal, report: Report, pairing: Pairing | None = None) ->
             "not_compared": coverage.unpaired,
         },
     }
+    if report.graphs:
+        data |= {"graph": report.graph, "graphs": report.graphs}
     if pairing:
         first = pairing.first_divergence
         data["first_divergence"] = first and _value_json(first)
@@ -106,6 +108,18 @@ def print_report(journal: Journal, report: Report, pairing: Pairing | None = Non
 
 
 def blame_lines(journal: Journal, report: Report) -> list[str]:
+    return [*_graph_lines(report), *_step_lines(journal, report)]
+
+
+def _graph_lines(report: Report) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for name, verdict in report.graphs.items():
+        names.setdefault(verdict, []).append(name)
+    verdicts = "; ".join(f"{verdict}: {', '.join(alike)}" for verdict, alike in names.items())
+    return [f"This is graph {report.graph} of {len(report.graphs):,} ({verdicts})."] if verdicts else []
+
+
+def _step_lines(journal: Journal, report: Report) -> list[str]:
     if not (blame := report.first_bad):
         return []
     step = journal.step(blame.step)

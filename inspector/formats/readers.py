@@ -11,15 +11,17 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeAlias, TypeVar
 from inspector.errors import InspectorError
 from inspector.formats.archive import Archive
 from inspector.formats.logs import Log, is_log, read_log
+from inspector.formats.printed import is_printed, require_graph
 from inspector.formats.text import DEFINITION, graph_starts, graph_text, is_python, source_text
 from inspector.ir.parser import parse_ir
 from inspector.ir.program import Program
 from inspector.ir.verifier import verify
 
 if TYPE_CHECKING:
+    from inspector.formats.printed.graphs import PrintedLog
     from inspector.formats.recording.file import Recording
 
-Contents: TypeAlias = "Program | Recording | Log"
+Contents: TypeAlias = "Program | Recording | Log | PrintedLog"
 Data = TypeVar("Data", Archive, str)
 
 
@@ -40,8 +42,10 @@ def _recording(archive: Archive, opening: Opening) -> Recording:
     from inspector.formats.recording.file import read_recording
 
     recording = read_recording(archive)
+    if recording.summaries and recording.other and opening.entry not in (None, recording.graph):
+        return recording.other(require_graph(opening.entry, recording.summaries))
     own = recording.program.entry
-    if opening.entry not in (None, own, own.rpartition(".")[2]):
+    if opening.entry not in (None, recording.graph, own, own.rpartition(".")[2]):
         raise InspectorError(
             f"there is no entry {opening.entry}: a recording keeps the one that it was made with, {own}"
         )
@@ -82,6 +86,12 @@ def _ir_text(text: str, opening: Opening) -> Program:
     return program
 
 
+def _printed(text: str, opening: Opening) -> Program | PrintedLog:
+    from inspector.formats.printed.graphs import read_printed
+
+    return read_printed(text, opening.entry)
+
+
 def _source(text: str, opening: Opening) -> Program:
     from inspector.formats.torchscript.source import compile_source
 
@@ -104,6 +114,7 @@ LOG_READERS: list[Reader[str]] = [
     Reader(is_log, lambda text, opening: read_log(text, opening.entry)),
 ]
 TEXT_READERS: list[Reader[str]] = [
+    Reader(is_printed, _printed),
     Reader(lambda text: graph_starts(text) and not is_python(text), _ir_text),
     Reader(DEFINITION.search, _source),
 ]

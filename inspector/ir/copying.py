@@ -31,7 +31,7 @@ class Copier:
 
     def copy_node(self, node: Node) -> None:
         editor = self.editor
-        editor.origin = Origin(self.scope_of(node), node.origin.source)
+        editor.origin = self.origin_of(node)
         copy = editor.insert(
             node.kind,
             self.mapped(node.inputs),
@@ -52,6 +52,9 @@ class Copier:
             self.editor.set_results(target, self.splice(source, parameters))
         self.note(source.head, target.head)
         self.note(source.tail, target.tail)
+
+    def origin_of(self, node: Node) -> Origin:
+        return Origin(self.scope_of(node), node.origin.source)
 
     def scope_of(self, node: Node) -> str:
         return ".".join(filter(None, (self.scope, node.origin.scope)))

@@ -25,11 +25,16 @@ from inspector.passes.driver import Listener
 
 
 def add_stage(
-    journal: Journal, name: str, stage: Program | None, listen: Listener | None = None, provisional: bool = False
+    journal: Journal,
+    name: str,
+    stage: Program | None,
+    listen: Listener | None = None,
+    provisional: bool = False,
+    phase: str | None = None,
 ) -> None:
     """Add a pass that edits the journal's program, which has no calls, into `stage`; None leaves it as it is."""
     listen = listen or (lambda event: None)
-    journal.begin_pass(name)
+    journal.begin_pass(name, phase)
     listen(replace(journal.passes[-1]))
     if stage is not None:
         whole = replace(adopt(journal.program, stage, name), provisional=provisional)

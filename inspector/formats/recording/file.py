@@ -56,9 +56,11 @@ _SECTIONS: dict[str, Any] = {
     "reproducer": bool,
     "rules": dict[str, str],
     "results": dict[str, Any],
+    "graph": str,
+    "summaries": dict[str, str],
 }
 """The keys of the contents beside `table` and `view`, and what each must hold."""
-_ADDED_SECTIONS: dict[str, Any] = {"guards": []}
+_ADDED_SECTIONS: dict[str, Any] = {"guards": [], "graph": "", "summaries": {"dict": []}}
 """Those that version 1 lacks, with the JSON that stands in for each."""
 
 
@@ -87,6 +89,12 @@ class Recording:
     """The text of the files that the steps' rules are written in. Those that it lacks are read on saving."""
     results: dict[str, Any] = field(default_factory=dict)
     """What was found, by name, as plain values and `Finding`s."""
+    graph: str = ""
+    """Its name, if it is one of several graphs, as `torch.compile` makes at a graph break."""
+    summaries: dict[str, str] = field(default_factory=dict)
+    """A line about each of those graphs, this one included, by name and in order."""
+    other: Callable[[str], Recording] | None = None
+    """Gives any of them."""
 
     @property
     def program(self) -> Program:
@@ -97,22 +105,36 @@ def write_recording(
     recording: Recording, path: Path, progress: Callable[[str, int, int], None] = lambda *_: None
 ) -> None:
     """The old file stays whole until the new one is."""
-    journal, encode = recording.journal, Encoder()
     progress("Gathering the steps", 0, 0)
-    with journal.visiting(0):
-        data = {name: encode(value) for name, value in _sections(recording, encode.paths).items()}
-    data |= {"table": encode.table, "view": recording.view}
+    blobs: dict[str, Array] = {}
+    members = {MANIFEST: {"format": FORMAT, "version": VERSION}, CONTENTS: _contents(recording, blobs)}
+    for number, name in enumerate(recording.summaries):
+        if name != recording.graph and recording.other:
+            members[_member(number)] = _contents(recording.other(name), blobs)
     with replacing(path) as file:
         with zipfile.ZipFile(file, "w") as archive:
-            for name, content in ((MANIFEST, {"format": FORMAT, "version": VERSION}), (CONTENTS, data)):
+            for name, content in members.items():
                 text = json.dumps(content, separators=(",", ":"))
                 archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)
-            for done, (digest, blob) in enumerate(encode.blobs.items()):
-                progress("Writing the weights", done, len(encode.blobs))
+            for done, (digest, blob) in enumerate(blobs.items()):
+                progress("Writing the weights", done, len(blobs))
                 _write_aligned(archive, f"storages/{digest}", blob)
         file.flush()
         if path.is_file() or not path.exists():
             os.fsync(file.fileno())
+
+
+def _member(number: int) -> str:
+    return f"graphs/{number}.json"
+
+
+def _contents(recording: Recording, blobs: dict[str, Array]) -> dict[str, Any]:
+    """It adds the storages to `blobs`, where those that several graphs have stand once."""
+    encode = Encoder()
+    with recording.journal.visiting(0):
+        data = {name: encode(value) for name, value in _sections(recording, encode.paths).items()}
+    blobs |= encode.blobs
+    return data | {"table": encode.table, "view": recording.view}
 
 
 def _sections(recording: Recording, paths: ShortPaths) -> dict[str, Any]:
@@ -140,6 +162,8 @@ def _sections(recording: Recording, paths: ShortPaths) -> dict[str, Any]:
         "reproducer": recording.is_reproducer,
         "rules": {paths(file): rule_text(file, recording.rules) for file in _rule_files(journal)},
         "results": recording.results,
+        "graph": recording.graph,
+        "summaries": {name: paths.within(summary) for name, summary in recording.summaries.items()},
     }
 
 
@@ -163,10 +187,20 @@ def _write_aligned(archive: zipfile.ZipFile, name: str, blob: Array) -> None:
 
 
 def read_recording(archive: Archive) -> Recording:
-    """Its journal stands at position 0."""
+    """The graph that was on show when it was saved. Its journal stands at position 0."""
+    first = _read_contents(archive, CONTENTS)
+    members = {name: _member(number) for number, name in enumerate(first.summaries)} | {first.graph: CONTENTS}
+
+    def other(name: str) -> Recording:
+        return replace(_read_contents(archive, members[name]), graph=name, summaries=first.summaries, other=other)
+
+    return replace(first, other=other)
+
+
+def _read_contents(archive: Archive, member: str) -> Recording:
     try:
         _require_known_version(json.loads(archive.read(MANIFEST)))
-        data = _ADDED_SECTIONS | json.loads(archive.read(CONTENTS))
+        data = _ADDED_SECTIONS | json.loads(archive.read(member))
         decode = Decoder(data["table"], lambda digest: np.frombuffer(archive.view(f"storages/{digest}"), np.uint8))
         parts = {name: decode(data[name]) for name in _SECTIONS}
         for name, annotation in _SECTIONS.items():
@@ -175,7 +209,8 @@ def read_recording(archive: Archive) -> Recording:
         recipe = Recipe(parts["pipeline"], parts["faults"], parts["skip"], parts["settings"], parts["tolerance"])
         journal = _journal(parts)
         rules = {file: parts["rules"].get(file, "") for file in _rule_files(journal)}
-        return Recording(journal, recipe, data["view"], parts["reproducer"], rules, parts["results"])
+        saved = parts["reproducer"], rules, parts["results"], parts["graph"], parts["summaries"]
+        return Recording(journal, recipe, data["view"], *saved)
     except _DAMAGE as error:
         raise InspectorError(f"the recording is damaged: {error or type(error).__name__}") from error
 

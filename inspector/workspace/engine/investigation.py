@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 from inspector.debug.hunting import awkward_inputs
 from inspector.errors import InspectorError
 from inspector.formats.archive import map_file
-from inspector.formats.inputs import Inputs, argument_types, choose_inputs
+from inspector.formats.inputs import Inputs, InputSpec, argument_types, choose_inputs
 from inspector.formats.loading import reading
 from inspector.ir.graph import SourceLocation
 from inspector.ir.journal import Journal, Refusal, Step
@@ -167,6 +167,21 @@ class Investigation:
             f"Checked from dump {entry} on, as the earlier ones call code that is not in the log."
         )
         return later
+
+    def other_graphs(self) -> list[str]:
+        """The graphs that belong to the same program and that the request leaves open, by name."""
+        request = self.request
+        is_about_one = request.entry is not None or request.step is not None or request.inputs != InputSpec()
+        is_as_it_came = self.shows_own_steps and request == self.source.back_to_own_steps(request)
+        return [] if is_about_one or not is_as_it_came else [*filter(self.source.graph.__ne__, self.source.summaries)]
+
+    def of_graph(self, name: str) -> Self:
+        """Another graph of the same source, with its own steps and inputs."""
+        source = self.source.other(name)
+        request = replace(source.back_to_own_steps(self.request), entry=name, step=None, inputs=InputSpec())
+        work = type(self)(request, self._copy, source)
+        work.make_steps(by_default=False)
+        return work
 
     def run_passes(
         self, stages: Stages, listen: Listener | None = None, stop: int | None = None, own: Catalogue | None = None

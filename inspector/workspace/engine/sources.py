@@ -8,12 +8,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from inspector.errors import CannotRunError, InspectorError
 from inspector.formats.inputs import InputSpec
 from inspector.formats.loading import load, load_with_history, program_of, reading
 from inspector.formats.logs import Log
+from inspector.formats.printed.graphs import PrintedLog
 from inspector.ir.journal import Journal, Refusal
 from inspector.ir.program import Program
 from inspector.ir.types import ClassType
@@ -42,6 +44,10 @@ class StepSource:
     """How many passes of its own come before those that are named."""
     is_recording = False
     """Whether Save may write over its file."""
+    graph = ""
+    """Which of `summaries` it is."""
+    summaries: Mapping[str, str] = MappingProxyType({})
+    """If it is one of several graphs, as a graph break makes: a line about each, by name."""
 
     def __init__(self, program: Program, path: Path | None = None) -> None:
         self.program, self.path = program, path
@@ -59,6 +65,10 @@ class StepSource:
 
     def new_journal(self) -> Journal:
         return Journal(self.program)
+
+    def other(self, name: str) -> StepSource:
+        """A new source for one of `summaries`."""
+        raise KeyError(name)
 
     def complete(self, request: Request) -> Request:
         """The request with the source's own settings wherever it names none."""
@@ -184,13 +194,37 @@ class LogSource(StepSource):
         return None if dump is dumps[0] else str(dump.number)
 
 
+class PrintedSource(StepSource):
+    """What `torch.compile` printed. Each listing of the graph is a pass."""
+
+    default_passes, own_steps = (), "the saved steps"
+
+    def __init__(self, log: PrintedLog, path: Path | None) -> None:
+        super().__init__(log.program, path)
+        self._log, self.graph, self.summaries = log, log.graph, log.summaries
+
+    def other(self, name: str) -> StepSource:
+        return PrintedSource(self._log.other(name), self.path)
+
+    def shows_own_steps(self, request: Request) -> bool:
+        return not request.passes
+
+    def add_steps(self, journal: Journal, request: Request, listen: Listener | None, run: RunPasses) -> None:
+        from inspector.debug.graph_diff.stages import add_stage
+
+        for title, phase, stage in self._log.stages() if self.shows_own_steps(request) else ():
+            # Inductor does not keep what it knows of its nodes up to date.
+            add_stage(journal, title, stage, listen, provisional=True, phase=phase)
+
+
 class RecordingSource(StepSource):
     """A recording. Of the passes that it names, only our own are ever run."""
 
     is_recording = True
 
-    def __init__(self, saved: Recording, path: Path) -> None:
+    def __init__(self, saved: Recording, path: Path | None) -> None:
         super().__init__(saved.journal.program, path)
+        self.graph, self.summaries = saved.graph, saved.summaries
         self._saved, self._recipe = saved, saved.recipe
         self._stages = parse_pipeline(saved.recipe.pipeline)
         self._foreign = [call.name for call in calls_in(self._stages) if call.name not in BUILT_IN]
@@ -202,6 +236,10 @@ class RecordingSource(StepSource):
     @property
     def rules(self) -> Mapping[str, str]:
         return self._saved.rules
+
+    def other(self, name: str) -> StepSource:
+        assert self._saved.other
+        return type(self)(self._saved.other(name), self.path)
 
     def complete(self, request: Request) -> Request:
         recipe, usual = self._recipe, RunSettings()
@@ -275,4 +313,6 @@ def open_source(request: Request, copy: Path) -> StepSource:
         return FilesSource(program, request.files)
     if isinstance(found, Program) or request.is_edited:
         return StepSource(program, path)
+    if isinstance(found, PrintedLog):
+        return PrintedSource(found, path)
     return LogSource(found, path) if isinstance(found, Log) else RecordingSource(found, path)

@@ -24,7 +24,7 @@ FINDINGS = Vocabulary(
         Record("blame", Blame, "stage pass_name step evidence rule phase modules source"),
         Record("unrun-block", UnrunBlock, "site block description only_raises"),
         Record("coverage", Coverage, "inputs left_out unrun unpaired"),
-        Record("report", Report, "verdict first_bad end points coverage inputs arguments"),
+        Record("report", Report, "verdict first_bad end points coverage inputs arguments graph graphs"),
         Record("check-options", CheckOptions, "final scan hunt tolerance end"),
         Record("checked", Checked, "options report"),
     ]

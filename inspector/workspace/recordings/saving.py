@@ -46,7 +46,13 @@ def save(work: Investigation, report: Report, path: Path, view: View, results: d
         journal, rules = work.journal.with_samples(arguments), dict(work.source.rules)
         recording = Recording(journal, recipe_of(work), view.to_json(), rules=rules)
         recording.results = worth_keeping(results or {})
+        recording.graph, recording.summaries = work.source.graph, dict(work.source.summaries)
+        recording.other = lambda name: _as_it_came(work.of_graph(name))
         write_recording(recording, path, relaying(report))
+
+
+def _as_it_came(work: Investigation) -> Recording:
+    return Recording(work.journal, recipe_of(work), rules=dict(work.source.rules))
 
 
 def save_at(work: Investigation, path: Path, position: int, checked: Checked | None = None) -> None:
