@@ -7,13 +7,20 @@ from inspector.cli.check import add_judging_flags, check_request, terminal_progr
 from inspector.cli.flags import add_shared_flags
 from inspector.errors import counted
 from inspector.ir.printer import print_graph
-from inspector.workspace.recordings.saving import save_reproducer
+from inspector.workspace.recordings.saving import is_script, save_reproducer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_shared_flags(parser)
+    add_shared_flags(parser, files="+")
     add_judging_flags(parser)
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help="where to save the reproducer")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="OUT",
+        help="where to save the reproducer; a name that ends in .py gives a PyTorch script",
+    )
 
 
 def run(arguments: Namespace) -> int:
@@ -25,5 +32,6 @@ def run(arguments: Namespace) -> int:
     print(f"Reduced {counted(reduction.operators_before, 'operator')} to {reduction.operators:,}:\n")
     print(print_graph(reduction.recording.journal.program.graph))
     print(f"After step {blame.step} of {blame.pass_name} it is {blame.evidence.verdict}: {blame.reason}")
-    print(f"Wrote {arguments.output}; `inspector check {arguments.output}` fails on it again.")
+    command = "python" if is_script(arguments.output) else "inspector check"
+    print(f"Wrote {arguments.output}; `{command} {arguments.output}` shows the failure again.")
     return 0

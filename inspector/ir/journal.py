@@ -84,6 +84,11 @@ class Step:
     inferred: bool = False
     """It was cut out of a larger change by comparing graphs, so its bounds and its provenance are a good guess."""
 
+    @property
+    def is_rewrite(self) -> bool:
+        """Whether it can be left out or reduced, which a note such as a failed capture cannot."""
+        return self.inferred or self.rule_source is not None
+
     def touched(self) -> Touched:
         added = {edit.node for edit in self.edits if isinstance(edit, edits.CreateNode)}
         removed = {edit.node for edit in self.edits if isinstance(edit, edits.RemoveNode)}

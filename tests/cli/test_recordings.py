@@ -55,7 +55,8 @@ def test_stages_keep_their_numbers_and_hunted_inputs_are_kept(capsys, source, tm
     given = "--inputs", tmp_path / "in.npz", "--hunt", "--save", tmp_path / "saved"
     said(capsys, "check", good, good, bad, *given, status=1)
     assert report(capsys, str(tmp_path / "saved"), status=1)["first_bad"]["stage"] == 2
-    assert "cannot be left out" in said(capsys, "check", tmp_path / "saved", "--skip", "1", status=2).err
+    assert report(capsys, str(tmp_path / "saved"), "--skip", "1", status=0)["verdict"] == "same"
+    assert "other faults" in said(capsys, "check", tmp_path / "saved", "--fault", "fp16-cast", status=2).err
 
 
 def recipe_alone(path, *pipeline):

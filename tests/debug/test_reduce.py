@@ -3,6 +3,7 @@ import pytest
 from inspector.bundled import RESOURCES
 from inspector.debug.check import check
 from inspector.debug.reduction.reduce import reduce
+from inspector.debug.reduction.step_pieces import pieces_of_step
 from inspector.errors import InspectorError
 from inspector.formats.inputs import InputSpec, choose_inputs
 from inspector.formats.loading import load
@@ -12,7 +13,8 @@ from inspector.ir.values import tensors_in, walk
 from inspector.passes.catalogue import Pass
 from inspector.passes.rules import Applied, rewrite
 from inspector.passes.table import PASSES
-from tests.debug.programs import function, network, nodes, noise, optimized, tensor
+from inspector.runtime.running import RunSettings
+from tests.debug.programs import function, network, nodes, noise, optimized, stages, tensor
 
 
 @pytest.fixture
@@ -78,3 +80,17 @@ def test_a_good_program_has_nothing_to_reduce():
     journal = optimized(network())
     with pytest.raises(InspectorError, match="nothing to reduce"):
         reduce(journal, check(journal, [noise(1, 4, 5, 5)]), Recipe(("freeze",)))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("y = x.sin(); y.add_(1); return y.cos()", "return (x.sin() + 1).cos()"),
+        ("return x.sin().cos() + x.sin()", "y = x.sin(); return y.cos() + y"),
+        ("y = x.exp() * 2; return (y * 3).sin() + y.dim()", "y = x.exp() * 6; return y.sin() + y.dim()"),
+    ],
+)
+def test_cutting_out_a_sound_step_makes_no_failure_up(before, after):
+    journal, arguments = stages(before, after), [noise(3)]
+    pieces = list(pieces_of_step(journal, len(journal.steps), arguments, RunSettings()))
+    assert len(pieces) > 1 and not any(check(each, each.program.samples).verdict.is_bad for each in pieces)

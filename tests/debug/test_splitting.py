@@ -68,7 +68,7 @@ def test_folds_with_nothing_between_them_are_apart_and_any_can_be_left_out(skip)
 @pytest.mark.parametrize(
     ("before", "after", "count"),
     [
-        ("(x.sin() @ x * 0.25).cos() @ x * 0.5", "((x.sin() * 0.25) @ x).cos() * 0.5 @ x", 2),
+        ("(x.sin() @ x * 0.25).cos().tanh() @ x * 0.5", "((x.sin() * 0.25) @ x).cos().tanh() * 0.5 @ x", 2),
         ("(x.sin().t().relu().t()).cos().clone()", "x.sin().relu().cos()", 2),
         ("(x * 1).relu().mul(1).relu().add(0).sin()", "x.relu().relu().sin()", 3),
         ("x.sin().cos() + x.sin().exp() - x.sin()", "(y := x.sin()).cos() + y.exp() - y", 2),

@@ -81,12 +81,26 @@ def test_hunting_finds_inputs_that_every_run_can_then_use(worker_in_process, use
     assert "no step is to blame" in user.read("blame")
     user.click_link("blame", "Hunt")
     user.wait()
-    assert "With random values (seed 1)" in user.read("blame") and "Reduce" not in user.read("blame")
+    assert "With random values (seed 1)" in user.read("blame") and "Reduce" in user.read("blame")
     user.click_link("blame", "Use these inputs")
     user.wait()
     user.press("F5")
     user.wait()
     assert "Different" in user.read("compare") and "random values (seed 1), made from" in user.read("compare")
+
+
+def test_a_step_between_two_files_is_saved_as_a_script_and_left_out(worker_in_process, user, tmp_path, monkeypatch):
+    bodies = "return (x + x).sin().square()", "return (x * 3).sin().pow(2)"
+    user.window.files.open(Request(tuple(program(tmp_path, *each) for each in zip("ab", bodies, strict=True))))
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *given: (str(tmp_path / "bug"), given[3].split(";;")[1]))
+    user.press("Ctrl+B")
+    user.wait()
+    user.click_link("blame", "Reduce")
+    user.wait()
+    assert "aten.mul(x, 3)" in (tmp_path / "bug.py").read_text() and "sin" not in (tmp_path / "bug.py").read_text()
+    user.click_link("blame", "Leave it out")
+    user.wait()
+    assert "no step is to blame" in user.read("blame") and len(user.work.journal.steps) == 2
 
 
 def test_the_reproducer_is_saved_and_fails_again_when_opened(faulty, tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from inspector.analysis import effects
 from inspector.debug.graph_diff.difference import Difference
 from inspector.debug.graph_diff.ordering import in_order
+from inspector.debug.graph_diff.placing import CannotApply, lift, make_well_formed
 from inspector.debug.graph_diff.regions import Region
 from inspector.debug.graph_diff.substitutions import Substitution
 from inspector.formats.recording.construction import block_spec, value_spec
@@ -13,11 +14,6 @@ from inspector.ir.editor import Editor
 from inspector.ir.graph import Block, Node, Value
 from inspector.ir.program import Program
 from inspector.ir.values import Object
-from inspector.ir.verifier import node_flaw
-
-
-class CannotApply(Exception):
-    """The region would not leave a well-formed program by itself."""
 
 
 class _Rebuilder(Editor):
@@ -154,12 +150,7 @@ class Application(_Rebuilder):
         for substitution in substitutions:
             self._redirect(substitution)
         self._sweep({node for each in substitutions for node in each.gone.nodes})
-        touched = {self.program.nodes[edit.node] for edit in self.edits if hasattr(edit, "node")}
-        for node in sorted((node for node in touched if node.alive), key=lambda node: node.id):
-            self._put_inputs_first(node)
-            is_end = node is node.block.head or node is node.block.tail
-            if node_flaw(self.program, node.parent or node if is_end else node):
-                raise CannotApply
+        make_well_formed(self)
         if self._spare:
             raise CannotApply
 
@@ -268,34 +259,11 @@ class Application(_Rebuilder):
             is_old = node.alive and node in self._old.places and node.id not in self._new.nodes
             if is_old and not any(value.uses for value in node.outputs) and (node in gone or effects.is_pure(node)):
                 for inner in [inner for inner in node.walk() if inner.id in self._new.nodes]:
-                    self._lift(inner, node)
+                    lift(self, inner, node)
                 pending += [value.node for inner in node.walk() for value in inner.inputs]
                 self.remove(node)
         if any(node.alive and node.id not in self._new.nodes and not effects.is_pure(node) for node in gone):
             raise CannotApply
-
-    # Keeping definitions before uses
-
-    def _put_inputs_first(self, user: Node) -> None:
-        for maker in (value.node for value in user.inputs):
-            if maker.dominates(user):
-                continue
-            beside = next((node for node in user.ancestors() if node.block is maker.block), None)
-            if beside is None:
-                self._lift(maker, user)
-                continue
-            for node in _between(maker, beside):
-                self.move(node, beside)
-
-    def _lift(self, node: Node, user: Node) -> None:
-        """Move a constant or an attribute read out of its block, to where both `user` and its own users see it."""
-        if node.kind not in ("prim::Constant", "prim::GetAttr", "prim::ListConstruct"):
-            raise CannotApply
-        first, second = (list(each.ancestors())[-1] for each in (node, user))
-        if first is node:
-            return
-        self.move(node, second if second.block.is_before(second, first) else first)
-        self._put_inputs_first(node)
 
 
 def _is_wanted(substitution: Substitution) -> bool:
@@ -307,17 +275,3 @@ def _released(edit: edits.Edit) -> Iterator[int]:
         yield edit.old
     elif isinstance(edit, edits.SetInputs):
         yield from edit.old
-
-
-def _between(maker: Node, user: Node) -> list[Node]:
-    """`maker` and all that it needs from after `user` in their block, in order."""
-    block, found, pending = user.block, {maker}, [maker]
-    while pending:
-        node = pending.pop()
-        if node is user:
-            raise CannotApply
-        for needed in (value.node for inner in node.walk() for value in inner.inputs):
-            if needed.block is block and needed not in found and not block.is_before(needed, user):
-                found.add(needed)
-                pending.append(needed)
-    return sorted(found, key=lambda node: node.order)

@@ -34,7 +34,7 @@ def describe(difference: Difference, region: Region) -> Description:
     users = [difference.kept[user] for each in substitutions for user, _ in each.uses]
     arguments: dict[Node, list[str]] = {}
     tensors = []
-    for each in substitutions:
+    for each in sorted(substitutions, key=lambda each: [position for _, position in each.uses]):
         a, b = each.old, each.new
         if isinstance(a, Value) and isinstance(b, Value) and a.node in old.operands and each.doubt is not Doubt.NONE:
             user, position = each.uses[0]
@@ -47,11 +47,12 @@ def describe(difference: Difference, region: Region) -> Description:
     if not (gone or made or arguments) and all(each.doubt is Doubt.NONE for each in substitutions):
         return _equal_operands(region)
     sentences = [_exchange(gone, made, users)] if gone or made or not arguments else []
-    for node, names in list(arguments.items())[:_MOST_NAMED]:
-        sentences.append(f"{label(node)} gets another {_joined(names)}.")
-    if len(arguments) > _MOST_NAMED:
-        sentences.append(f"So do {len(arguments) - _MOST_NAMED:,} more nodes.")
-    subject = _principal(gone or list(arguments)) or _neighbour(difference, region, users)
+    alike = Counter((label(node), _joined(arguments[node])) for node in old.in_order(arguments))
+    for (name, what), count in list(alike.items())[:_MOST_NAMED]:
+        sentences.append(f"{name} gets another {what}." if count == 1 else f"{count:,} × {name} get another {what}.")
+    if len(alike) > _MOST_NAMED:
+        sentences.append("Other nodes get other operands too.")
+    subject = _principal(gone or old.in_order(arguments)) or _neighbour(difference, region, users)
     named = subject if gone or arguments else _principal(made) or subject
     title = title_of(named) if named else "results"
     tensors = tensors or _weights_of_twins(difference, gone, made)

@@ -64,8 +64,12 @@ _CLUES: tuple[Callable[[_Side, Node], Hashable], ...] = (
     lambda side, node: node.origin.scope or None,
     lambda side, node: node.origin.source and node.origin,
     lambda side, node: node.origin.source and (node.origin.source.line, side.operand_keys(node)),
-    lambda side, node: tuple(value.base_name for value in node.outputs if value.base_name) or None,
 )
+
+
+def _names(side: _Side, node: Node) -> Hashable:
+    """The weakest clue, as FX numbers its nodes anew when one comes or goes."""
+    return tuple(value.base_name for value in node.outputs if value.base_name) or None
 
 
 class _Matcher:
@@ -78,6 +82,8 @@ class _Matcher:
             self._pair_unique(clue)
         for a, b in zip(old.graph.results, new.graph.results, strict=False):
             self._try(a.node, b.node)
+        self._spread()
+        self._pair_unique(_names)
         self._spread()
         self._pair_in_order()
         self._pair_operands()

@@ -129,7 +129,7 @@ class _Finder:
         for suspicion in self._upstream(substitution):
             if _makes_up_for(doubt, suspicion):
                 self._join(substitution, suspicion)
-                if doubt is not Doubt.CERTAIN:
+                if doubt is not Doubt.CERTAIN and (substitution.gone.nodes or substitution.made.nodes):
                     self._settled.add(substitution)
         if isinstance(old, Value) and isinstance(new, Value) and self._old.is_changed(old.node):
             is_open = substitution not in self._settled

@@ -4,10 +4,11 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from inspector.debug.graph_diff.applying import Application, CannotApply, Completion, Progress
+from inspector.debug.graph_diff.applying import Application, Completion, Progress
 from inspector.debug.graph_diff.contents import OPERANDS
 from inspector.debug.graph_diff.describing import Description, describe, listed
 from inspector.debug.graph_diff.difference import Difference
+from inspector.debug.graph_diff.placing import CannotApply
 from inspector.debug.graph_diff.regions import Region, find_regions
 from inspector.errors import counted
 from inspector.formats.recording.construction import duplicate

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from inspector.debug.check import Blame, CheckOptions, Report, check
 from inspector.debug.graph_diff.stages import without_calls
-from inspector.debug.reduction.subgraphs import CannotCut, Cutter, operator_count, pruned, simplifications, top_level
+from inspector.debug.reduction.literals import Uniform
+from inspector.debug.reduction.step_pieces import pieces_of_step
+from inspector.debug.reduction.subgraphs import (
+    CannotCut,
+    Cutter,
+    neighbourhoods,
+    operator_count,
+    pruned,
+    simplifications,
+)
+from inspector.debug.reduction.tensors import large_tensors, with_tensor
 from inspector.debug.verdicts import Progress, Verdict, quietly
 from inspector.errors import InspectorError, counted
 from inspector.formats.recording.construction import duplicate
@@ -17,10 +28,11 @@ from inspector.ir.editor import Editor
 from inspector.ir.graph import Node
 from inspector.ir.journal import Journal, Status
 from inspector.ir.program import Program
+from inspector.ir.tensor import Storage
 from inspector.ir.types import type_of
 from inspector.ir.verifier import verify
 from inspector.passes.catalogue import Catalogue
-from inspector.passes.notation import PassCall, parse_pipeline
+from inspector.passes.notation import PassCall, calls_in, parse_pipeline
 from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
 from inspector.passes.table import BUILT_IN
@@ -33,27 +45,55 @@ class Reduction:
     blame: Blame
     operators_before: int
     operators: int
+    drawn: Mapping[Storage, Uniform] = field(default_factory=dict)
+    """How the tensors that are random numbers were drawn."""
 
 
 def reduce(
-    journal: Journal, report: Report, recipe: Recipe, progress: Progress = quietly, catalogue: Catalogue = BUILT_IN
+    journal: Journal,
+    report: Report,
+    recipe: Recipe,
+    progress: Progress = quietly,
+    catalogue: Catalogue = BUILT_IN,
+    draws_tensors: bool = False,
 ) -> Reduction:
-    """Shrink the program of a journal that `recipe` made and that `report` found bad. The journal is not changed."""
-    if report.first_bad is None:
+    """Shrink the program of a journal that `recipe` made and that `report` found bad. The journal is not changed.
+
+    Where the passes cannot make the step again, the step itself is cut out. With `draws_tensors`, random numbers take
+    the place of each large tensor whose elements do not matter, which keeps a script short.
+    """
+    if (guilty := report.first_bad) is None:
         raise InspectorError(f"there is nothing to reduce, as the check says {report.verdict}")
-    home = journal.position
-    starts = list(_starting_points(journal, report.first_bad, recipe, catalogue))
-    journal.seek(home)
-    before = operator_count(without_calls(starts[-1][0]))
+    with journal.visiting(0):
+        before = operator_count(without_calls(journal.program))
+        can_run = bool(recipe.pipeline) and all(
+            call.name in catalogue for call in calls_in(parse_pipeline(recipe.pipeline))
+        )
+        starts = list(_starting_points(journal, guilty, recipe, catalogue)) if can_run else []
     for program, own_recipe in starts:
         program.samples = list(report.arguments)
-        shrinker = _Shrinker(program, own_recipe, _failure(journal, report.first_bad), progress, catalogue)
+        shrinker = _Shrinker(program, own_recipe, _failure(journal, guilty), progress, catalogue)
         if shrinker.accept(program):
             shrinker.shrink()
+            drawn = shrinker.draw_tensors() if draws_tensors else {}
             small, blame = shrinker.failing()
             recording = Recording(small, own_recipe, is_reproducer=True)
-            return Reduction(recording, blame, before, operator_count(small.program))
-    raise InspectorError("running the passes again does not fail in the same way, so the program cannot be reduced")
+            return Reduction(recording, blame, before, operator_count(small.program), drawn)
+    recipe = replace(recipe, pipeline=(), faults=frozenset(), skip=frozenset())
+    progress("Cutting out the step", 0, 0)
+    for piece in pieces_of_step(journal, guilty.step, report.arguments, recipe.settings):
+        found = None if verify(piece.program) else _first_bad(piece, recipe)
+        if found and found.evidence.verdict is guilty.evidence.verdict:
+            return Reduction(Recording(piece, recipe), found, before, operator_count(piece.program))
+    raise InspectorError("the guilty step does not fail in the same way when it is made again, so it cannot be reduced")
+
+
+def _first_bad(journal: Journal, recipe: Recipe) -> Blame | None:
+    try:
+        options = CheckOptions(tolerance=recipe.tolerance)
+        return check(journal, journal.program.samples or [], recipe.settings, options).first_bad
+    except InspectorError:
+        return None
 
 
 def _starting_points(
@@ -119,15 +159,27 @@ class _Shrinker:
         )
         try:
             run_pipeline(journal, recipe.pipeline, options, catalogue=self._catalogue)
-            return check(journal, arguments, recipe.settings, CheckOptions(tolerance=recipe.tolerance)).first_bad
         except InspectorError:
             return None
+        return _first_bad(journal, recipe)
+
+    def draw_tensors(self) -> dict[Storage, Uniform]:
+        """Try random numbers in the range of each large input, constant and weight."""
+        drawn: dict[Storage, Uniform] = {}
+        for seed, tensor in enumerate(large_tensors(self._program)):
+            elements = tensor.to_numpy()
+            uniform = Uniform(seed, *(float(f"{end:.2g}") for end in (elements.min(), elements.max())))
+            if math.isfinite(uniform.high - uniform.low) and uniform.low < uniform.high:
+                other = uniform.like(tensor)
+                if self.accept(with_tensor(self._program, tensor, other)):
+                    drawn[other.storage] = uniform
+        return drawn
 
     def _cut(self) -> None:
         """Try the guilty step's neighbourhood, wider and wider. Then drop ever shorter runs of nodes."""
         cutter = Cutter(self._program, self._recipe.settings)
         kept = cutter.nodes
-        for near in _neighbourhoods(self._program, self._suspects, kept):
+        for near in neighbourhoods(self._program, self._suspects, kept):
             if self._accept_piece(cutter, near):
                 kept = near
                 break
@@ -155,16 +207,3 @@ class _Shrinker:
                     if self.accept(program):
                         continue
             editor.roll_back()
-
-
-def _neighbourhoods(program: Program, suspects: set[int], nodes: list[Node]) -> Iterator[list[Node]]:
-    choices = set(nodes)
-    near = {
-        top_level(program.nodes[id_]) for id_ in suspects if id_ in program.nodes and program.nodes[id_].alive
-    } & choices
-    for _ in range(4):
-        if near and near != choices:
-            yield [node for node in nodes if node in near]
-        makers = {value.node for node in near for inner in node.walk() for value in inner.inputs}
-        users = {top_level(user) for node in near for value in node.outputs for user in value.users}
-        near |= (makers | users) & choices

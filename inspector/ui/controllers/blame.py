@@ -13,6 +13,8 @@ from inspector.workspace.engine.checking import Checked
 from inspector.workspace.engine.request import Request
 from inspector.workspace.jobs import checking
 
+_SCRIPTS = "PyTorch scripts for a bug report (*.py)"
+
 
 def find_bad_step(session: Session, scan: bool = False, hunt: bool = False) -> None:
     options = CheckOptions(scan=scan, hunt=hunt)
@@ -37,9 +39,8 @@ def go_to_blame(session: Session) -> None:
 
 
 def blames_a_rule(session: Session) -> bool:
-    """A step from one file to the next can neither be left out nor be made again on a smaller program."""
     blame = blamed(session)
-    return bool(blame and session.work.journal.step(blame.step).rule_source)
+    return bool(blame and session.work.journal.step(blame.step).is_rewrite)
 
 
 def leave_out(session: Session) -> None:
@@ -58,17 +59,24 @@ def use_hunted_inputs(session: Session) -> None:
 
 
 def reduce(session: Session, parent: QWidget) -> None:
-    from inspector.workspace.recordings.saving import save_reduced
+    from inspector.workspace.recordings.saving import is_script, save_reduced
 
     found = checked(session)
     suggestion = f"{session.work.path.stem}-reduced.recording"
-    name, _ = QFileDialog.getSaveFileName(parent, "Save the reproducer", suggestion, "Recordings (*.recording)")
+    kinds = f"Recordings (*.recording);;{_SCRIPTS}"
+    name, kind = QFileDialog.getSaveFileName(parent, "Save the reproducer", suggestion, kinds)
     if not (name and found):
         return
+    path = Path(name)
+    if kind == _SCRIPTS and not is_script(path):  # Not every system's dialog changes the suffix with the kind.
+        path = path.with_suffix(".py")
+        if path.exists():
+            session.tell(Notice(f"{path} exists. To replace it, give that name in full.", "warning"))
+            return
 
     def tell(summary: str) -> None:
-        request = Request((Path(name),), plugins=session.work.request.plugins)
-        offer = "Open it", partial(session.file_wanted.emit, request)
-        session.tell(Notice(f"{summary}, and saved the reproducer as {name}.", offer=offer))
+        request = Request((path,), plugins=session.work.request.plugins)
+        offer = None if is_script(path) else ("Open it", partial(session.file_wanted.emit, request))
+        session.tell(Notice(f"{summary}, and saved the reproducer as {path}.", offer=offer))
 
-    session.worker.submit(Task("Reducing", partial(save_reduced, found=found.report, path=Path(name)), tell))
+    session.worker.submit(Task("Reducing", partial(save_reduced, found=found.report, path=path), tell))

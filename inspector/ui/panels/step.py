@@ -89,7 +89,7 @@ class StepPanel(PagePanel):
             join((span(f"{counted(len(ids), 'node')} {what}", what) for ids, what in counts if ids), ", "),
             look="caption",
         )
-        if step.rule_source and step.status is not Status.FAILED:
+        if step.is_rewrite and step.status is not Status.FAILED:
             text = "Put this rewrite back" if step.status is Status.SKIPPED else "Leave this rewrite out"
             yield paragraph(self.link(text, self.session.toggle_skip), look="caption")
 

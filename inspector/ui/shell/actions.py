@@ -158,7 +158,7 @@ def _is_busy(parts: Parts) -> bool:
 
 
 def _is_at_rewrite(parts: Parts) -> bool:
-    return bool(parts.session.is_open and (step := parts.session.work.step) and step.rule_source)
+    return bool(parts.session.is_open and (step := parts.session.work.step) and step.is_rewrite)
 
 
 def _has_steps(parts: Parts) -> bool:

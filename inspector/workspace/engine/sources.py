@@ -5,8 +5,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,7 @@ from inspector.formats.printed.graphs import PrintedLog
 from inspector.ir.journal import Journal, Refusal
 from inspector.ir.program import Program
 from inspector.ir.types import ClassType
-from inspector.passes.driver import Listener
+from inspector.passes.driver import Event, Listener
 from inspector.passes.faults import FAULTS
 from inspector.passes.notation import Stages, calls_in, parse_pipeline, switched_on
 from inspector.passes.table import BUILT_IN
@@ -135,6 +136,9 @@ class FilesSource(StepSource):
         return ()
 
     def add_steps(self, journal: Journal, request: Request, listen: Listener | None, run: RunPasses) -> None:
+        _add_without(request.skip, journal, listen, partial(self._add_files, journal, request))
+
+    def _add_files(self, journal: Journal, request: Request, listen: Listener | None) -> None:
         from inspector.debug.graph_diff.stages import add_stage
 
         notices = self.program.notices
@@ -163,12 +167,16 @@ class LogSource(StepSource):
         return not request.passes
 
     def add_steps(self, journal: Journal, request: Request, listen: Listener | None, run: RunPasses) -> None:
+        if self.shows_own_steps(request):
+            _add_without(request.skip, journal, listen, partial(self._add_dumps, journal))
+
+    def _add_dumps(self, journal: Journal, listen: Listener | None) -> None:
         """A dump has no step if the graph is as it was, or if it cannot be read, which its pass then says."""
         from inspector.debug.graph_diff.lineage import STAGE_RULE
         from inspector.debug.graph_diff.stages import add_stage
 
         shown = self._log.dumps[0].text
-        for dump in self._log.dumps if self.shows_own_steps(request) else ():
+        for dump in self._log.dumps:
             stage, refusal = None, None
             try:
                 if dump.text != shown:
@@ -267,13 +275,17 @@ class RecordingSource(StepSource):
         return self._stages if self.shows_own_steps(request) else self.pipeline(request)
 
     def add_steps(self, journal: Journal, request: Request, listen: Listener | None, run: RunPasses) -> None:
-        """The saved steps hold only for the faults and skips that made them. Under others the passes run again."""
+        """Under other faults or skips the passes run again. If they cannot, steps can still be left out."""
         if not self.shows_own_steps(request):
             return
         if not self._is_as_saved(request):
-            if not self._can_run:
-                raise InspectorError(f"saved steps cannot be left out or given other faults. {self._why_not}")
-            run(self._stages)
+            saved = self.back_to_own_steps(request)
+            if self._can_run:
+                run(self._stages)
+            elif request.faults == saved.faults and request.skip >= saved.skip:
+                _replay(events_of(self._saved.journal), request.skip, journal, listen)
+            else:
+                raise InspectorError(f"saved steps cannot be brought back or given other faults. {self._why_not}")
             return
         extend(journal, events_of(self._saved.journal))
         journal.seek(len(journal.steps))
@@ -299,6 +311,25 @@ class RecordingSource(StepSource):
         if self._foreign:
             return f"This recording was made by {', '.join(self._foreign)}, which runs only if you name it with -p"
         return "This recording does not name the passes that made it"
+
+
+def _add_without(
+    skip: Collection[int], journal: Journal, listen: Listener | None, add: Callable[[Listener | None], None]
+) -> None:
+    """Each stage is made from the whole of the one before, so steps are left out only when all are there."""
+    add(None if skip else listen)
+    if skip:
+        events = list(events_of(journal))
+        journal.clear()
+        _replay(events, skip, journal, listen)
+
+
+def _replay(events: Iterable[Event], skip: Collection[int], journal: Journal, listen: Listener | None) -> None:
+    from inspector.debug.graph_diff.replaying import replay
+
+    for event in replay(journal, events, skip):
+        if listen:
+            listen(event)
 
 
 def open_source(request: Request, copy: Path) -> StepSource:

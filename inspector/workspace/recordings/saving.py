@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from inspector.debug import check as checks
 from inspector.debug.verdicts import Progress
 from inspector.errors import InspectorError, counted
+from inspector.formats.outputs import replacing
 from inspector.formats.recording.file import Recipe, Recording, write_recording
 from inspector.passes.notation import spell
 from inspector.workspace.engine.catalogue import catalogue
@@ -60,13 +61,25 @@ def save_at(work: Investigation, path: Path, position: int, checked: Checked | N
     save(work, lambda progress: None, path, View(position), checked and of_check(checked))
 
 
+def is_script(path: Path) -> bool:
+    return path.suffix.lower() == ".py"
+
+
 def save_reproducer(work: Investigation, progress: Progress, found: checks.Report, path: Path) -> Reduction:
-    """Shrink the program that a check found bad, and write that."""
+    """Shrink the program that a check found bad, and write that: as a PyTorch script if the name ends in `.py`."""
     from inspector.debug.reduction.reduce import reduce
+    from inspector.debug.reduction.script import bug_report
 
     require_harmless(work, path)
-    reduction = reduce(work.journal, found, recipe_of(work), progress, catalogue(work.request.plugins))
-    write_recording(reduction.recording, path)
+    as_script = is_script(path)
+    reduction = reduce(work.journal, found, recipe_of(work), progress, catalogue(work.request.plugins), as_script)
+    if as_script:
+        progress("Writing the script", 0, 0)
+        text = bug_report(reduction)
+        with replacing(path) as file:
+            file.write(text.encode())
+    else:
+        write_recording(reduction.recording, path)
     return reduction
 
 
