@@ -37,6 +37,8 @@ class InputSpec:
     seed: int = 0
     awkward: str = ""
     """The name of a variant of these inputs that hunting makes, to be used in their place."""
+    scalars: Sequence[bool | int | float | None] = ()
+    """Values for the arguments that are plain numbers, in place of the saved or generated ones."""
 
 
 @dataclass(frozen=True)
@@ -92,9 +94,13 @@ def choose_inputs(program: Program, model_path: Path | None, spec: InputSpec) ->
     saved, source = _saved_values(program, model_path, spec, needed=not spec.shapes)
     known = _known_types(program, model_path, saved)
     generator = Generator(spec.seed, program.graph.defaults)
-    values, generated = [], []
+    values: list[Any] = []
+    generated, typed = [], []
     for index, (argument, wish) in enumerate(zip(program.arguments, wishes, strict=True)):
-        if saved is not None and (spec.path or (wish.sizes is None and wish.dtype is None)):
+        if spec.scalars and spec.scalars[index] is not None:
+            value = spec.scalars[index]
+            typed.append(_name(argument))
+        elif saved is not None and (spec.path or (wish.sizes is None and wish.dtype is None)):
             value = saved[index]
         else:
             value = generator.argument(argument, known[index], wish, saved[index] if saved else None)
@@ -103,7 +109,11 @@ def choose_inputs(program: Program, model_path: Path | None, spec: InputSpec) ->
     _require_sizes(program, values)
     if generated:
         random = f"random with seed {spec.seed}"
-        source = random if len(generated) == len(values) else f"{source}, but {', '.join(generated)} {random}"
+        source = (
+            random if len(generated) + len(typed) == len(values) else f"{source}, but {', '.join(generated)} {random}"
+        )
+    if typed:
+        source = "typed in" if len(typed) == len(values) else f"{source}, with {', '.join(typed)} typed in"
     listed = ", ".join(f"{_name(a)}: {_summary(value)}" for a, value in zip(program.arguments, values, strict=True))
     return Inputs(values, f"{listed} ({source})" if values else "none, as the program takes no arguments")
 

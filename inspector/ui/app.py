@@ -36,6 +36,8 @@ def run_window(request: Request, screenshot: Path | None = None, lesson: Lesson 
         sys.excepthook = partial(show_unexpected, window)
         # Python's own handler would wait for an event that may never come. The worker tidies up.
         leaving.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
+        if screenshot:
+            window.resize(1280, 720)
         window.show()
         window.session.plugins, window.plugins.adds_passes = request.plugins, not (request.plugins and request.passes)
         is_open = window.tutor.begin(lesson) if lesson else not request.files or window.files.open(request)

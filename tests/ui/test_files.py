@@ -1,13 +1,15 @@
+import shutil
 import sys
 
 import pytest
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QObject, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from inspector.errors import InspectorError
 from inspector.formats.inputs import InputSpec
 from inspector.ui.app import run_window, show_unexpected
+from inspector.ui.session.file_watcher import SaveWatcher
 from inspector.workspace.engine.examples import example_named
 from inspector.workspace.engine.request import Request
 from tests.ui.user import User
@@ -95,15 +97,35 @@ def test_a_changed_file_is_reloaded_unless_it_is_broken(user, graph_file):
     assert not user.banner
 
 
+@pytest.mark.parametrize("change", ["folder", "link"])
+def test_the_watcher_hears_of_a_folder_made_again_and_a_link_repointed(qtbot, tmp_path, change):
+    for name in ("a", "b"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "model.ir").write_text(name)
+    (link := tmp_path / "latest").symlink_to("a")
+    watcher = SaveWatcher(owner := QObject())
+    watcher.watch([link / "model.ir"])
+    with qtbot.waitSignal(watcher.saved):
+        if change == "folder":
+            shutil.rmtree(tmp_path / "a")
+            (tmp_path / "b").rename(tmp_path / "a")
+        else:
+            link.unlink()
+            link.symlink_to("b")
+    with qtbot.waitSignal(watcher.saved):
+        (link / "model.ir").write_text("again")
+    owner.deleteLater()
+
+
 def test_the_next_window_remembers_files_theme_and_docks(user, qtbot, graph_file, tmp_path):
     user.window.files.open(Request((graph_file,)))
     user.window.menus.actions["theme:dark"].trigger()
-    user.window.workbench.docks["selection"].close()
+    user.window.workbench.docks["passes"].close()
     user.window.close()
 
     later = User(qtbot, tmp_path / "window.ini")
     later.click(later.window.start_page.recent[0])
-    dock = later.window.workbench.docks["selection"]
+    dock = later.window.workbench.docks["passes"]
     assert later.work.path == graph_file and later.session.theme.is_dark and not dock.isVisible()
     later.press("Ctrl+K")
     later.type("reset lay")

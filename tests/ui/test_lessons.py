@@ -156,6 +156,25 @@ def test_nothing_of_the_reveal_shows_before_the_answer(user):
     assert user.work.request.faults == {"missing-alias-annotations"} and "off by 127" in user.read("lesson")
 
 
+def test_no_panel_shows_the_answer_while_the_question_is_open(user):
+    user.window.tutor.begin(find_lesson("devices"))
+    settle(user)
+    assert "aten::mul" in user.read("selection") and "cuda" not in user.read("selection")
+    assert user.window.panel_bar.buttons["problems"].text() == "Problems"
+    answer(user, "cuda")
+    assert "device\ncuda" in user.read("selection") and user.window.panel_bar.buttons["problems"].text() != "Problems"
+
+    user.window.tutor.begin(find_lesson("aliasing"))
+    user.press("Ctrl+PgDown")
+    settle(user)
+    assert "nothing to rewrite" not in user.read("step") and "alive" not in user.read("selection")
+    assert "NOT REWRITTEN" not in user.read("selection") and user.window.status.place.text().endswith("Step 0")
+    assert [row.text for row in user.panels["passes"].model.root.children] == ["Hidden until you have answered"]
+    user.window.tutor.leave()
+    user.look()
+    assert "nothing to rewrite" in user.read("step")
+
+
 OWN = """
 format = 1
 title = "<b>Mine</b>"

@@ -2,19 +2,22 @@
 
 import os
 import random
+import re
 
 import pytest
-from PySide6.QtCore import QPoint
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication, QMessageBox
 
 from inspector.ir.printer import print_graph
 from inspector.ui.panels.table import PANELS
 from inspector.ui.shell.actions import ACTIONS
 from inspector.workspace.engine.examples import EXAMPLES
+from tests.formats.recording.test_version_1 import KEPT
 
 # These wait in a dialog, or end the run.
 AVOIDED = (
     "open",
+    "entry",
     "save",
     "save-as",
     "numbers",
@@ -32,6 +35,7 @@ RESTARTING = (
     "stop-reset",
     "fault:",
     "reload",
+    "training",
     "rerun",
     "skip",
     "paste",
@@ -41,8 +45,17 @@ RESTARTING = (
 )
 
 
+def run_from_the_palette(user, text, allowed):
+    while popup := QApplication.activePopupWidget():
+        popup.close()
+    user.window.menus.actions["palette"].trigger()
+    user.type(" ".join(re.findall("[A-Za-z]+", text)))
+    chosen = QApplication.activePopupWidget().choices.currentItem()
+    user.press("Return" if chosen and chosen.data(0, Qt.ItemDataRole.UserRole) in allowed else "Esc")
+
+
 @pytest.mark.parametrize("has_real_worker", [False, True])
-def test_a_monkey_at_the_window(has_real_worker, request, monkeypatch):
+def test_a_monkey_at_the_window(has_real_worker, request, monkeypatch, tmp_path):
     """Only the real worker can be cancelled in the middle of a job; the other gets through more jobs."""
     if not has_real_worker:
         request.getfixturevalue("worker_in_process")
@@ -55,11 +68,23 @@ def test_a_monkey_at_the_window(has_real_worker, request, monkeypatch):
     weights = [0.1 if name.startswith(RESTARTING) else 4 if name.startswith("next") else 1 for name in names]
     targets = [window.workbench.timeline, window.workbench.graph.canvas, *(user.panels[row.name] for row in PANELS)]
     QApplication.clipboard().setText("graph(%x : Tensor):\n  return (%y)")
-    positions = set()
+    positions, recordings = set(), [KEPT]
+    texts = {action.name: action.text for action in ACTIONS}
 
-    for _ in range(int(os.environ.get("MONKEY_ACTIONS", 150))):
+    actions = int(os.environ.get("MONKEY_ACTIONS", 150))
+    for done in range(4 * actions):
+        if done >= actions and len(positions) > 5:  # On a slow machine it often finds the passes still running.
+            break
         chance, target = dice.random(), dice.choice(targets)
-        if chance < 0.55:
+        if chance < 0.015:
+            recordings.append(tmp_path / f"{len(recordings)}.recording")
+            window.saving.save_to(recordings[-1])
+            user.wait(lambda: not window.saving.is_writing)
+        elif chance < 0.03:
+            user.open(dice.choice(recordings))
+        elif chance < 0.13:
+            run_from_the_palette(user, texts[dice.choices(names, weights)[0]], names)
+        elif chance < 0.55:
             window.menus.actions[dice.choices(names, weights)[0]].trigger()
         elif chance < 0.56:
             user.wait(lambda: not window.session.worker.tasks)

@@ -35,7 +35,7 @@ def test_open_step_read_and_run(user):
         assert step.reason[1:] in page and step.formula.splitlines()[0].split() == _line_of(page, step.formula)
         assert "before:" in page and "after:" in page and "mean" in page
         assert user.panels["passes"].tree.currentIndex().data() == f"{block}.norm"
-        assert sum("aten::batch_norm" in line for line in user.panels["ir"].view.lines) == left
+        assert sum("aten::batch_norm" in line for line in user.shown("ir").view.lines) == left
     user.press("Left", "Left")
     assert batch_norms(user) == 2
     user.press("Home", "N")

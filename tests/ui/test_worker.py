@@ -71,6 +71,13 @@ def test_a_job_that_prints_or_raises_leaves_the_worker_alive(classifier):
     assert "odd_jobs.py" in classifier.read("notices")
 
 
+def test_a_job_that_reads_standard_input_neither_hangs_nor_takes_an_order(classifier):
+    found = []
+    classifier.session.worker.submit(Task("Reading", odd_jobs.read_standard_input, found.append))
+    classifier.wait()
+    assert found == [""]
+
+
 def hang_the_main_lane(user):
     hanging = user.session.worker.submit(Task("Hanging", odd_jobs.hang))
     user.wait(lambda: "hanging" in user.window.status.job.text())

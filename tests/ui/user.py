@@ -41,7 +41,7 @@ class User:
         self.wait()
 
     def look(self):
-        for _ in range(2):
+        for _ in range(3):
             QApplication.processEvents()
 
     def wait(self, until=None):
@@ -68,6 +68,13 @@ class User:
         QTest.mouseClick(widget, Qt.MouseButton.LeftButton, pos=point or widget.rect().center())
         self.look()
 
+    def shown(self, panel):
+        """The panel, opened by its button in the status bar if it is closed."""
+        if not self.panels[panel].is_in_view:
+            self.click(self.window.panel_bar.buttons[panel])
+            self.look()
+        return self.panels[panel]
+
     def read(self, panel):
         assert self.panels[panel].is_in_view
         return self.panels[panel].browser.toPlainText()
@@ -82,7 +89,7 @@ class User:
         self.click(browser.viewport(), browser.cursorRect(cursor).center())
 
     def click_line(self, panel, text):
-        view = self.panels[panel].view
+        view = self.shown(panel).view
         line = next(index for index, line in enumerate(view.lines) if text in line)
         view.reveal(line)
         self.click(view.viewport(), QPoint(200, (line - view.verticalScrollBar().value()) * view.line_height + 4))
@@ -94,5 +101,5 @@ class User:
         self.click(panel.tree.viewport(), panel.tree.visualRect(index).center())
 
     def chosen_line(self, panel):
-        view = self.panels[panel].view
+        view = self.shown(panel).view
         return view.lines[view.chosen.start]

@@ -1,7 +1,11 @@
+import pytest
+
 from inspector.ir.journal import Journal, Refusal, Status, Step
 from inspector.ir.program import Program
 from inspector.workspace.engine import navigation
+from inspector.workspace.engine.refusals import Refusals
 from inspector.workspace.models.pass_tree import Kind, outline
+from inspector.workspace.models.titles import abbreviated
 
 SMALL, FOLD = Step("merge_constants", "small", "why"), Step("fold", "fold", "why", formula="w' = 2w")
 FAILED = Step("fold", "bad", "raised", status=Status.FAILED)
@@ -55,4 +59,52 @@ def test_a_pass_that_only_declined_lists_its_reasons():
     journal.passes[0].refusals.append(refusal := Refusal("cse", "add", "it is written later", 7, 0))
     (declined,) = outline(journal).children[1].children
     assert declined.text == "1 declined"
-    assert [(row.text, row.refusal) for row in declined.children] == [("add: it is written later", refusal)]
+    assert [(row.text, row.hint, row.refusal) for row in declined.children] == [
+        ("add", "add\nit is written later", refusal)
+    ]
+
+
+def test_passes_that_did_nothing_fold_into_one_row():
+    journal = journal_of(idle=[], a=[SMALL], also_idle=[], b=[SMALL])
+    journal.begin_pass("idle")
+    rows = outline(journal).children
+    assert [row.text for row in rows] == ["As loaded", "a", "b", "2 passes did nothing"]
+    assert [row.text for row in rows[-1].children] == ["idle", "also_idle"]
+
+
+def test_passes_are_grouped_by_their_phase():
+    journal = journal_of(trace=[SMALL], a=[SMALL] * 2, idle=[], b=[FAILED], c=[SMALL])
+    for run, phase in zip(journal.passes, (None, "joint", "joint", "joint", "post_grad"), strict=True):
+        run.phase = phase
+    root = outline(journal)
+    assert [(row.text, row.note, row.failed) for row in root.children[1:]] == [
+        ("trace", "1", False),
+        ("joint", "3", True),
+        ("post_grad", "1", False),
+    ]
+    assert [row.text for row in root.children[2].children] == ["a", "b", "1 pass did nothing"]
+    assert [row.kind for row in root.trail(4)] == [Kind.PHASE, Kind.PASS, Kind.STEP]
+
+
+def test_one_refusal_comes_before_fifty_folds_and_only_a_rules_last_word_counts():
+    journal = journal_of(first=[], again=[FOLD] * 50 + [Step("fold", "later", "why", subject=8)])
+    journal.passes[0].refusals += [Refusal("fold", "kept", "old", 7, 0), Refusal("fold", "later", "not yet", 8, 0)]
+    journal.passes[1].refusals.append(last := Refusal("fold", "kept", "new", 7, 20))
+    assert Refusals(journal).standing == [(1, last)]
+    _, row, _ = outline(journal).children
+    assert row.declined == 1 and row.children[0].children[0].refusal is last
+
+
+@pytest.mark.parametrize(
+    "title, room, shown",
+    [
+        ("linear · model.layers.17.self_attn.q_proj", 50, "linear · model.layers.17.self_attn.q_proj"),
+        ("linear · model.layers.17.self_attn.q_proj", 30, "linear · …17.self_attn.q_proj"),
+        ("linear · model.layers.17.self_attn.q_proj", 12, "…17…q_proj"),
+        ("features.denseblock3.denselayer12.norm2", 14, "…d3.d12.norm2"),
+        ("batch_norm · layer4.2.bn3", 22, "batch_… · layer4.2.bn3"),
+        ("blocks.7.downsample12", 1, "…7.d…12"),
+    ],
+)
+def test_a_shortened_title_keeps_the_number_of_its_layer(title, room, shown):
+    assert abbreviated(title, lambda form: len(form) <= room) == shown

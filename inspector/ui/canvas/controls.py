@@ -6,11 +6,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF
 from PySide6.QtGui import QContextMenuEvent, QGuiApplication, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from inspector.ui.canvas.focus import Focus
+from inspector.ui.widgets.popups import transient
 
 if TYPE_CHECKING:
     from inspector.ui.canvas.widget import Canvas
@@ -56,8 +57,7 @@ def press(canvas: Canvas, event: QKeyEvent) -> bool:
 def show_menu(canvas: Canvas, event: QContextMenuEvent) -> None:
     if event.reason() == QContextMenuEvent.Reason.Mouse:
         canvas.pick(canvas.index_at(QPointF(event.pos())))
-    menu = QMenu(canvas)
-    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    menu = transient(QMenu(canvas))
     canvas.menu_opening.emit(menu)
     menu.addSeparator()
     _add_node_actions(canvas, menu)

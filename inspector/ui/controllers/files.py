@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData, QObject, Qt, QTimer
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 
+from inspector.formats.inputs import InputSpec
 from inspector.ui.controllers.saving import Saving
 from inspector.ui.session.file_watcher import SaveWatcher, stamp
 from inspector.ui.session.preferences import Preferences
@@ -54,6 +56,21 @@ class Files(QObject):
     def reload(self) -> None:
         if self._saving.may_leave(self.reload):
             self._session.reload()
+
+    def choose_entry(self) -> None:
+        """Open another method, function or graph of the same file."""
+        request = self._session.work.request
+        prompt = "The name of a method or function, or the number of a graph:"
+        entry, is_chosen = QInputDialog.getText(self._window, "Choose the graph", prompt, text=request.entry or "")
+        if is_chosen:
+            self._reopen(replace(request, entry=entry.strip() or None, inputs=InputSpec()))
+
+    def toggle_training(self) -> None:
+        request = self._session.work.request
+        self._reopen(replace(request, training=not request.training))
+
+    def _reopen(self, request: Request) -> None:
+        self.open(replace(request, step=None, skip=frozenset()))
 
     def _note_saved(self, path: Path) -> None:
         """Our own writing is no change on disk."""

@@ -49,6 +49,8 @@ class Tutor(QObject):
         self._facts.changed.connect(self.changed)
         self.done: dict[int, bool] = {}
         """By stop, whether its first answer was right or its exercise has been solved."""
+        for signal in (self.changed, session.opened):
+            signal.connect(self._conceal_answer)
         self._must_show = False
         self._opened_panel = ""
         self._saves = SaveWatcher(self)
@@ -142,6 +144,10 @@ class Tutor(QObject):
         self._facts.forget()
         self._ask_when_ready()
 
+    def _conceal_answer(self) -> None:
+        place = self.place
+        self._session.conceal(bool(place and place.stop.question and place.given is None and not self.is_away))
+
     def _ask_when_ready(self) -> None:
         session, place = self._session, self.place
         if place and session.is_open and session.work.is_recorded and not self.is_away:
@@ -170,7 +176,8 @@ class Tutor(QObject):
         self._put_away_panel(but=scene.panel)
         self._opened_panel = scene.panel
         filled: dict[str, Callable[[], None]] = {"compare": session.run, "blame": partial(find_bad_step, session)}
-        filled.get(scene.panel, partial(session.show_panel, scene.panel or "ir"))()
+        if scene.panel:
+            filled.get(scene.panel, partial(session.show_panel, scene.panel))()
 
     def _put_away_panel(self, but: str = "") -> None:
         """One that the lesson opened, and that would otherwise crowd the later stops."""

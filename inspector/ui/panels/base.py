@@ -1,15 +1,19 @@
 """Panels made of a page of rich text."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
-from PySide6.QtCore import QSize, Qt, QUrl, SignalInstance
+from PySide6.QtCore import QSize, Qt, QTimer, QUrl, SignalInstance
 from PySide6.QtGui import QImage, QPalette, QResizeEvent, QTextDocument, QTextOption
 from PySide6.QtWidgets import QLayout, QSizePolicy, QTextBrowser, QWidget
 
-from inspector.ir.graph import Site
+from inspector.analysis.explanation import label
+from inspector.debug.graph_diff.contents import OPERANDS
+from inspector.ir.graph import Node, Site
 from inspector.ir.tensor import Array
 from inspector.ui.charts.thumbnail import heat_map
+from inspector.ui.controllers.names import show_touched, show_value
 from inspector.ui.session.session import Session
 from inspector.ui.views.panel import Panel
 from inspector.ui.widgets import markup
@@ -17,7 +21,9 @@ from inspector.ui.widgets.basic import column
 from inspector.ui.widgets.markup import Html
 from inspector.workspace.tensors.inspecting import Subject
 
-_MARGIN = 10
+_MARGIN, _MOST_NODES = 10, 8
+_FATES = ("added", "changed", "removed")
+_NAME = re.compile(r"((?<!\w)%?\w+(?:(?:\.|::)\w+)*)")
 CHART_HEIGHT = 215
 """What a panel with a plot asks for."""
 
@@ -65,6 +71,44 @@ class PagePanel(Panel):
     def step_link(self, text: str, position: int) -> Html:
         return self.link(text, partial(self.session.seek, position))
 
+    def linked(
+        self, text: str, names: Mapping[str, Callable[[], object]] | None = None, position: int | None = None
+    ) -> Html:
+        """Text in which each `%value` is a link, as is each word that `names` has a target for."""
+        parts: list[str] = _NAME.split(text)
+        for index in range(1, len(parts), 2):
+            word = parts[index]
+            if names and word in names:
+                parts[index] = self.link(word, names[word])
+            elif word.startswith("%"):
+                parts[index] = self.link(word, partial(show_value, self.session, word[1:], position))
+        return markup.join(parts)
+
+    def names_in(self, number: int) -> dict[str, Callable[[], object]]:
+        """The modules and operators of the nodes that a step touched, for `linked`. Its subject wins a tie."""
+        subject, nodes = self.session.work.journal.step(number).subject, [node for node, _ in self._touched(number)]
+        return {
+            name: partial(show_touched, self.session, node.id, number)
+            for node in sorted(nodes, key=lambda node: (node.id == subject, -node.id))
+            for name in (node.origin.scope, label(node), node.kind)
+        }
+
+    def touched_links(self, number: int) -> Iterator[Html]:
+        """A link for each node that a step touched, with what became of it."""
+        nodes = self._touched(number)
+        for node, what in nodes[:_MOST_NODES]:
+            link = self.link(label(node), partial(show_touched, self.session, node.id, number))
+            yield markup.join([link, markup.span(what, what)], "&nbsp;")
+        if len(nodes) > _MOST_NODES:
+            yield markup.span(f"and {len(nodes) - _MOST_NODES:,} more", "muted")
+
+    def _touched(self, number: int) -> list[tuple[Node, str]]:
+        """Constants are left out, unless there is nothing else."""
+        work = self.session.work
+        known, kinds = work.program.nodes, zip(work.journal.step(number).touched(), _FATES, strict=True)
+        nodes = [(known[id_], what) for ids, what in kinds for id_ in sorted(ids) if id_ in known]
+        return [pair for pair in nodes if pair[0].kind not in OPERANDS] or nodes
+
     def tensor_link(self, text: str, entry: str, subject: Subject | None = None) -> Html:
         return self.link(text, partial(self.session.tensor_wanted.emit, subject, entry))
 
@@ -80,7 +124,9 @@ class PagePanel(Panel):
         return Html(f'<img src="{name}" width="{width}" height="{height}">')
 
     def _follow(self, url: QUrl) -> None:
-        self._targets[int(url.path())]()
+        # After the click has been handled, as the target may run an event loop in which this page is replaced.
+        target = self._targets[int(url.path())]
+        QTimer.singleShot(0, self, lambda: target())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         if self._pictures and event.size().width() != event.oldSize().width():

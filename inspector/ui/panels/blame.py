@@ -4,21 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import PurePath
 
-from PySide6.QtCore import QSize
-
-from inspector.analysis.explanation import label
 from inspector.debug.check import Blame
-from inspector.debug.graph_diff.contents import OPERANDS
 from inspector.errors import counted
 from inspector.ir.journal import Step
 from inspector.ui.controllers import blame as blaming
 from inspector.ui.panels.verdict import VerdictPanel, verdict_text
 from inspector.ui.session.session import Session
-from inspector.ui.widgets.markup import Html, join, paragraph, sentence, span, table, tag
+from inspector.ui.widgets.markup import Html, code, join, paragraph, sentence, span, tag
+from inspector.ui.widgets.wording import native_keys
 from inspector.workspace.engine.checking import Checked
-from inspector.workspace.engine.sites import site_of
-
-_MOST_NODES = 8
 
 
 class BlamePanel(VerdictPanel):
@@ -27,8 +21,12 @@ class BlamePanel(VerdictPanel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.results.check.changed)
 
-    def sizeHint(self) -> QSize:
-        return QSize(280, 210)
+    def refresh(self) -> None:
+        super().refresh()
+        self.needs_changed.emit()
+
+    def wanted_height(self) -> int:
+        return round(self.browser.document().size().height())
 
     def page(self) -> Iterator[Html]:
         check = self.session.results.check
@@ -42,7 +40,8 @@ class BlamePanel(VerdictPanel):
         else:
             yield paragraph(
                 self.link("Find the first bad step", partial(blaming.find_bad_step, self.session)),
-                " (Ctrl+B) judges the end of every pass and bisects inside the first bad one. The rewrite that broke "
+                native_keys(" (Ctrl+B)"),
+                " judges the end of every pass and bisects inside the first bad one. The rewrite that broke "
                 "the program appears here, with the evidence.",
                 look="muted",
             )
@@ -69,9 +68,14 @@ class BlamePanel(VerdictPanel):
     def _guilty(self, checked: Checked, blame: Blame) -> Iterator[Html]:
         session, report = self.session, checked.report
         step, is_hunted = session.work.journal.step(blame.step), report.inputs != report.coverage.inputs[0]
+        names = self.names_in(blame.step)
         place = self.link(f"step {blame.step:,}", partial(blaming.go_to_blame, session))
         yield paragraph(
-            verdict_text(blame.evidence.verdict), " from ", place, f", in {blame.pass_name}: ", tag("b", step.title)
+            verdict_text(blame.evidence.verdict),
+            " from ",
+            place,
+            f", in {' › '.join(filter(None, (blame.phase, blame.pass_name)))}: ",
+            tag("b", self.linked(step.title, names, blame.step)),
         )
         links = list(self.culprit(blame.evidence.site, blame.step))
         if blaming.blames_a_rule(session):
@@ -88,11 +92,17 @@ class BlamePanel(VerdictPanel):
         evidence = [f"With {report.inputs}, {blame.reason}." if is_hunted else sentence(blame.reason)]
         evidence.append("The program is good one step earlier.")
         evidence += ["A later step hides the error."] * (not report.end.verdict.is_bad)
-        said = sentence(step.reason.strip().rpartition("\n")[2])
-        rows = [("Evidence", " ".join(evidence)), ("Reason", join([said, *self._rule(step, blame.step)], " "))]
-        yield table([*rows, ("Nodes", join(self._nodes(step, blame.step), ", ") or "none")])
-        yield self.coverage(report.coverage)
+        said = self.linked(sentence(step.reason.strip().rpartition("\n")[2]), names, blame.step)
+        rows = [
+            ("Evidence", self.linked(" ".join(evidence), names, blame.step)),
+            ("Reason", join([said, *self._rule(step, blame.step)], " ")),
+        ]
+        rows.append(("Nodes", join(self.touched_links(blame.step), ", ") or Html("none")))
+        rows += [("Remedy", code(step.remedy))] if step.remedy else []
+        for name, text in rows:
+            yield paragraph(span(f"{name}: ", "muted"), text)
         yield from self.pairs(blame.evidence)
+        yield self.coverage(report.coverage)
 
     def _show_values(self) -> None:
         blaming.go_to_blame(self.session)
@@ -105,20 +115,3 @@ class BlamePanel(VerdictPanel):
 
         if source := step.rule_source:
             yield self.link(f"{step.rule} in {PurePath(source.file).name}:{source.line}", show)
-
-    def _nodes(self, step: Step, number: int) -> Iterator[Html]:
-        """Operators come before their constants. One that was removed is shown as it stood in front of the step."""
-
-        def show(node: int, position: int) -> None:
-            self.session.seek(position)
-            self.session.select(site_of(self.session.work.program, node))
-
-        known = self.session.work.program.nodes
-        kinds = zip(step.touched(), ("added", "changed", "removed"), strict=True)
-        nodes = [(known[id_], what) for ids, what in kinds for id_ in sorted(ids) if id_ in known]
-        nodes = [pair for pair in nodes if pair[0].kind not in OPERANDS] or nodes
-        for node, what in nodes[:_MOST_NODES]:
-            link = self.link(label(node), partial(show, node.id, number - (what == "removed")))
-            yield join([link, span(what, what)], " ")
-        if len(nodes) > _MOST_NODES:
-            yield span(f"and {len(nodes) - _MOST_NODES:,} more", "muted")

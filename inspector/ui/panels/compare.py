@@ -55,6 +55,12 @@ class ComparePanel(VerdictPanel):
         else:
             links.append(self.link("Run at the step on show", session.run))
         step = self.step_link(f"step {position:,}", position)
-        yield paragraph(verdict_text(comparison.verdict), " at ", step, f": {comparison.reason}. ", join(links, " · "))
+        yield paragraph(
+            verdict_text(comparison.verdict),
+            " at ",
+            step,
+            self.linked(f": {comparison.reason}. ", position=position),
+            join(links, " · "),
+        )
         yield self.coverage(compared.coverage)
         yield from self.pairs(comparison)

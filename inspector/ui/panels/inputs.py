@@ -21,6 +21,7 @@ from inspector.formats.inputs import InputSpec, parse_devices, parse_dtypes, par
 from inspector.ir import types
 from inspector.ir.tensor import format_sizes
 from inspector.ir.types import TensorType, Type
+from inspector.ui.panels.scalar_fields import ScalarField, scalar_type
 from inspector.ui.session.session import Session
 from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import column, label, named, row
@@ -37,7 +38,7 @@ class Fields(NamedTuple):
 
 
 class InputsPanel(Panel):
-    """A change applies as soon as it is made. An empty field keeps what the file or the samples give."""
+    """A field for each of the program's arguments. A change applies at once, and an empty field keeps what is given."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.inputs_changed, session.results.inputs.changed)
@@ -48,15 +49,17 @@ class InputsPanel(Panel):
         self.seed.valueChanged.connect(lambda seed: self._adopt(replace(self._spec, seed=seed)))
         self.fields: dict[int, Fields] = {}
         """By the argument's position. Only tensors have them."""
+        self.scalars: dict[int, ScalarField] = {}
         self.buttons = {
             "file": _button("From a file…", self._ask_for_file),
             "random": _button("Generate", self._generate),
             "reset": _button("Reset", lambda: self._adopt(InputSpec())),
         }
         self._table = QWidget()
-        controls = row(*self.buttons.values(), label("Seed", "muted"), self.seed, None)
-        self._page = column(self.summary, self.problem, controls, self._table, None, spacing=6)
-        self._page.setContentsMargins(10, 8, 10, 8)
+        controls = row(self.summary, *self.buttons.values(), label("Seed", "muted"), self.seed)
+        controls.setStretch(0, 1)
+        self._page = column(controls, self.problem, self._table, None, spacing=6)
+        self._page.setContentsMargins(10, 2, 10, 6)
         content = QWidget()
         content.setLayout(self._page)
         scroller = QScrollArea(widgetResizable=True)
@@ -74,7 +77,8 @@ class InputsPanel(Panel):
             self._built_for = work
             self._build_table()
         chosen = self.session.results.inputs
-        self.summary.setText("No inputs are in use." if chosen.failure else f"In use: {chosen.answer or '…'}")
+        described, in_use = chosen.answer or ("…", {})
+        self.summary.setText("No inputs are in use." if chosen.failure else f"In use: {described}")
         self._complain(chosen.failure.message if chosen.failure else "")
         spec, known = self._spec, work.known_types()
         for index, (shape, dtype, device) in self.fields.items():
@@ -85,31 +89,41 @@ class InputsPanel(Panel):
                 shape.setText("" if sizes is None else format_sizes(sizes))
             _choose(dtype, _entry(spec.dtypes, index), given.dtype)
             _choose(device, _entry(spec.devices, index), given.device)
+        for index, field in self.scalars.items():
+            field.show_value(_entry(spec.scalars, index), in_use.get(index))
         self.seed.blockSignals(True)
         self.seed.setValue(min(abs(spec.seed), self.seed.maximum()))
         self.seed.blockSignals(False)
+        self.needs_changed.emit()
+
+    def wanted_height(self) -> int:
+        """Enough for every argument."""
+        return self._page.totalHeightForWidth(self.width()) + 2
 
     def _build_table(self) -> None:
-        table, self.fields = QWidget(), {}
-        grid = QGridLayout(table)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setVerticalSpacing(4)
-        for place, title in enumerate(("ARGUMENT", "SHAPE", "DTYPE", "DEVICE (SIMULATED)")):
-            grid.addWidget(label(title, "heading"), 0, place)
-        grid.setColumnStretch(1, 1)
+        """The tensors are on the left, and the other arguments beside them."""
+        table, tensors, others = QWidget(self), QGridLayout(), QGridLayout()
+        self.fields, self.scalars = {}, {}
         for index, argument in enumerate(self.session.work.program.arguments):
             name = (argument.base_name or argument.name)[:24]
-            grid.addWidget(label(name), index + 1, 0)
             if _holds_tensors(argument.type):
                 self.fields[index] = self._make_fields(name)
-                for place, field in enumerate(self.fields[index], 1):
-                    grid.addWidget(field, index + 1, place)
-            else:
-                grid.addWidget(label(str(argument.type)[:60], "muted"), index + 1, 1, 1, 3)
+                _add_row(tensors, ("TENSOR", "SHAPE", "DTYPE", "DEVICE (SIMULATED)"), label(name), *self.fields[index])
+                continue
+            field: QWidget = label("only from a file", "muted")
+            if type_ := scalar_type(argument.type):
+                field = self.scalars[index] = ScalarField(name, type_)
+                self.scalars[index].edited.connect(self._apply)
+            _add_row(others, ("ARGUMENT", "VALUE"), label(f"{name}: {str(argument.type)[:24]}"), field)
+        tensors.setColumnStretch(1, 1)
+        table.setLayout(layout := row(column(tensors, None), column(others, None), spacing=20))
+        layout.setStretch(0, bool(self.fields))
+        layout.addStretch(not self.fields)
         self._page.replaceWidget(self._table, table)
         self._table.hide()
         self._table.deleteLater()
         self._table = table
+        table.show()
 
     def _make_fields(self, name: str) -> Fields:
         fields = Fields(QLineEdit(), QComboBox(), QComboBox())
@@ -130,11 +144,13 @@ class InputsPanel(Panel):
             shapes = _parse(parse_shapes, [fields and fields.shape.text().replace(",", "x") for fields in rows])
             dtypes = _parse(parse_dtypes, [fields and _picked(fields.dtype) for fields in rows])
             devices = _parse(parse_devices, [fields and _picked(fields.device) for fields in rows])
+            typed = {index: field.value() for index, field in self.scalars.items()}
         except InspectorError as error:
             self._complain(str(error))
             return
         path = None if shapes or dtypes else self._spec.path
-        self._adopt(InputSpec(path, shapes, dtypes, devices, self._spec.seed))
+        scalars = tuple(map(typed.get, range(len(rows)))) if any(each is not None for each in typed.values()) else ()
+        self._adopt(InputSpec(path, shapes, dtypes, devices, self._spec.seed, scalars=scalars))
 
     def _generate(self) -> None:
         """Random values of the shapes in use; pressed again, with the next seed."""
@@ -158,11 +174,24 @@ class InputsPanel(Panel):
             return
         for fields in self.fields.values():
             fields.shape.setModified(False)
+        for field in self.scalars.values():
+            field.accept()
         self.invalidate()
 
     def _complain(self, problem: str) -> None:
         self.problem.setText(problem and sentence(problem))
         self.problem.setVisible(bool(problem))
+
+
+def _add_row(grid: QGridLayout, headings: Sequence[str], *cells: QWidget) -> None:
+    if not grid.count():
+        grid.setVerticalSpacing(4)
+        grid.setHorizontalSpacing(8)
+        for place, title in enumerate(headings):
+            grid.addWidget(label(title, "heading"), 0, place)
+    line = grid.rowCount()
+    for place, cell in enumerate(cells):
+        grid.addWidget(cell, line, place)
 
 
 def _button(text: str, act: Callable[[], object]) -> QPushButton:

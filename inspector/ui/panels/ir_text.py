@@ -33,6 +33,8 @@ class IRPanel(Panel):
         self.view.mark = self._mark
         self.editable = Editable(session, self.view, "ir")
         self.editable.edit_wanted.connect(self._edit)
+        self.editable.currentChanged.connect(self.needs_changed)
+        self.tools.append(self.editable.start)
         self.setLayout(column(self.caption, self.editable))
         self.setFocusProxy(self.editable)
         session.edit_wanted.connect(self._edit)

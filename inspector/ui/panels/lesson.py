@@ -16,6 +16,7 @@ from inspector.ui.session.session import Session
 from inspector.ui.widgets import markup
 from inspector.ui.widgets.basic import column, label, link, named, row
 from inspector.ui.widgets.markup import Html, paragraph, span
+from inspector.ui.widgets.wording import native_keys
 from inspector.workspace.lessons.formulas import BRACED
 from inspector.workspace.lessons.lesson import Question
 from inspector.workspace.lessons.marking import in_words
@@ -46,8 +47,8 @@ class LessonPanel(PagePanel):
         self._card = QWidget()
         self._card.setLayout(column(self.ask, self._grid, self.typed, spacing=6))
         self.back, self.next = QPushButton("Back"), QPushButton("Next")
-        self.back.setToolTip("Ctrl+PgUp")
-        self.next.setToolTip("Ctrl+PgDown")
+        self.back.setToolTip(native_keys("Ctrl+PgUp"))
+        self.next.setToolTip(native_keys("Ctrl+PgDown"))
         self.reset = link("Reset", lambda: self.tutor.reset(), "Start this stop again, on the program as it came")
         self.back.clicked.connect(lambda: self.tutor.turn(-1))
         self.next.clicked.connect(self._go_on)
@@ -63,7 +64,7 @@ class LessonPanel(PagePanel):
         tutor.changed.connect(self.invalidate)
 
     def sizeHint(self) -> QSize:
-        return QSize(320, 420)
+        return QSize(300, 420)
 
     def refresh(self) -> None:
         place = self.tutor.place
@@ -197,4 +198,4 @@ class LessonPanel(PagePanel):
                 return match[0][0]
             return "…" if worked is None else in_words(worked.facts.get(match[1], "?"))
 
-        return " ".join(BRACED.sub(figure, text).split())
+        return " ".join(BRACED.sub(figure, native_keys(text)).split())

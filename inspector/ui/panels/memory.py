@@ -117,7 +117,7 @@ class MemoryPanel(PlotPanel):
             yield paragraph(sentence(f"not checked: {found.stopped}") if plan.was_run else "Checking…", look="muted")
         for violation in found.violations[:_MOST_VIOLATIONS]:
             link = self.node_link(self._name(violation.node), (violation.node,))
-            yield paragraph(link, ": ", violation.message, look="small")
+            yield paragraph(link, ": ", self.linked(violation.message), look="small")
         yield from _totals(found)
         if outgrown := sum(it.outgrown_to is not None for it in found.managed):
             yield paragraph(f"{counted(outgrown, 'result')} did not fit, and took other memory.", look="warning")

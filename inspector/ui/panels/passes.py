@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPersistentModelIndex, QSize, Qt
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPersistentModelIndex, QPointF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
@@ -10,14 +10,18 @@ from inspector.ui.canvas.ink import paint_stop
 from inspector.ui.session.session import Session
 from inspector.ui.views.next_pass import NextPassMenu
 from inspector.ui.views.panel import Panel
+from inspector.ui.views.timeline import paint_declined
 from inspector.ui.widgets import basic
 from inspector.ui.widgets.basic import column, link
 from inspector.ui.widgets.markup import tooltip
 from inspector.ui.widgets.theme import text_font
 from inspector.workspace.models.pass_tree import Kind, Row, outline
+from inspector.workspace.models.titles import abbreviated
 
 Index = QModelIndex | QPersistentModelIndex
 _TOP = QModelIndex()
+_FEW_REFUSALS = 3
+"""So many are listed as soon as their pass is opened."""
 
 
 class OutlineModel(QAbstractItemModel):
@@ -90,19 +94,33 @@ class _RowPainter(QStyledItemDelegate):
         painter.setFont(text_font(11))
         painter.setPen(QColor(theme.muted if row.positions else theme.faint))
         painter.drawText(area, middle | Qt.AlignmentFlag.AlignRight, row.note)
-        area.setRight(area.right() - painter.fontMetrics().horizontalAdvance(row.note) - 6)
+        area.setRight(
+            area.right()
+            - painter.fontMetrics().horizontalAdvance(row.note)
+            - (9 if row.declined else 5) * bool(row.note)
+        )
+        if row.declined:
+            count = f"{row.declined:,}"
+            painter.setPen(QColor(theme.warning))
+            painter.drawText(area, middle | Qt.AlignmentFlag.AlignRight, count)
+            area.setRight(area.right() - painter.fontMetrics().horizontalAdvance(count) - 13)
+            paint_declined(painter, QPointF(area.right() + 8, area.center().y() + 1), theme)
         if self._session.breakpoints.stops_in(row.positions) or (row.kind is Kind.PASS and self._is_set_on(row)):
             paint_stop(painter, area.right() - 5, area.center().y() + 1, theme, is_set=self._is_set_on(row))
             area.setRight(area.right() - 14)
 
-        font = text_font(13, bold=row.kind is Kind.PASS and bool(row.positions))
+        is_heading = row.kind is Kind.PHASE or (row.kind is Kind.PASS and row.parent is self._model.root)
+        font = text_font(12, bold=is_heading and bool(row.positions))
         font.setItalic(row.kind is Kind.DECLINED)
         painter.setFont(font)
-        quiet = theme.faint if row.kind is Kind.PASS else theme.muted
+        quiet = theme.muted if row.declined or row.kind is Kind.DECLINED else theme.faint
         painter.setPen(QColor(theme.error if row.failed else theme.text if row.positions else quiet))
-        text = f"⚠ {row.text}" if row.failed else row.text
-        cut = Qt.TextElideMode.ElideMiddle if row.kind is Kind.STEP else Qt.TextElideMode.ElideRight
-        painter.drawText(area, middle, painter.fontMetrics().elidedText(text, cut, area.width()))
+        metrics, width, sign = painter.fontMetrics(), area.width(), "⚠ " if row.failed else ""
+        text = row.text
+        if row.kind is Kind.STEP or row.refusal:
+            text = abbreviated(text, lambda form: metrics.horizontalAdvance(sign + form) <= width)
+        cut = Qt.TextElideMode.ElideMiddle if row.kind is Kind.PASS else Qt.TextElideMode.ElideRight
+        painter.drawText(area, middle, metrics.elidedText(sign + text, cut, width))
 
 
 class PassesPanel(Panel):
@@ -111,7 +129,7 @@ class PassesPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.timeline_changed, session.moved)
         self.model = OutlineModel(self)
-        self.tree = QTreeView(headerHidden=True, uniformRowHeights=True, indentation=14)
+        self.tree = QTreeView(headerHidden=True, uniformRowHeights=True, indentation=13)
         self.tree.setModel(self.model)
         self.tree.setItemDelegate(_RowPainter(self))
         self.tree.setAccessibleName("Passes and their steps")
@@ -128,11 +146,12 @@ class PassesPanel(Panel):
         self._is_outdated = self._has_moved = True
         self._position, self._has_jumped = 0, False
         self._clicked: Row | None = None
-        self.tree.expanded.connect(lambda index: self._open.add(self.model.row_at(index).path))
+        self.tree.expanded.connect(self._note_expanded)
         self.tree.collapsed.connect(lambda index: self._open.discard(self.model.row_at(index).path))
         self.tree.clicked.connect(self._choose)
         self.tree.activated.connect(self._choose)
         session.opened.connect(self._forget)
+        session.concealed.connect(self._forget)
         session.timeline_changed.connect(self._outdate)
         session.moved.connect(self._note_move)
         for signal in (session.breakpoints_changed, session.themed):
@@ -148,6 +167,12 @@ class PassesPanel(Panel):
         self.model.replace(Row(Kind.GROUP, ""))
         self._is_outdated = self._has_moved = True
 
+    def _note_expanded(self, index: QModelIndex) -> None:
+        row = self.model.row_at(index)
+        self._open.add(row.path)
+        if row.kind is Kind.PASS and 0 < row.declined <= _FEW_REFUSALS:
+            self.tree.expand(self.model.index_of(row.children[0]))
+
     def _outdate(self) -> None:
         self._is_outdated = True
 
@@ -155,6 +180,9 @@ class PassesPanel(Panel):
         self._has_moved = True
 
     def refresh(self) -> None:
+        if self.session.is_concealed:
+            self.model.replace(Row(Kind.GROUP, "", fill=lambda: [Row(Kind.IDLE, "Hidden until you have answered")]))
+            return
         # The user can step onto new steps before they are announced.
         self._is_outdated |= not any(self.model.root.trail(self.session.work.journal.position))
         if self._is_outdated:
@@ -166,7 +194,7 @@ class PassesPanel(Panel):
 
     def _rebuild(self) -> None:
         scrolled = self.tree.verticalScrollBar().value()
-        self.model.replace(outline(self.session.work.journal))
+        self.model.replace(outline(self.session.work.journal, self.session.refusals))
         for path in sorted(self._open):
             self.tree.expand(self.model.index_along(path))
         self.tree.doItemsLayout()
@@ -180,11 +208,12 @@ class PassesPanel(Panel):
         if work.refusal or (self._clicked and not self._is_outdated):
             return
         trail = list(self.model.root.trail(position))
-        if self._has_jumped and position == trail[0].positions[-1]:
+        depth = 1 + (trail[0].kind is Kind.PHASE)
+        if self._has_jumped and position == trail[depth - 1].positions[-1]:
             # After a jump to its end, a pass shows its steps only if there is something among them to stop at.
-            trail = trail[: 1 + any(map(work.is_notable, trail[0].positions))]
+            trail = trail[: depth + any(map(work.is_notable, trail[depth - 1].positions))]
         elif self._has_jumped:
-            trail = trail[:2]
+            trail = trail[: depth + 1]
         wanted = {row.path for row in trail[:-1]}
         for path in self._opened_for_step - wanted:
             self.tree.collapse(self.model.index_along(path))

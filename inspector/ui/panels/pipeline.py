@@ -12,6 +12,7 @@ from inspector.ui.session.session import Session
 from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import column, label, named, row
 from inspector.ui.widgets.markup import tooltip
+from inspector.ui.widgets.wording import native_keys
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.models import pipeline_editor
 from inspector.workspace.models.pipeline_editor import Entry
@@ -52,13 +53,15 @@ class PipelinePanel(Panel):
         self.entries: list[Entry] = []
         self.menu = QMenu(self, toolTipsVisible=True)
         self.menu.aboutToShow.connect(self._list_choices)
-        self.add = _button("Add…", "Add a pass after the chosen one (Insert)", self._offer_choices)
+        self.add = _button("Add…", "Add a pass after the chosen one (Insert or +)", self._offer_choices)
         self.up = _button("↑", "Move it up (Alt+Up), or drag it", lambda: self._move(-1))
         self.down = _button("↓", "Move it down (Alt+Down), or drag it", lambda: self._move(1))
         self.remove = _button("Remove", "Remove it (Delete). Space only switches it off", self._remove)
         keys = {
             (False, Qt.Key.Key_Insert): self._offer_choices,
             (False, Qt.Key.Key_Delete): self._remove,
+            (False, Qt.Key.Key_Backspace): self._remove,  # The key that a Mac calls Delete.
+            (False, Qt.Key.Key_Plus): self._offer_choices,  # A Mac has no Insert.
             (True, Qt.Key.Key_Up): self.up.click,
             (True, Qt.Key.Key_Down): self.down.click,
         }
@@ -160,6 +163,6 @@ def _bracket(entries: list[Entry], place: int) -> str:
 def _button(text: str, hint: str, act: Callable[[], None]) -> QToolButton:
     button = named(QToolButton(), hint)
     button.setText(text)
-    button.setToolTip(hint)
+    button.setToolTip(native_keys(hint))
     button.clicked.connect(act)
     return button

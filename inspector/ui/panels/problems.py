@@ -8,6 +8,7 @@ from inspector.errors import counted
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.markup import Html, paragraph, sentence, span, table
+from inspector.ui.widgets.wording import without_flags
 
 _LOOKS = {Severity.ERROR: ("✗", "error"), Severity.WARNING: ("△", "warning"), Severity.NOTE: ("·", "muted")}
 _MOST_ROWS = 200
@@ -41,7 +42,7 @@ class ProblemsPanel(PagePanel):
             (
                 span(f"{_LOOKS[problem.severity][0]} {problem.severity.value}", _LOOKS[problem.severity][1]),
                 self.node_link(problem.title, problem.site) if problem.site else problem.title,
-                problem.message,
+                self.linked(without_flags(problem.message)),
             )
             for problem in insight.problems[:_MOST_ROWS]
         )

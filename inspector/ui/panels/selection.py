@@ -9,10 +9,13 @@ from inspector.errors import counted
 from inspector.ir.graph import NOT_CONSTANT, Node, Site, Value
 from inspector.ir.program import attribute_path
 from inspector.ir.values import NATIVE_CLASS_PREFIX
+from inspector.layout.items import Kind
 from inspector.layout.wording import holds_tensor
 from inspector.ui.panels.base import PagePanel
+from inspector.ui.panels.box_page import box_page
 from inspector.ui.session.session import Session
-from inspector.ui.widgets.markup import Html, box, code, heading, join, paragraph, span, table
+from inspector.ui.widgets.markup import Html, box, code, heading, join, paragraph, sentence, span, table, tag
+from inspector.workspace.engine.refusals import StandingRefusal
 from inspector.workspace.engine.sites import module_path, node_at
 from inspector.workspace.tensors.entries import result_name, text_of
 
@@ -25,7 +28,12 @@ class SelectionPanel(PagePanel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(
-            session, session.selected, session.moved, session.timeline_changed, session.results.answers.changed
+            session,
+            session.selected,
+            session.moved,
+            session.timeline_changed,
+            session.results.answers.changed,
+            session.box_selected,
         )
         self._asked: str | None = None
         """The question whose reasons are on show. It stays open for the next node."""
@@ -40,6 +48,11 @@ class SelectionPanel(PagePanel):
     def page(self) -> Iterator[Html]:
         work = self.session.work
         site = work.selection.site
+        if self.session.box and self.session.box.kind in (Kind.MODULE, Kind.CALL):
+            yield from box_page(self, self.session.box)
+            if self.session.box.kind is Kind.CALL:
+                yield from self._refusals()
+            return
         if site is None:
             hint = "Click a node or a line of IR to see its arguments, where it came from and the steps that touch it."
             yield paragraph(hint, look="muted")
@@ -48,6 +61,7 @@ class SelectionPanel(PagePanel):
         yield paragraph(_ENDS.get(node.kind, node.kind), look="title")
         if node_at(work.program, site):
             yield from self._origin(node, site)
+            yield from self._refusals()
             yield from self._answers()
             yield from self._values(node, site[:-1])
         else:
@@ -66,8 +80,21 @@ class SelectionPanel(PagePanel):
             rows.append(("source", self.link(place, partial(self.session.show_panel, "source"))))
         yield table(rows)
 
+    def _declined(self) -> list[StandingRefusal]:
+        by_node, ids = self.session.refusals.by_node, self.session.work.selection.ids()
+        return sorted((each for node in ids for each in by_node.get(node, ())), key=lambda each: each.stage)
+
+    def _refusals(self) -> Iterator[Html]:
+        if not self.session.is_concealed and (declined := self._declined()):
+            yield heading("Why was this not rewritten?")
+            for stage, refusal in declined[:_MOST_USERS]:
+                link = self.link(
+                    self.session.work.journal.passes[stage].name, partial(self.session.show_refusal, refusal)
+                )
+                yield paragraph(link, ": ", self.linked(sentence(refusal.reason), position=refusal.position))
+
     def _answers(self) -> Iterator[Html]:
-        if (found := self.session.results.answers.latest) is None:
+        if (found := self.session.results.answers.latest) is None or self.session.is_concealed:
             return
         several = len({answer.subject for answer in found.answers} - {""}) > 1
         rows: list[tuple[str, str]] = []
@@ -77,7 +104,7 @@ class SelectionPanel(PagePanel):
                 question = f"{subject * several} {answer.question}"
                 is_asked = question == self._asked
                 why = self.link("hide" if is_asked else "why?", partial(self._ask, None if is_asked else question))
-                reasons = [span(line, "reason") for line in answer.why] if is_asked else []
+                reasons = [tag("span", self.linked(line), look="reason") for line in answer.why] if is_asked else []
                 self._chain = answer.chain if is_asked else self._chain
                 first = join([answer.answer, why if answer.why else ""], " &nbsp;")
                 rows.append((answer.question, join([first, *reasons], "<br>")))
@@ -121,6 +148,8 @@ class SelectionPanel(PagePanel):
         return join([name, span(str(value.type), "muted")], " ")
 
     def _result(self, value: Value, calls: Site) -> Html:
+        if self.session.is_concealed:
+            return code(str(value.type))
         users = sorted(value.users, key=lambda user: user.id)
         links: list[str] = [
             self.node_link(user.kind.partition("::")[2], (*calls, user.id)) for user in users[:_MOST_USERS]
@@ -130,17 +159,19 @@ class SelectionPanel(PagePanel):
         return join([code(str(value.type)), used], "<br>")
 
     def _history(self) -> Iterator[Html]:
-        work = self.session.work
-        journal, events = work.journal, work.selection.history()
-        yield heading("History")
-        if not events:
-            yield paragraph("No step touches it.", look="muted")
+        if self.session.is_concealed:
             return
-        rows = [
-            (span(what, what), self.step_link(f"step {step:,}, {journal.passes[journal.stage_of(step)].name}", step))
-            for step, what in events[:_MOST_ROWS]
-        ]
-        yield table([*rows, *_rest(events, _MOST_ROWS)])
+        journal, rows = self.session.work.journal, list[tuple[float, Html, Html]]()
+        for step, what in self.session.work.selection.history()[:_MOST_ROWS]:
+            name = journal.passes[journal.stage_of(step)].name
+            rows.append(
+                (step, span(what, "added" if what == "made" else what), self.step_link(f"step {step:,}, {name}", step))
+            )
+        for stage, refusal in self._declined()[:_MOST_ROWS]:
+            link = self.link(f"by {journal.passes[stage].name}", partial(self.session.show_refusal, refusal))
+            rows.append((refusal.position + 0.5, span("declined", "warning"), link))
+        yield heading("History")
+        yield table(row[1:] for row in sorted(rows)) if rows else paragraph("No step touches it.", look="muted")
 
 
 def _rest(items: Sequence[object], shown: int) -> list[tuple[str, Html]]:

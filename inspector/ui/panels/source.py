@@ -28,6 +28,8 @@ class SourcePanel(Panel):
         self.view.line_clicked.connect(self._select_line)
         self.editable = Editable(session, self.view, "source")
         self.editable.edit_wanted.connect(self._edit)
+        self.editable.currentChanged.connect(self.needs_changed)
+        self.tools.append(self.editable.start)
         self.editable.currentChanged.connect(self.invalidate)
         self.setLayout(column(self.caption, self.editable))
         self.setFocusProxy(self.editable)
@@ -101,7 +103,7 @@ class SourcePanel(Panel):
         self._file = place.file if place else ""
         self.caption.setText(f"{place.file}, line {place.line}" if place else "")
         self.caption.setVisible(bool(text) and not self.editable.text)
-        self.editable.start.setVisible(bool(text))
+        self.editable.start.setEnabled(bool(text))
         if place:
             self.view.placeholder = f"It came from line {place.line} of {place.file}, whose text is not in this file."
         else:

@@ -11,7 +11,8 @@ from inspector.ir.tensor import format_sizes
 from inspector.passes.notation import spell
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.session.session import Session
-from inspector.ui.widgets.markup import Html, box, code, join, number, paragraph, sentence, span, table, tag
+from inspector.ui.widgets.markup import Html, box, code, heading, join, number, paragraph, sentence, span, table, tag
+from inspector.ui.widgets.wording import without_flags
 from inspector.workspace.engine import navigation
 from inspector.workspace.jobs.memory import POLICIES
 from inspector.workspace.tensors.inspecting import OfStep
@@ -21,6 +22,7 @@ _STATUS = {
     Status.FAILED: ("This rewrite failed and was rolled back.", "error"),
     Status.SKIPPED: ("This rewrite was left out.", "warning"),
 }
+_MOST_PASSES = 6
 _KEYS = (("Right, Left", "one rewrite"), ("Down, Up", "one pass"), ("N", "the next fold"), ("End, Home", "either end"))
 
 
@@ -30,6 +32,15 @@ class StepPanel(PagePanel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.moved, session.timeline_changed)
         session.moved.connect(self._scroll_to_top)
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.needs_changed.emit()
+
+    def wanted_height(self) -> int:
+        """Enough to show a fold's weights, or all of a long reason."""
+        is_at_start = self.session.is_open and not (self.session.work.step or self.session.work.refusal)
+        return 0 if is_at_start else round(self.browser.document().size().height())
 
     def _scroll_to_top(self) -> None:
         self.browser.verticalScrollBar().setValue(0)
@@ -45,6 +56,9 @@ class StepPanel(PagePanel):
         journal, stages = work.journal, [*(path.name for path in work.request.files[1:]), *spell(work.pipeline)]
         pipeline = ", ".join(stages) or work.path.name
         yield paragraph("The program as loaded", look="title")
+        if self.session.is_concealed:
+            yield paragraph("What the passes make of it is hidden until you have answered.", look="muted")
+            return
         if journal.steps:
             passes = counted(sum(run.end > run.start for run in journal.passes), "pass", "passes")
             so_far = "" if work.is_recorded else " so far"
@@ -54,6 +68,7 @@ class StepPanel(PagePanel):
             return
         elif work.is_recorded:
             yield paragraph(code(pipeline), " found nothing to rewrite. Choose another pipeline in the toolbar.")
+            yield from self._declined()
             return
         else:
             yield paragraph(code(pipeline), " has made no step yet.")
@@ -61,34 +76,53 @@ class StepPanel(PagePanel):
         yield table(_KEYS, "spaced")
         if journal.steps and work.is_notable(first := navigation.next_notable(journal)):
             yield paragraph(self.step_link(f"Go to step {first:,}: {journal.step(first).title}", first))
+        yield from self._declined()
+
+    def _declined(self) -> Iterator[Html]:
+        passes, by_stage = self.session.work.journal.passes, self.session.refusals.by_stage
+        if by_stage:
+            yield heading("Not rewritten")
+        for stage, refusals in list(by_stage.items())[:_MOST_PASSES]:
+            what = refusals[0].title if len(refusals) == 1 else counted(len(refusals), "candidate")
+            link = self.link(what, partial(self.session.show_refusal, refusals[0]))
+            yield paragraph(f"{passes[stage].name} declined ", link)
 
     def _refusal(self, refusal: Refusal) -> Iterator[Html]:
-        yield paragraph(f"Declined after step {refusal.position:,}", look="caption")
-        yield paragraph(refusal.title, look="title")
-        yield paragraph(code(refusal.rule), " left it alone.")
-        yield paragraph(sentence(refusal.reason))
+        declined = next((each for each in self.session.refusals.standing if each.refusal == refusal), None)
+        name = self.session.work.journal.passes[declined.stage].name if declined else refusal.rule
+        yield paragraph(f"Declined by {name}, after step {refusal.position:,}", look="caption")
+        yield paragraph(self.link(refusal.title, partial(self.session.show_refusal, refusal)), look="title")
+        yield paragraph(f"Rule {refusal.rule}", look="caption")
+        yield paragraph(self.linked(sentence(refusal.reason)))
+        others = self.session.refusals.by_stage[declined.stage] if declined else []
+        if len(others) > 1:
+            place = others.index(refusal) + 1
+            following = self.link("Next", partial(self.session.show_refusal, others[place % len(others)]))
+            yield paragraph(f"{place:,} of {len(others):,} that this pass declined. ", following, look="caption")
 
     def _step(self, step: Step) -> Iterator[Html]:
         journal = self.session.work.journal
         run = journal.passes[journal.stage_of(journal.position)]
-        within = f"{journal.position - run.start:,} of {run.end - run.start:,} in {run.name}"
+        where = f"{run.phase} › {run.name}" if run.phase else run.name
+        within = f"{journal.position - run.start:,} of {run.end - run.start:,} in {where}"
+        names = self.names_in(journal.position)
         yield paragraph(f"Step {journal.position:,}  ·  {within}", look="caption")
-        yield paragraph(step.title, look="title")
+        yield paragraph(self.linked(step.title, names), look="title")
         yield paragraph(f"Rule {step.rule}", *self._rule_source(step), look="caption")
         if step.status in _STATUS:
             text, look = _STATUS[step.status]
             yield paragraph(text, look=look)
-        yield box(step.reason) if "\n" in step.reason else paragraph(sentence(step.reason))
+        yield (
+            box(without_flags(step.reason))
+            if "\n" in step.reason
+            else paragraph(self.linked(sentence(step.reason), names))
+        )
         if step.formula:
             yield box(step.formula)
         for change in step.tensors:
             yield self._tensors(change)
         yield from self._panels(step)
-        counts = zip(step.touched(), ("added", "changed", "removed"), strict=True)
-        yield paragraph(
-            join((span(f"{counted(len(ids), 'node')} {what}", what) for ids, what in counts if ids), ", "),
-            look="caption",
-        )
+        yield paragraph(join(self.touched_links(journal.position), ", "), look="caption")
         if step.is_rewrite and step.status is not Status.FAILED:
             text = "Put this rewrite back" if step.status is Status.SKIPPED else "Leave this rewrite out"
             yield paragraph(self.link(text, self.session.toggle_skip), look="caption")

@@ -30,7 +30,7 @@ from inspector.ui.views.panel import Panel
 
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 BOTTOM = Qt.DockWidgetArea.BottomDockWidgetArea
-"""Panels at the bottom are tabs of one another; those at a side are stacked."""
+"""Panels at the bottom take turns in one drawer; those at a side are stacked."""
 
 
 class PanelRow(NamedTuple):
@@ -40,29 +40,33 @@ class PanelRow(NamedTuple):
     title: str
     make: Callable[[Session], Panel]
     area: Qt.DockWidgetArea
-    at_start: bool = True
+    at_start: bool = False
     """Otherwise it stays closed until it is asked for."""
+    has_button: bool = False
+    """It has a button of its own in the status bar."""
+    overlay: str = ""
+    """It opens with this overlay, and closes with it."""
 
 
 PANELS = (
-    PanelRow("passes", "Passes", PassesPanel, LEFT),
-    PanelRow("step", "This step", StepPanel, RIGHT),
+    PanelRow("passes", "Passes", PassesPanel, LEFT, at_start=True),
+    PanelRow("step", "This step", StepPanel, RIGHT, at_start=True),
     PanelRow("selection", "Selection", SelectionPanel, RIGHT),
-    PanelRow("ir", "IR", IRPanel, BOTTOM),
-    PanelRow("source", "Source", SourcePanel, BOTTOM),
-    PanelRow("inputs", "Inputs", InputsPanel, BOTTOM),
-    PanelRow("compare", "Compare", ComparePanel, BOTTOM),
-    PanelRow("problems", "Problems", ProblemsPanel, BOTTOM),
-    PanelRow("tensor", "Tensor", TensorPanel, BOTTOM, at_start=False),
-    PanelRow("module", "Module", ModulePanel, BOTTOM, at_start=False),
-    PanelRow("memory", "Memory", MemoryPanel, BOTTOM, at_start=False),
-    PanelRow("storage", "Storage", StoragePanel, BOTTOM, at_start=False),
-    PanelRow("blame", "Blame", BlamePanel, BOTTOM, at_start=False),
-    PanelRow("values", "Values", ValuesPanel, BOTTOM, at_start=False),
-    PanelRow("pair", "Pair", PairPanel, BOTTOM, at_start=False),
-    PanelRow("diff", "Diff", DiffPanel, BOTTOM, at_start=False),
-    PanelRow("pytorch", "PyTorch", PyTorchPanel, BOTTOM, at_start=False),
-    PanelRow("lesson", "Lesson", LessonPanel, LEFT, at_start=False),
-    PanelRow("pipeline", "Pipeline", PipelinePanel, LEFT, at_start=False),
-    PanelRow("notices", "Notices", NoticesPanel, BOTTOM, at_start=False),
+    PanelRow("ir", "IR", IRPanel, BOTTOM, has_button=True),
+    PanelRow("source", "Source", SourcePanel, BOTTOM, has_button=True),
+    PanelRow("inputs", "Inputs", InputsPanel, BOTTOM, has_button=True),
+    PanelRow("compare", "Compare", ComparePanel, BOTTOM, has_button=True),
+    PanelRow("problems", "Problems", ProblemsPanel, BOTTOM, has_button=True),
+    PanelRow("tensor", "Tensor", TensorPanel, BOTTOM),
+    PanelRow("module", "Module", ModulePanel, BOTTOM),
+    PanelRow("memory", "Memory", MemoryPanel, BOTTOM),
+    PanelRow("blame", "Blame", BlamePanel, RIGHT),
+    PanelRow("storage", "Storage", StoragePanel, BOTTOM, overlay="overlap"),
+    PanelRow("values", "Values", ValuesPanel, BOTTOM),
+    PanelRow("pair", "Pair", PairPanel, BOTTOM),
+    PanelRow("diff", "Diff", DiffPanel, BOTTOM),
+    PanelRow("pytorch", "PyTorch", PyTorchPanel, BOTTOM),
+    PanelRow("lesson", "Lesson", LessonPanel, LEFT),
+    PanelRow("pipeline", "Pipeline", PipelinePanel, LEFT),
+    PanelRow("notices", "Notices", NoticesPanel, BOTTOM),
 )

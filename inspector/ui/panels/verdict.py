@@ -18,6 +18,7 @@ from inspector.ui.panels.base import PagePanel
 from inspector.ui.views import run_settings
 from inspector.ui.widgets.markup import Html, code, join, number, paragraph, sentence, span, tag
 from inspector.ui.widgets.theme import text_font
+from inspector.ui.widgets.wording import without_flags
 from inspector.workspace.jobs.messages import Failed
 from inspector.workspace.overlays.divergence import ShownPair
 from inspector.workspace.tensors.statistics import real_values, statistics
@@ -29,6 +30,8 @@ VERDICTS = {
     Verdict.BROKEN: ("✗ Broken", "error"),
 }
 _MOST_PAIRS, _MOST_NAMES = 24, 8
+_WIDE = 480
+"""With less room than this, the difference goes under the two sides."""
 
 
 def verdict_text(verdict: Verdict) -> Html:
@@ -44,7 +47,7 @@ class VerdictPanel(PagePanel):
 
     def failure(self, failed: Failed) -> Iterator[Html]:
         yield paragraph("The programs could not be compared", look="title")
-        yield paragraph(sentence(failed.message))
+        yield paragraph(self.linked(sentence(failed.message)))
         change = self.link("Change the inputs", partial(self.session.show_panel, "inputs"))
         yield paragraph(join([*self.culprit(failed.site), change], " · "))
 
@@ -54,7 +57,7 @@ class VerdictPanel(PagePanel):
         change = self.link("Change", lambda: run_settings.RunSettingsDialog(self.session, self).show())
         inputs, *gaps = coverage.lines()
         first = join([f"{inputs}; {settings}. ", change])
-        return paragraph(join([first, *gaps], "<br>"), look="caption")
+        return paragraph(join([first, *map(without_flags, gaps)], "<br>"), look="caption")
 
     def pairs(self, comparison: Comparison) -> Iterator[Html]:
         drawn, equal = list[Pair](), list[Pair]()
@@ -75,7 +78,8 @@ class VerdictPanel(PagePanel):
         self.session.show_panel("pair")
 
     def _pair(self, pair: Pair, position: int) -> Html:
-        width = self.room // 3 - 8
+        is_narrow = self.room < _WIDE
+        width = self.room // (2 if is_narrow else 3) - 8
         eager, optimized = (
             real_values(side) if isinstance(side, Tensor) else None for side in (pair.eager, pair.optimized)
         )
@@ -86,19 +90,22 @@ class VerdictPanel(PagePanel):
         if eager is not None and optimized is not None and eager.shape == optimized.shape:
             color = self.session.theme.error if pair.verdict.is_bad else self.session.theme.faint
             gap = measures.distance(pair.eager, pair.optimized)
-            error.append(self._values(gap, statistics(gap).magnitude, width, ".2g", color))
+            error.append(
+                self._values(gap, statistics(gap).magnitude, 2 * width + 8 if is_narrow else width, ".2g", color)
+            )
         columns = [
             [span("eager", "caption"), self._side(pair.eager, eager, magnitude, width)],
             [span("optimized", "caption"), self._side(pair.optimized, optimized, magnitude, width)],
-            error,
         ]
         kinds = dict.fromkeys(map(measures.describe, (pair.eager, pair.optimized)))
         name = self.link(pair.name, partial(self._open, pair, position))
         title = [tag("b", name), span(f"  {' against '.join(kinds)}", "caption")]
         if pair.verdict:
             title.append(span(f"  {pair.verdict}", VERDICTS[pair.verdict][1]))
-        cells = (tag("td", *column, width=width + 8) for column in columns)
-        return tag("table", tag("tr", tag("td", *title, colspan=3)), tag("tr", *cells), cellspacing=0, look="spaced")
+        cells = [tag("td", *column, width=width + 8) for column in columns]
+        rows = [cells, [tag("td", *error, colspan=2)]] if is_narrow else [[*cells, tag("td", *error, width=width + 8)]]
+        lines = (tag("tr", *cells) for cells in [[tag("td", *title, colspan=len(rows[0]))], *rows])
+        return tag("table", *lines, cellspacing=0, look="spaced")
 
     def _side(self, value: Any, values: Array | None, magnitude: float, width: int) -> Html:
         if values is None:

@@ -11,7 +11,7 @@ from inspector.ui.session.query import Query
 from inspector.ui.session.worker import Worker
 from inspector.workspace.engine.checking import Checked
 from inspector.workspace.jobs.explaining import Answers
-from inspector.workspace.jobs.steps import Compared
+from inspector.workspace.jobs.steps import Compared, InputsInUse
 from inspector.workspace.overlays.annotations import Insight
 from inspector.workspace.overlays.divergence import ShownPair
 
@@ -25,7 +25,7 @@ class Results(QObject):
     def __init__(self, worker: Worker) -> None:
         super().__init__(worker)
         self._worker = worker
-        self.inputs: Query[str] = self.query("Choosing the inputs", quiet=True)
+        self.inputs: Query[InputsInUse] = self.query("Choosing the inputs", quiet=True)
         self.insight: Query[Insight] = self.query("Analysing", quiet=True)
         self.answers: Query[Answers] = self.query("Explaining", quiet=True)
         self.comparison: Query[Compared] = self.query("Comparing")

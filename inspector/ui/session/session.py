@@ -16,14 +16,17 @@ from inspector.ir.graph import Site
 from inspector.ir.journal import Refusal, Status
 from inspector.ir.program import Program
 from inspector.layout.diagram import Diagram
+from inspector.layout.items import Item
 from inspector.passes.driver import Event
 from inspector.ui.session.results import Results
 from inspector.ui.session.task import Task
 from inspector.ui.session.worker import Worker
 from inspector.ui.widgets.busy_dialog import wait_for
 from inspector.ui.widgets.theme import LIGHT, Theme
+from inspector.ui.widgets.wording import without_flags
 from inspector.workspace.engine.catalogue import check_request
 from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.refusals import Refusals
 from inspector.workspace.engine.request import Request
 from inspector.workspace.engine.sites import first_position, node_at, site_of
 from inspector.workspace.jobs import steps as jobs
@@ -62,6 +65,9 @@ class Session(QObject):
     anchored = Signal()
     """The timeline's second handle has come, moved or gone."""
     selected = Signal()
+    box_selected = Signal()
+    concealed = Signal()
+    """`is_concealed` has changed."""
     highlighted = Signal(object)
     """Some nodes, by site, are to be ringed."""
     overlay_changed = Signal()
@@ -107,6 +113,11 @@ class Session(QObject):
         """The latest run of the passes."""
         self.diagram: Diagram | None = None
         """The open program's drawing. It is made along with the program, and the canvas keeps it up to date."""
+        self.box: Item | None = None
+        """The box that is selected on the graph. The selected node is then the one that stands for it."""
+        self.is_concealed = False
+        """A lesson's question is open, so the views leave out the analyses' answers and what the passes did."""
+        self._refusals: Refusals | None = None
         self._work: Investigation | None = None
         self._folder: TemporaryDirectory[str] | None = None
         self._wanted_step: int | None = None
@@ -126,6 +137,11 @@ class Session(QObject):
     def is_recording(self) -> bool:
         """Whether the passes are running, or waiting to."""
         return self.recording in self.worker.tasks
+
+    @property
+    def refusals(self) -> Refusals:
+        self._refusals = self._refusals or Refusals(self.work.journal)
+        return self._refusals
 
     # Files and pipelines
 
@@ -198,7 +214,7 @@ class Session(QObject):
         self.rerun(number, skip=frozenset(each for each in skip ^ {number} if each <= number))
 
     def _record(self) -> None:
-        self._wanted_step = self.work.request.step
+        self._wanted_step, self._refusals, self.box = self.work.request.step, None, None
         self.breakpoints.attach(self.work)
         self.opened.emit()
         self._describe_inputs()
@@ -207,6 +223,7 @@ class Session(QObject):
 
     def _take(self, events: list[Event]) -> None:
         self.work.take(events)
+        self._refusals = None
         if self._wanted_step is not None and self._wanted_step <= len(self.work.journal.steps):
             self.seek(self._wanted_step)
         if not self._announce_steps.isActive():
@@ -254,9 +271,15 @@ class Session(QObject):
         self.select(site_of(self.work.program, refusal.subject))
 
     def select(self, site: Site | None) -> None:
+        self.select_box(None)
         if site != self.work.selection.site:
             self.work.selection.choose(site)
             self.selected.emit()
+
+    def select_box(self, box: Item | None) -> None:
+        if box is not self.box:
+            self.box = box
+            self.box_selected.emit()
 
     def show_node(self, site: Site, position: int | None = None) -> None:
         """Select a node at a position; by default, here if it is here, and else where it is made."""
@@ -308,6 +331,7 @@ class Session(QObject):
     # Talking to the user
 
     def tell(self, notice: Notice) -> None:
+        notice = notice._replace(text=without_flags(notice.text))
         self.notices.append(notice)
         self.noticed.emit(notice)
 
@@ -338,6 +362,11 @@ class Session(QObject):
         """Show the source of the rule that made the step."""
         self.rule_wanted.emit()
         self.show_panel("source")
+
+    def conceal(self, is_concealed: bool) -> None:
+        if is_concealed != self.is_concealed:
+            self.is_concealed = is_concealed
+            self.concealed.emit()
 
     def set_theme(self, theme: Theme) -> None:
         self.theme = theme

@@ -21,7 +21,6 @@ from inspector.ui.panels.tensor import TensorPanel
 from inspector.ui.shell.parts import Parts
 from inspector.ui.views.diff_view import move_anchor, toggle_diff
 from inspector.ui.views.run_settings import RunSettingsDialog
-from inspector.ui.views.start_page import example_request
 from inspector.workspace.engine import navigation
 from inspector.workspace.engine.examples import EXAMPLES, Example
 from inspector.workspace.lessons.lesson import Lesson
@@ -68,15 +67,18 @@ def _go(name: str, text: str, key: str, target: Callable[[Journal], int], divide
         journal = parts.session.work.journal
         if name.startswith(("previous", "start")):
             return journal.position > 0
-        return journal.position < len(journal.steps) or (name == "end" and parts.session.is_recording)
+        return journal.position < len(journal.steps) or (name in ("end", "next-notable") and parts.session.is_recording)
 
     return Action(name, "Passes", text, go, (key,), "" if name == "previous-notable" else name, can_go, divided=divided)
 
 
 def _example(example: Example) -> Action:
-    request = example_request(example)
     return Action(
-        f"example:{example.name}", "File/Examples", example.title, lambda p: p.files.open(request), enabled=_always
+        f"example:{example.name}",
+        "File/Examples",
+        example.title,
+        lambda p: p.files.open(example.request),
+        enabled=_always,
     )
 
 
@@ -223,6 +225,14 @@ ACTIONS = (
     *map(_example, EXAMPLES),
     Action("paste", "File", "Paste IR or source", lambda p: p.files.paste(), ("Ctrl+V",), enabled=_always),
     Action("reload", "File", "Reload", lambda p: p.files.reload(), ("Ctrl+Shift+R",), "reload"),
+    Action("entry", "File", "Choose the graph…", lambda p: p.files.choose_entry()),
+    Action(
+        "training",
+        "File",
+        "Keep the saved training mode",
+        lambda p: p.files.toggle_training(),
+        checked=lambda p: p.session.is_open and p.session.work.request.training,
+    ),
     Action("save", "File", "Save", lambda p: p.saving.save(), ("Ctrl+S",), divided=True),
     Action("save-as", "File", "Save as…", lambda p: p.saving.save_as(), ("Ctrl+Shift+S",)),
     *map(_export, ("png", "svg", "dot")),
@@ -232,7 +242,10 @@ ACTIONS = (
     _go("previous-step", "Previous rewrite", "Left", navigation.previous_step),
     _go("next-pass", "Next pass", "Down", navigation.next_pass),
     _go("previous-pass", "Previous pass", "Up", navigation.previous_pass),
-    _go("next-notable", "Next fold or failure", "N", navigation.next_notable),
+    replace(
+        _go("next-notable", "Next fold or failure", "N", navigation.next_notable),
+        run=lambda p: p.player.go_to_notable(),
+    ),
     _go("previous-notable", "Previous fold or failure", "Shift+N", navigation.previous_notable),
     _go("start", "As loaded", "Home", navigation.start, divided=True),
     _go("end", "After the last step", "End", navigation.beyond_end),

@@ -14,6 +14,7 @@ from inspector.ui.controllers.breakpoints import Breaks
 from inspector.ui.panels.passes import PassesPanel
 from inspector.ui.session.session import Session
 from inspector.ui.shell.workbench import Workbench
+from inspector.ui.widgets.popups import transient
 from inspector.workspace.models.pass_tree import Kind
 
 
@@ -55,8 +56,7 @@ class ContextMenus(QObject):
         row = top = self._model.row_at(index)
         while top.parent and top.kind is not Kind.PASS:
             top = top.parent
-        menu = QMenu(self._tree)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = transient(QMenu(self._tree))
         if row.kind is Kind.STEP:
             session.seek(row.positions[0])
             menu.addAction("Show the rule's source", session.show_rule).setEnabled(self._actions["skip"].isEnabled())
@@ -67,8 +67,8 @@ class ContextMenus(QObject):
         if row.positions and row.kind is not Kind.START:
             menu.addAction("Run and compare after it", partial(session.compare, row.positions[-1]))
         menu.addSeparator()
-        if top.kind is Kind.PASS:
-            name = session.work.journal.passes[top.place - 1].name
+        if top.stage is not None:
+            name = session.work.journal.passes[top.stage].name
             is_on = name in session.breakpoints.passes
             _add_switch(menu, f"Break on {_plain(name)}", is_on, partial(self._breaks.toggle_pass, name))
         menu.addActions([self._actions[name] for name in ("continue", "break-none")])

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit, QMenu, 
 from inspector.ui.shell.actions import ACTIONS, MENUS, Action
 from inspector.ui.shell.parts import Parts
 from inspector.ui.widgets.style import icon
+from inspector.ui.widgets.wording import native_keys
 from inspector.workspace.engine.request import Request
 
 _TEXT_ENTRY = (QLineEdit, QAbstractSpinBox, QPlainTextEdit)
@@ -58,7 +59,7 @@ class Menus(QObject):
     def _add(self, row: Action) -> QAction:
         action, menu = QAction(row.text, self, checkable=row.checked is not None), self._menu(row.menu)
         action.setShortcuts([QKeySequence(key) for key in row.keys])
-        action.setToolTip(f"{row.text} ({row.keys[0]})" if row.keys else row.text)
+        action.setToolTip(f"{row.text} ({native_keys(row.keys[0])})" if row.keys else row.text)
         action.setIconVisibleInMenu(False)
         action.triggered.connect(partial(self._run, row))
         if row.divided:

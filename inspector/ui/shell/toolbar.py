@@ -15,7 +15,7 @@ from inspector.ui.session.session import Session
 from inspector.ui.shell.actions import TOOLBAR
 from inspector.ui.views.search_box import SearchBox
 from inspector.ui.widgets.basic import label, named
-from inspector.ui.widgets.markup import tooltip
+from inspector.ui.widgets.markup import sentence, tooltip
 from inspector.ui.widgets.style import icon
 from inspector.workspace.overlays.colouring import OVERLAYS
 
@@ -110,7 +110,8 @@ class Toolbar(QToolBar):
 
     def _show_choice(self) -> None:
         inputs = self._session.results.inputs
-        self.inputs.setToolTip(tooltip(inputs.failure.message if inputs.failure else inputs.answer or ""))
+        described = inputs.answer.description if inputs.answer else ""
+        self.inputs.setToolTip(tooltip(sentence(inputs.failure.message) if inputs.failure else described))
 
 
 def _summary(type_: Type) -> str:

@@ -1,5 +1,6 @@
 """The main window. It only puts the parts together; panels and actions come from their tables."""
 
+from PySide6.QtCore import QSize
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QWidget
 
@@ -19,6 +20,7 @@ from inspector.ui.session.session import Session
 from inspector.ui.shell.context_menus import ContextMenus
 from inspector.ui.shell.menus import Menus
 from inspector.ui.shell.palette import Palette, ShortcutSheet
+from inspector.ui.shell.panel_bar import PanelBar
 from inspector.ui.shell.parts import Parts
 from inspector.ui.shell.toolbar import Toolbar
 from inspector.ui.shell.workbench import Workbench
@@ -32,6 +34,11 @@ from inspector.ui.widgets.style import icon, style_sheet
 from inspector.ui.widgets.theme import THEMES, system_theme
 
 TITLE = "Pass Inspector"
+
+
+def first_size(screen: QSize) -> QSize:
+    """Most of the screen, but no less than the panels are laid out for and no more than the eye takes in."""
+    return (screen * 0.9).expandedTo(QSize(1280, 720)).boundedTo(QSize(2200, 1300))
 
 
 class Window(QMainWindow):
@@ -78,7 +85,8 @@ class Window(QMainWindow):
         )
         self.menus = Menus(self.menuBar(), parts)
         self.toolbar = Toolbar(session, self.menus.actions, self.search)
-        self.status = StatusBar(self.session)
+        self.panel_bar = PanelBar(session, self.workbench, self.menus.actions)
+        self.status = StatusBar(session, self.panel_bar)
         ContextMenus(session, self.workbench, self.menus.actions, self.breaks)
 
         self._pages = QStackedWidget()
@@ -93,7 +101,7 @@ class Window(QMainWindow):
         self.toolbar.hide()
         self.status.hide()
         if not self.restoreGeometry(preferences.layout("window")):
-            self.resize(1280, 720)
+            self.resize(first_size(self.screen().availableSize()))
 
         self.start_page.chosen.connect(self.files.open)
         self.session.file_wanted.connect(self.files.open)

@@ -1,56 +1,39 @@
 """The graph with its timeline, and the panels docked around it."""
 
-from PySide6.QtCore import QByteArray, QSize, Qt
+from PySide6.QtCore import QByteArray, QEvent, Qt, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QStackedWidget, QTabWidget, QToolButton, QWidget
+from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QTabWidget, QWidget
 
 from inspector.ui.canvas.widget import Canvas
-from inspector.ui.panels.table import BOTTOM, LEFT, PANELS, RIGHT, PanelRow
+from inspector.ui.panels.table import BOTTOM, LEFT, PANELS, RIGHT
 from inspector.ui.session.session import Session
+from inspector.ui.shell.dock import TITLE_HEIGHT, Dock
 from inspector.ui.views.diff_view import DiffView
 from inspector.ui.views.graph_view import GraphView
 from inspector.ui.views.panel import Panel
 from inspector.ui.views.timeline import Timeline
-from inspector.ui.widgets import basic
-from inspector.ui.widgets.basic import column, label, named
-from inspector.ui.widgets.style import icon
+from inspector.ui.widgets.basic import column
 
-_WIDTHS = {LEFT: 0.19, RIGHT: 0.26}
-_BOTTOM_HEIGHT, _LESSON_HEIGHT = 0.25, 0.72
-_ROOMY_HEIGHT = 170
-"""What a panel at the bottom is given when it is asked for."""
-
-
-class Dock(QDockWidget):
-    def __init__(self, workbench: QMainWindow, session: Session, row: PanelRow, panel: Panel) -> None:
-        super().__init__(row.title, workbench)
-        self._workbench, self._session = workbench, session
-        self.setObjectName(row.name)
-        self.setFeatures(self.features() & ~QDockWidget.DockWidgetFeature.DockWidgetFloatable)
-        self.setWidget(named(panel, row.title))
-        self._closer = named(QToolButton(), f"Close {row.title}")
-        self._closer.setIconSize(QSize(14, 14))
-        self._closer.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._closer.clicked.connect(self.close)
-        self._title, bar = QWidget(), QWidget()
-        self._title.setLayout(basic.row(label(row.title.upper(), "heading"), None, self._closer))
-        self._title.setContentsMargins(10, 1, 2, 1)
-        bar.setLayout(column(self._title))
-        self.setTitleBarWidget(bar)
-        self.visibilityChanged.connect(panel.wake)
-        self.visibilityChanged.connect(self._fit_title)
-        self.dockLocationChanged.connect(self._fit_title)
-        session.themed.connect(self._restyle)
-
-    def _fit_title(self) -> None:
-        """A tab already names its panel, so a title under it would only take room."""
-        self._title.setVisible(all(other.isHidden() for other in self._workbench.tabifiedDockWidgets(self)))
-
-    def _restyle(self) -> None:
-        self._closer.setIcon(icon("close", self._session.theme.faint, side=14))
+_WIDTHS = {LEFT: (0.152, 290), RIGHT: (0.228, 420)}
+"""A share of the window, and the most pixels. They leave the graph half of a window of 1280 by 720."""
+_DRAWER_SHARES = 0.26, 0.48
+"""The least and the most of the height that a panel at the bottom gets."""
+_RIGHT_COLUMN = ("blame", "step", "selection")
+_LEAST_SHARE, _USUAL_SHARE, _LESSON_SHARE = 0.23, 0.36, 0.76
+_LAYOUT_VERSION = 200 + len(PANELS)
+"""A layout that was saved with other panels is not restored."""
 
 
 class Workbench(QMainWindow):
+    """Lays out the graph and the panels. A panel takes room when it has something to say, and gives it back.
+
+    The bottom is a drawer that holds one panel at a time, at that panel's own height. Selection shows only while
+    something is selected. A height that the user has dragged is kept.
+    """
+
+    panels_changed = Signal()
+    """A panel has been opened or closed."""
+
     def __init__(self, session: Session, graph: GraphView, saved_layout: QByteArray) -> None:
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
@@ -71,12 +54,26 @@ class Workbench(QMainWindow):
         self.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
         self.setDocumentMode(True)
         # Only with this can a panel be dragged by its tab.
-        self.setDockOptions(self.dockOptions() | QMainWindow.DockOption.GroupedDragging)
+        self.setDockOptions(
+            (self.dockOptions() | QMainWindow.DockOption.GroupedDragging) & ~QMainWindow.DockOption.AnimatedDocks
+        )
         self.panels: dict[str, Panel] = {row.name: row.make(session) for row in PANELS}
         self.docks = {row.name: Dock(self, session, row, self.panels[row.name]) for row in PANELS}
+        self._session = session
+        self._dragged: dict[str, int] = {}
+        self._before_drag: dict[str, int] = {}
+        self._opened_for_overlay = ""
+        self._overlay: str | None = None
         self._place_docks()
+        for name, dock in self.docks.items():
+            dock.toggleViewAction().toggled.connect(self.panels_changed)
+            self.panels[name].needs_changed.connect(self._fit_heights)
         session.panel_wanted.connect(self.show_panel)
-        session.panel_unwanted.connect(lambda name: self.docks[name].hide())
+        session.panel_unwanted.connect(self.close_panel)
+        for signal in (session.opened, session.selected, session.box_selected):
+            signal.connect(self._follow_selection)
+        for signal in (session.opened, session.overlay_changed):
+            signal.connect(self._follow_overlay)
 
     @property
     def canvas(self) -> Canvas:
@@ -87,62 +84,145 @@ class Workbench(QMainWindow):
         self._views.setCurrentWidget(view)
         self.setFocusProxy(view)
 
-    def _place_docks(self) -> None:
-        first_tab = None
-        for row in PANELS:
-            dock = self.docks[row.name]
-            self.addDockWidget(row.area, dock)
-            if row.area == BOTTOM and first_tab:
-                self.tabifyDockWidget(first_tab, dock)
-            elif row.area == BOTTOM:
-                first_tab = dock
-            dock.setVisible(row.at_start)
-        if first_tab:
-            first_tab.raise_()
+    # Opening and closing panels
 
-    def _size_docks(self) -> None:
-        for area, share in _WIDTHS.items():
-            docks = [self.docks[row.name] for row in PANELS if row.area == area]
-            self.resizeDocks(docks, [min(round(self.width() * share), 420)] * len(docks), Qt.Orientation.Horizontal)
-        heights = {"step": 0.56, "selection": 0.44, "ir": _BOTTOM_HEIGHT}
-        sizes = [round(self.height() * share) for share in heights.values()]
-        self.resizeDocks([self.docks[name] for name in heights], sizes, Qt.Orientation.Vertical)
+    @property
+    def in_drawer(self) -> list[str]:
+        """The panels that are open at the bottom. There is more than one only if the user has docked them so."""
+        return [name for name in self.docks if self._is_open_at(name, BOTTOM)]
 
-    def reset_layout(self) -> None:
-        for dock in self.docks.values():
-            self.removeDockWidget(dock)
-        self._place_docks()
-        self._size_docks()
-
-    def showEvent(self, event: QShowEvent) -> None:
-        if not self.is_arranged:
-            self.is_arranged = True
-            if not self.restoreState(self._saved_layout, len(PANELS)):
-                self._size_docks()
-
-    def layout_state(self) -> QByteArray:
-        """A layout that was saved with other panels is not restored."""
-        return self.saveState(len(PANELS))
-
-    def _show_lesson(self) -> None:
-        """It needs more room than other panels at the side, and goes above the passes."""
-        lesson, passes = self.docks["lesson"], self.docks["passes"]
-        if lesson.isHidden():
-            lesson.show()
-            if self.dockWidgetArea(lesson) == self.dockWidgetArea(passes) and not self.tabifiedDockWidgets(passes):
-                self.splitDockWidget(lesson, passes, Qt.Orientation.Vertical)
-            heights = [round(self.height() * share) for share in (_LESSON_HEIGHT, 1 - _LESSON_HEIGHT)]
-            self.resizeDocks([lesson, passes], heights, Qt.Orientation.Vertical)
-            self.resizeDocks([lesson], [self.panels["lesson"].sizeHint().width()], Qt.Orientation.Horizontal)
-        lesson.raise_()
+    def _is_open_at(self, name: str, area: Qt.DockWidgetArea) -> bool:
+        return not self.docks[name].isHidden() and self.dockWidgetArea(self.docks[name]) == area
 
     def show_panel(self, name: str) -> None:
-        if name == "lesson":
-            self._show_lesson()
-            return
         dock = self.docks[name]
+        was_closed, dock.is_dismissed = dock.isHidden(), False
+        if was_closed and self.dockWidgetArea(dock) == BOTTOM:
+            for other in self.in_drawer:
+                self.close_panel(other)
         dock.show()
         dock.raise_()
-        if dock.height() < (height := max(_ROOMY_HEIGHT, self.panels[name].sizeHint().height())):
-            self.resizeDocks([dock], [height], Qt.Orientation.Vertical)
+        if was_closed and name in ("lesson", "pipeline"):
+            self._share_left(name)
+        self._fit_heights()
         self.panels[name].wake()
+
+    def close_panel(self, name: str) -> None:
+        had_focus = self.docks[name].isAncestorOf(QApplication.focusWidget() or self)
+        self.docks[name].hide()
+        self._fit_heights()
+        if name == "lesson":
+            self._fit_width(LEFT)
+        if had_focus:
+            self.setFocus()
+
+    def toggle_panel(self, name: str) -> None:
+        (self.show_panel if self.docks[name].isHidden() else self.close_panel)(name)
+
+    def _follow_selection(self) -> None:
+        dock, session = self.docks["selection"], self._session
+        if not dock.is_dismissed and not self.tabifiedDockWidgets(dock):
+            dock.setVisible(bool(session.work.selection.site or session.box))
+            self._fit_heights()
+
+    def _follow_overlay(self) -> None:
+        overlay = self._session.work.request.overlay
+        if overlay == self._overlay:
+            return
+        if self._opened_for_overlay:
+            self.close_panel(self._opened_for_overlay)
+        self._overlay, self._opened_for_overlay = overlay, ""
+        for row in PANELS:
+            if overlay and row.overlay == overlay and self.docks[row.name].isHidden():
+                self._opened_for_overlay = row.name
+                self.show_panel(row.name)
+
+    # Sizes
+
+    def _fit_heights(self) -> None:
+        if not self.is_arranged:
+            return
+        for name in self.in_drawer:
+            self._set_heights({name: self._height_for(name, *_DRAWER_SHARES)})
+        # Each panel at the right takes what it needs, and leaves some for each one below it.
+        column, heights = [name for name in _RIGHT_COLUMN if self._is_open_at(name, RIGHT)], dict[str, int]()
+        for below, name in zip(range(len(column) - 1, -1, -1), column, strict=True):
+            free = 1 - sum(heights.values()) / self.height()
+            most = free - below * _LEAST_SHARE
+            heights[name] = (
+                self._height_for(name, min(_USUAL_SHARE, most), most) if below else round(free * self.height())
+            )
+        self._set_heights(heights)
+
+    def _height_for(self, name: str, least: float, most: float) -> int:
+        wanted = self.panels[name].wanted_height() + TITLE_HEIGHT
+        return self._dragged.get(name) or round(min(max(wanted, least * self.height()), most * self.height()))
+
+    def _set_heights(self, heights: dict[str, int]) -> None:
+        self.resizeDocks([self.docks[name] for name in heights], list(heights.values()), Qt.Orientation.Vertical)
+
+    def _fit_width(self, area: Qt.DockWidgetArea) -> None:
+        share, most = _WIDTHS[area]
+        width = min(round(self.width() * share), most)
+        if self._is_open_at("lesson", area):
+            width = max(width, self.panels["lesson"].sizeHint().width())
+        docks = [dock for name, dock in self.docks.items() if self._is_open_at(name, area)]
+        self.resizeDocks(docks, [width] * len(docks), Qt.Orientation.Horizontal)
+
+    def _share_left(self, name: str) -> None:
+        if self._is_open_at(name, LEFT) and self._is_open_at("passes", LEFT):
+            height = round(self.height() * (_LESSON_SHARE if name == "lesson" else 0.55))
+            self._set_heights({name: height, "passes": self.height() - height})
+        if name == "lesson":
+            self._fit_width(LEFT)
+
+    def event(self, event: QEvent) -> bool:
+        """The workbench itself gets the mouse only on the separators between its docks."""
+        if event.type() == QEvent.Type.MouseButtonPress:
+            self._before_drag = self._heights()
+        elif event.type() == QEvent.Type.MouseButtonRelease:
+            before = self._before_drag
+            self._dragged |= {name: now for name, now in self._heights().items() if now != before.get(name, now)}
+        return super().event(event)
+
+    def _heights(self) -> dict[str, int]:
+        return {name: dock.height() for name, dock in self.docks.items() if not dock.isHidden()}
+
+    # The whole layout
+
+    def _place_docks(self) -> None:
+        for row in sorted(PANELS, key=lambda row: row.name not in ("lesson", "blame")):  # Each tops its column.
+            dock = self.docks[row.name]
+            self.addDockWidget(row.area, dock)
+            dock.setVisible(row.at_start)
+            dock.is_dismissed = False
+
+    def reset_layout(self) -> None:
+        has_lesson = not self.docks["lesson"].isHidden()
+        for dock in self.docks.values():
+            self.removeDockWidget(dock)
+        self._dragged = {}
+        self._place_docks()
+        for area in _WIDTHS:
+            self._fit_width(area)
+        self._follow_selection()
+        if has_lesson:
+            self.show_panel("lesson")
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self.is_arranged:
+            return
+        self.is_arranged = True
+        wanted = [row.name for row in PANELS if not row.at_start and not self.docks[row.name].isHidden()]
+        if self.restoreState(self._saved_layout, _LAYOUT_VERSION):
+            # Results and selections are not kept from one window to the next, so their panels would be empty.
+            for name in {*self.in_drawer, "selection", "blame"} - {"ir", "source", "module"}:
+                self.docks[name].hide()
+        else:
+            for area in _WIDTHS:
+                self._fit_width(area)
+        for name in wanted:
+            self.show_panel(name)
+
+    def layout_state(self) -> QByteArray:
+        return self.saveState(_LAYOUT_VERSION)

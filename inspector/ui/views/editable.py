@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QObject, QSize, QTimer, Signal
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QPushButton, QStackedWidget, QWidget
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QStackedWidget, QWidget
 
 from inspector.errors import InspectorError, TextError
 from inspector.formats.outputs import replacing
@@ -15,6 +15,7 @@ from inspector.ui.widgets.basic import ElidedLabel, column, link, named, row
 from inspector.ui.widgets.code_editor import CodeEditor
 from inspector.ui.widgets.code_view import CodeView
 from inspector.ui.widgets.markup import tooltip
+from inspector.ui.widgets.wording import native_keys
 
 _PAUSE_MS, _EDITING_HEIGHT = 600, 290
 _QUICK_SECONDS, _QUICK_CHARACTERS = 1.0, 300_000
@@ -48,8 +49,8 @@ class Editable(QStackedWidget):
         self._work: object = None
         self.editor = named(CodeEditor(view.lexer), f"{view.accessibleName()}, being edited")
         self.status = ElidedLabel("muted")
-        self.start = QPushButton("Edit", view)
-        self.start.setToolTip("Edit this text (F2)")
+        self.start = link("Edit", self.edit_wanted.emit, "Edit this text (F2)")
+        """The owner places it."""
         self.apply, self.copy = link("Apply", self._apply), link("Save as…", self._save_copy)
         self.revert, self.done = link("Revert", self._revert), link("Done", self.finish)
         self.revert.setToolTip("Drop every edit of the program, and read its file again")
@@ -63,7 +64,6 @@ class Editable(QStackedWidget):
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._follow)
         view.viewport().installEventFilter(self)
-        self.start.clicked.connect(self.edit_wanted)
         self.editor.textChanged.connect(self._note_typing)
         self.editor.confirmed.connect(self._apply)
         self.editor.left.connect(self.finish)
@@ -81,10 +81,7 @@ class Editable(QStackedWidget):
             self.editor.clearFocus()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
-            self.start.adjustSize()
-            self.start.move(self._view.viewport().width() - self.start.width() - 6, 4)
-        elif event.type() == QEvent.Type.MouseButtonDblClick and self.start.isVisible():
+        if event.type() == QEvent.Type.MouseButtonDblClick and self.start.isEnabled():
             self.edit_wanted.emit()
             return True
         return False
@@ -100,10 +97,11 @@ class Editable(QStackedWidget):
         self.text, self._work = text, self._session.work
         self._is_quick = len(text.text) < _QUICK_CHARACTERS
         self.apply.setText("Save" if text.file else "Apply")
-        self.apply.setToolTip("Ctrl+S or Ctrl+Enter")
+        self.apply.setToolTip(native_keys("Ctrl+S or Ctrl+Enter"))
         self.copy.setVisible(bool(text.copy_name))
         self.revert.setVisible(not text.file)
         self.setCurrentIndex(1)
+        self.start.hide()
         self.setFocusProxy(self.editor)
         self._restyle()
         self._show(None)
@@ -133,6 +131,7 @@ class Editable(QStackedWidget):
         self._pause.stop()
         self.editor.clear()
         self.setCurrentIndex(0)
+        self.start.show()
         self.setFocusProxy(self._view)
         if had_focus:
             self._view.setFocus()
@@ -197,7 +196,7 @@ class Editable(QStackedWidget):
         else:
             follows = "The graph follows as you type." if self._is_quick else "Ctrl+Enter makes the graph follow."
             said = f"{follows} Your file is not changed."
-        self.status.setText(said)
+        self.status.setText(said if mistake else native_keys(said))
         self.status.setToolTip(tooltip(said))
         self.status.setProperty("role", "problem" if mistake else "muted")
         self.status.style().polish(self.status)

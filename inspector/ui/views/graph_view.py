@@ -19,6 +19,7 @@ class GraphView(QWidget):
         self.setFocusProxy(self.canvas)
         self._position = 0
         self.canvas.selected.connect(session.select)
+        self.canvas.selected.connect(self._share_box)
         session.opened.connect(self._show_program)
         session.moved.connect(self._show_change)
         for signal in (session.opened, session.moved, session.breakpoints_changed):
@@ -48,6 +49,12 @@ class GraphView(QWidget):
         (low, high), self._position = sorted((self._position, work.journal.position)), work.journal.position
         self.canvas.show_change(work.journal.steps[low:high], None if work.refusal else work.step)
         self.canvas.select(self._site(), reveal=False)
+        if self._session.box:
+            self._share_box()
+
+    def _share_box(self) -> None:
+        scene, index = self.canvas.scene, self.canvas.look.selected
+        self._session.select_box(scene.item(index) if scene and index and scene.item(index).children else None)
 
     def _show_selection(self) -> None:
         self.canvas.select(self._site(), reveal=self._site() != self.canvas.selection)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PySide6.QtCore import QSize, QTimer, SignalInstance
+from PySide6.QtCore import QSize, QTimer, Signal, SignalInstance
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
@@ -16,13 +16,18 @@ class Panel(QWidget):
     A subclass names the signals that make it stale, beside a new file and a new theme, and defines `refresh`.
     """
 
+    needs_changed = Signal()
+    """`wanted_height` may give another answer."""
+
     def __init__(self, session: Session, *signals: SignalInstance) -> None:
         super().__init__()
         self.session = session
+        self.tools: list[QWidget] = []
+        """Small buttons for the title of its dock."""
         self._is_stale = True
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._refresh_if_seen)
-        for signal in (session.opened, session.themed, *signals):
+        for signal in (session.opened, session.themed, session.concealed, *signals):
             signal.connect(self.invalidate)
 
     def query(self, title: str, quiet: bool = False) -> Query[Any]:
@@ -56,6 +61,9 @@ class Panel(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         self.wake()
+
+    def wanted_height(self) -> int:
+        return self.sizeHint().height()
 
     def sizeHint(self) -> QSize:
         return QSize(280, 160)

@@ -13,6 +13,7 @@ from inspector.runtime.context import Engine
 from inspector.ui.controllers import blame
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.basic import label, row
+from inspector.ui.widgets.popups import transient
 from inspector.workspace.engine.request import Request
 
 _MOST_CALLS = 10_000
@@ -28,7 +29,7 @@ class RunSettingsDialog(QDialog):
 
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__(parent.window(), Qt.WindowType.Popup)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        transient(self)
         self.setProperty("role", "popup")
         self.setAccessibleName("Run settings")
         self._session, request = session, session.work.request

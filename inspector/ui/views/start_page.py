@@ -19,10 +19,6 @@ from inspector.workspace.lessons.reading import bundled_lessons
 _CARD, _COLUMNS, _LESSON_ROWS, _MOST_RECENT = QSize(270, 108), 3, 3, 5
 
 
-def example_request(example: Example) -> Request:
-    return Request((example.path,), passes=(example.pipeline,))
-
-
 class StartPage(QScrollArea):
     """The examples, the lessons and the recent files."""
 
@@ -87,7 +83,7 @@ class StartPage(QScrollArea):
         layout = column(title, label(example.summary, "muted", wrap=True), None, footer, spacing=4)
         layout.setContentsMargins(14, 12, 14, 10)
         card.setLayout(layout)
-        card.clicked.connect(partial(self.chosen.emit, example_request(example)))
+        card.clicked.connect(partial(self.chosen.emit, example.request))
         return card
 
     def _lesson_link(self, number: int, lesson: Lesson) -> QPushButton:

@@ -1,28 +1,40 @@
-"""The status bar: where the timeline stands, and the job under way with its progress and a way to cancel it."""
+"""The status bar: the buttons for panels, the job under way with a way to cancel it, and the step on show."""
 
-from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar, QWidget
 
+from inspector.layout.wording import shortened
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.basic import ElidedLabel, label, named
 
 
 class StatusBar(QStatusBar):
-    def __init__(self, session: Session) -> None:
+    """The row at the foot of the window."""
+
+    def __init__(self, session: Session, panel_bar: QWidget) -> None:
         super().__init__(sizeGripEnabled=False)
         self._session = session
-        self.place, self.job = ElidedLabel("muted"), label(role="muted")
+        self.place, self.job = label(role="muted"), ElidedLabel("muted")
+        self.job.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.place.setContentsMargins(8, 0, 0, 0)
         self.bar = named(QProgressBar(textVisible=False), "Progress")
         self.bar.setFixedWidth(140)
         self.cancel = QPushButton("Cancel")
         self.cancel.setProperty("role", "link")
         self.cancel.clicked.connect(session.cancel)
-        self.setFixedHeight(26)
+        self.setFixedHeight(25)
         self.setContentsMargins(0, 0, 8, 0)
-        self.addWidget(self.place, 1)
-        for widget in (self.job, self.bar, self.cancel):
+        self.addWidget(panel_bar)
+        self.addWidget(self.job, 1)
+        for widget in (self.bar, self.cancel, self.place):
             self.addPermanentWidget(widget)
-        for signal in (session.opened, session.moved, session.timeline_changed, session.worker.changed):
+        for signal in (
+            session.opened,
+            session.moved,
+            session.timeline_changed,
+            session.worker.changed,
+            session.concealed,
+        ):
             signal.connect(self._refresh)
         self._refresh()
 
@@ -40,5 +52,5 @@ class StatusBar(QStatusBar):
         if self._session.is_open:
             work = self._session.work
             so_far = "" if work.is_recorded else " so far"
-            position = f"Step {work.journal.position:,} of {len(work.journal.steps):,}{so_far}"
-            self.place.setText("   ·   ".join([work.path.name, position]))
+            of = "" if self._session.is_concealed else f" of {len(work.journal.steps):,}{so_far}"
+            self.place.setText(f"{shortened(work.path.name, 40)}   ·   Step {work.journal.position:,}{of}")

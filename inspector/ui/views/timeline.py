@@ -5,24 +5,37 @@ A second handle diffs two steps, and the verdicts of a check are plotted above.
 
 import math
 from bisect import bisect_left, bisect_right
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QToolTip
 
 from inspector.debug.check import Point
+from inspector.errors import counted
 from inspector.ir.journal import PassRun, Status
 from inspector.ui.charts import error_plot
 from inspector.ui.session.session import Session
 from inspector.ui.views.panel import Panel
-from inspector.ui.widgets.markup import tooltip
-from inspector.ui.widgets.theme import mix, text_font
+from inspector.ui.widgets.markup import sentence, tooltip
+from inspector.ui.widgets.theme import Theme, mix, text_font
+from inspector.workspace.engine.refusals import StandingRefusal
 from inspector.workspace.engine.selection import Event
 
-_SIDE, _TOP, _BAND = 14, 15, 20
+_SIDE, _TOP, _BAND, _PHASES = 14, 14, 18, 16
 _NOTABLE_WEIGHT, _REACH = 15, 7
 _SIGNS = {"made": ("+", "added"), "changed": ("Δ", "changed"), "removed": ("−", "removed")}
+
+
+def paint_declined(painter: QPainter, centre: QPointF, theme: Theme) -> None:
+    """A struck-out ring, the sign of a declined candidate."""
+    painter.save()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(QPen(QColor(theme.warning), 1.3))
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.drawEllipse(centre, 3.8, 3.8)
+    painter.drawLine(centre + QPointF(-2.6, 2.6), centre + QPointF(2.6, -2.6))
+    painter.restore()
 
 
 class Timeline(Panel):
@@ -35,6 +48,8 @@ class Timeline(Panel):
         self.setAccessibleName("Timeline")
         self.events: list[Event] = []
         self._bands: list[PassRun] = []
+        self._phases: list[PassRun] = []
+        self.declined: list[StandingRefusal] = []
         self._edges = [0.0]
         self._notable: list[int] = []
         self._scanned = 0
@@ -44,7 +59,7 @@ class Timeline(Panel):
         session.results.points_changed.connect(self._follow_points)
 
     def sizeHint(self) -> QSize:
-        return QSize(400, self._plot_height + _TOP + _BAND + 9)
+        return QSize(400, self._plot_height + _TOP + _BAND + 9 + _PHASES * bool(self._phases))
 
     @property
     def _plot_height(self) -> int:
@@ -56,11 +71,20 @@ class Timeline(Panel):
         self.update()
 
     def _forget(self) -> None:
-        self.events, self._bands, self._notable, self._scanned = [], [], [], 0
+        self.events, self.declined, self._bands, self._notable, self._scanned = [], [], [], [], 0
 
     def refresh(self) -> None:
         work = self.session.work
-        self._bands = [PassRun(run.name, run.start, run.end) for run in work.journal.passes if run.end > run.start]
+        runs = [] if self.session.is_concealed else work.journal.passes
+        self._bands = [PassRun(run.name, run.start, run.end, phase=run.phase) for run in runs if run.end > run.start]
+        phases = [(name, list(group)) for name, group in groupby(self._bands, lambda run: run.phase)]
+        had_phases, self._phases = (
+            bool(self._phases),
+            [PassRun(name, its[0].start, its[-1].end) for name, its in phases if name],
+        )
+        if had_phases != bool(self._phases):
+            self.updateGeometry()
+        self.declined = self.session.refusals.standing
         self._notable += filter(work.is_notable, range(self._scanned + 1, len(work.journal.steps) + 1))
         self._scanned = len(work.journal.steps)
         self._edges = [0.0, *accumulate(map(self._breadth, self._bands))]
@@ -100,6 +124,7 @@ class Timeline(Panel):
                 handle = self.x_of(self.session.work.journal.position)
                 for run in self._bands:
                     self._paint_band(painter, run, handle)
+                self._paint_phases(painter)
                 self._paint_marks(painter)
                 painter.setPen(QPen(QColor(theme.accent), 2))
                 if (anchor := self.session.work.anchor) is not None:
@@ -107,9 +132,9 @@ class Timeline(Panel):
                 self._paint_handle(painter, handle, theme.accent)
             else:
                 painter.setPen(QColor(theme.muted))
-                painter.drawText(
-                    self.rect(), Qt.AlignmentFlag.AlignCenter, "Each pass that rewrites something gets a band here."
-                )
+                hint = "Each pass that rewrites something gets a band here."
+                text = "The steps are hidden until you have answered." if self.session.is_concealed else hint
+                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, text)
 
     def _paint_handle(self, painter: QPainter, x: float, fill: str) -> None:
         painter.setBrush(QColor(fill))
@@ -128,6 +153,19 @@ class Timeline(Panel):
             name = painter.fontMetrics().elidedText(run.name, Qt.TextElideMode.ElideRight, int(band.width()) - 6)
             painter.drawText(band, Qt.AlignmentFlag.AlignCenter, name)
 
+    def _paint_phases(self, painter: QPainter) -> None:
+        """A bracket under the bands of each phase, with its name."""
+        theme, top = self.session.theme, _TOP + _BAND + 9
+        for phase in self._phases:
+            left, right = self.x_of(phase.start) + 1, self.x_of(phase.end) - 2
+            painter.setPen(QColor(theme.faint))
+            painter.drawPolyline(
+                [QPointF(*at) for at in ((left, top - 3), (left, top), (right, top), (right, top - 3))]
+            )
+            painter.setPen(QColor(theme.muted))
+            name = painter.fontMetrics().elidedText(phase.name, Qt.TextElideMode.ElideRight, int(right - left))
+            painter.drawText(QRectF(left, top, right - left, _PHASES - 1), Qt.AlignmentFlag.AlignCenter, name)
+
     def _paint_marks(self, painter: QPainter) -> None:
         theme, journal = self.session.theme, self.session.work.journal
         ticks = {
@@ -137,8 +175,13 @@ class Timeline(Panel):
             painter.fillRect(
                 QRectF(x - 1, _TOP + _BAND + 1, 2, 7 if failed else 3), QColor(theme.error if failed else theme.muted)
             )
+        signs = {(round(self.x_of(step)), what) for step, what in self.events}
+        last = -math.inf
+        for x in sorted({round(self.x_of(each.refusal.position)) for each in self.declined}):
+            if x - last > 9 and all(abs(x - other) > 8 for other, _ in signs):
+                paint_declined(painter, QPointF(last := x, _TOP / 2 + 0.5), theme)
         painter.setFont(text_font(12, bold=True))
-        for x, what in {(round(self.x_of(step)), what) for step, what in self.events}:
+        for x, what in signs:
             sign, color = _SIGNS[what]
             painter.setPen(QColor(getattr(theme, color)))
             painter.drawText(QRectF(x - 8, 1, 16, _TOP - 1), Qt.AlignmentFlag.AlignCenter, sign)
@@ -147,6 +190,11 @@ class Timeline(Panel):
         nearest = min(self.events, key=lambda event: abs(self.x_of(event.step) - point.x()), default=None)
         is_level = 0 <= point.y() - self._plot_height < _TOP
         return nearest if nearest and is_level and self._is_near(nearest.step, point) else None
+
+    def _declined_near(self, point: QPointF) -> list[StandingRefusal]:
+        if not 0 <= point.y() - self._plot_height < _TOP or self._event_near(point):
+            return []
+        return [each for each in self.declined if self._is_near(each.refusal.position, point)]
 
     def _is_near(self, position: int, point: QPointF) -> bool:
         return abs(self.x_of(position) - point.x()) < _REACH
@@ -158,7 +206,11 @@ class Timeline(Panel):
         return event.step if event else self.position_at(point.x())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if self._bands:
+        if self._bands and (declined := [each.refusal for each in self._declined_near(event.position())]):
+            # Several may share a sign, and each click shows the next.
+            shown = self.session.work.refusal
+            self.session.show_refusal(declined[(declined.index(shown) + 1) % len(declined) if shown in declined else 0])
+        elif self._bands:
             anchor, point = self.session.work.anchor, event.position()
             is_asked = (
                 event.modifiers() & Qt.KeyboardModifier.ShiftModifier or event.button() == Qt.MouseButton.RightButton
@@ -167,7 +219,7 @@ class Timeline(Panel):
             self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self._bands:
+        if self._bands and not self._declined_near(event.position()):
             (self.session.set_anchor if self._drags_anchor else self.session.seek)(self._target(event.position()))
 
     def event(self, event: QEvent) -> bool:
@@ -178,9 +230,14 @@ class Timeline(Panel):
 
     def _describe(self, point: QPointF) -> str:
         journal, position, event = self.session.work.journal, self._target(point), self._event_near(point)
+        if declined := self._declined_near(point):
+            stage, refusal = declined[0]
+            others = f"\nClick again for {counted(len(declined) - 1, 'other')}." if declined[1:] else ""
+            return f"{journal.passes[stage].name} declined {refusal.title}\n{sentence(refusal.reason)}{others}"
         if not position:
             return "As loaded"
-        text = f"Step {position:,}, {journal.passes[journal.stage_of(position)].name}\n{journal.step(position).title}"
+        run = journal.passes[journal.stage_of(position)]
+        text = f"Step {position:,}, {' › '.join(filter(None, (run.phase, run.name)))}\n{journal.step(position).title}"
         if position in self.points:
             text += f"\n{error_plot.describe(self.points[position])}"
         return (

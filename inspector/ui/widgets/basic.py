@@ -7,6 +7,8 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QBoxLayout, QLabel, QLayout, QPushButton, QSizePolicy, QWidget
 
+from inspector.ui.widgets.wording import native_keys
+
 Part = QWidget | QLayout | None
 W = TypeVar("W", bound=QWidget)
 
@@ -26,7 +28,7 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
 def link(text: str, act: Callable[[], object], hint: str = "") -> QPushButton:
     """A button that looks like a link."""
     button = QPushButton(text)
-    button.setToolTip(hint)
+    button.setToolTip(native_keys(hint))
     button.setProperty("role", "link")
     button.clicked.connect(lambda: act())
     return button
@@ -47,7 +49,7 @@ class ElidedLabel(QLabel):
         area = self.contentsRect()
         text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, area.width())
         with QPainter(self) as painter:
-            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, text)
+            painter.drawText(area, self.alignment() | Qt.AlignmentFlag.AlignVCenter, text)
 
 
 def row(*parts: Part, spacing: int = 8) -> QBoxLayout:

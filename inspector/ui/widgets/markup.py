@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from inspector.ui.widgets.theme import Theme, code_font
+from inspector.ui.widgets.wording import without_flags
 
 
 class Html(str):
@@ -62,6 +63,7 @@ def tooltip(text: str) -> Html:
 
 def sentence(reason: str) -> str:
     """A reason that starts with a name, such as `conv2d`, keeps its small letter."""
+    reason = without_flags(reason)
     first = reason.partition(" ")[0]
     text = reason[:1].upper() + reason[1:] if first.isalpha() else reason
     return text if text.endswith((".", "?", "!")) else f"{text}."

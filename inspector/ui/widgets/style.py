@@ -46,12 +46,17 @@ def style_sheet(theme: Theme) -> str:
     QMainWindow::separator {{ background: {theme.border}; width: 1px; height: 1px; }}
     QScrollArea, QTextBrowser, QTreeView {{ border: none; }}
     QMenuBar {{ background: {theme.window}; }}
-    QMenuBar::item {{ padding: 4px 9px; }}
+    QMenuBar::item {{ padding: 3px 9px; }}
     QMenuBar::item:selected {{ background: {hover}; }}
-    QToolBar {{ background: {theme.window}; border: none; border-bottom: {line}; padding: 2px 6px 4px; spacing: 2px; }}
+    QToolBar {{ background: {theme.window}; border: none; border-bottom: {line}; padding: 0 6px 3px; spacing: 2px; }}
     QToolBar::separator {{ background: {theme.border}; width: 1px; margin: 5px 6px; }}
     QToolButton {{ border: 1px solid transparent; border-radius: 5px; padding: 2px; }}
     QToolButton:hover, QToolButton:checked {{ background: {hover}; }}
+    QToolButton[role="tab"] {{
+        color: {theme.muted}; border: none; border-top: 2px solid transparent; border-radius: 0; padding: 0 7px 2px;
+    }}
+    QToolButton[role="tab"]:checked {{ color: {theme.text}; background: {theme.base}; border-color: {theme.accent}; }}
+    QToolButton[role="tab"]::menu-indicator {{ image: none; }}
     QToolButton:focus {{ border-color: {theme.accent}; }}
     QPushButton {{ background: {theme.base}; border: {line}; border-radius: 5px; padding: 4px 12px; }}
     QPushButton:hover, QPushButton:focus {{ border-color: {theme.accent}; }}

@@ -1,10 +1,12 @@
 """The programs that come with the product."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from inspector.bundled import RESOURCES
 from inspector.errors import InspectorError
+from inspector.workspace.engine.request import Request
 
 _FOLDER, _PREFIX = RESOURCES / "examples", "example:"
 
@@ -15,6 +17,11 @@ class Example(NamedTuple):
     summary: str
     path: Path
     pipeline: str
+    overlay: str | None = None
+
+    @property
+    def request(self) -> Request:
+        return as_example(Request((self.path,)))
 
 
 EXAMPLES = (
@@ -45,6 +52,7 @@ EXAMPLES = (
         "Writes through views: which are dead, and which only look it.",
         _FOLDER / "views.py",
         "optimize",
+        "alias",
     ),
     Example(
         "devices",
@@ -52,12 +60,21 @@ EXAMPLES = (
         "Tensors move between cpu and cuda, on some paths only.",
         _FOLDER / "devices.py",
         "propagate-device",
+        "device",
     ),
 )
 
 
 def example_named(name: str) -> Example | None:
     return next((example for example in EXAMPLES if example.name == name), None)
+
+
+def as_example(request: Request) -> Request:
+    """If the request opens an example, with the example's pipeline and overlay wherever it names none."""
+    example = next((example for example in EXAMPLES if request.files == (example.path,)), None)
+    if example is None:
+        return request
+    return replace(request, passes=request.passes or (example.pipeline,), overlay=request.overlay or example.overlay)
 
 
 def program_path(text: str) -> Path:

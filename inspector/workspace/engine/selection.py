@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from inspector.ir.graph import Site
@@ -69,6 +69,20 @@ class Selection:
     def history_of(self, site: Site, position: int) -> list[Event]:
         self.index_new_steps()
         return sorted({*self._past(site, position), *self._future(site, position)})
+
+    def ids(self) -> set[int]:
+        """The ids that the node has along the timeline: its own, its original's and its copy's."""
+        found = set((self.site or ())[-1:])
+        made = [self._journal.step(number) for number, what in self.history() if what == "made"]
+        for step in made:
+            found |= {copy for original, copy in step.copied if original in found}
+        for step in reversed(made):
+            found |= {original for original, copy in step.copied if copy in found}
+        return found
+
+    def steps_touching(self, nodes: Iterable[int]) -> list[int]:
+        self.index_new_steps()
+        return sorted({number for node in nodes for number in self._steps_touching.get(node, ())})
 
     def _around(self, site: Site, position: int) -> tuple[int, int]:
         """The last step up to a position that touches the node or a call on its way, and the first after; or 0."""

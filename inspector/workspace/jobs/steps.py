@@ -19,6 +19,12 @@ from inspector.workspace.plugins.watching import is_in_plugin
 _BATCH_EVENTS, _BATCH_SECONDS = 200, 0.05
 
 
+class InputsInUse(NamedTuple):
+    description: str
+    scalars: dict[int, float]
+    """The arguments that are plain numbers, by position."""
+
+
 class Compared(NamedTuple):
     comparison: Comparison
     coverage: Coverage
@@ -59,8 +65,10 @@ def catch_up(work: Investigation, report: Report, events: Sequence[Event]) -> No
     work.program.next_id = max(work.first_free_id - 1, *work.program.nodes, *work.program.values) + 1
 
 
-def describe_inputs(work: Investigation, report: Report) -> str:
-    return work.inputs().description
+def describe_inputs(work: Investigation, report: Report) -> InputsInUse:
+    inputs = work.inputs()
+    scalars = {index: value for index, value in enumerate(inputs.values) if isinstance(value, int | float)}
+    return InputsInUse(inputs.description, scalars)
 
 
 def compare_at(work: Investigation, report: Report, position: int | None = None) -> Compared:

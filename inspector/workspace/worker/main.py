@@ -65,6 +65,9 @@ def main() -> None:
     # The pipes get descriptors of their own, so that a stray print cannot break into a message.
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    # Nor can a stray read take an order. On Windows, a library that merely looks at standard input as it loads would
+    # also wait behind the listening thread, for ever.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     opening: Opening = pickle.loads(_read_frame(incoming))
     orders: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, orders, opening.folder), daemon=True).start()
@@ -82,7 +85,7 @@ def main() -> None:
         try:
             outgoing.write(frame)
             outgoing.flush()
-        except BrokenPipeError:
+        except OSError:  # On Windows, a broken pipe is EINVAL.
             _leave(opening.folder)
 
     report_running_nodes(work, send)
