@@ -17,6 +17,8 @@ _SCRIPTS = "PyTorch scripts for a bug report (*.py)"
 
 
 def find_bad_step(session: Session, scan: bool = False, hunt: bool = False) -> None:
+    if (later := session.work.from_runnable_entry()) and session.open(later.request):
+        session.tell(Notice(later.program.notices[-1]))
     options = CheckOptions(scan=scan, hunt=hunt)
     session.results.check.forget()
     session.results.check.ask(checking.find_bad_step, options)

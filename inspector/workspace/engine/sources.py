@@ -194,12 +194,15 @@ class LogSource(StepSource):
     def runnable_entry(self) -> str | None:
         """A log lacks the code that its early dumps call."""
         dumps = self._log.dumps
+        dump = next((dump for dump in dumps if "prim::Call" not in dump.text), dumps[0])
+        return None if dump is dumps[0] else str(dump.number)
+
+    def require_runnable(self, journal: Journal, settings: RunSettings) -> None:
         if any(isinstance(argument.type, ClassType) for argument in self.program.arguments):
             raise CannotRunError(
                 "a log has no weights, so a module's cannot be run; check the model with the pipeline torch:freeze"
             )
-        dump = next((dump for dump in dumps if "prim::Call" not in dump.text), dumps[0])
-        return None if dump is dumps[0] else str(dump.number)
+        super().require_runnable(journal, settings)
 
 
 class PrintedSource(StepSource):
