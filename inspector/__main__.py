@@ -2,6 +2,6 @@
 
 import sys
 
-from inspector.cli.main import main
+from inspector.cli.main import start
 
-sys.exit(main())
+sys.exit(start())

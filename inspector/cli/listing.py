@@ -9,7 +9,9 @@ from pathlib import Path
 
 from inspector.cli.flags import add_plugin_flag
 from inspector.errors import InspectorError
+from inspector.passes.catalogue import Pass
 from inspector.passes.faults import FAULTS
+from inspector.passes.parameters import describe_option, options_of
 from inspector.runtime.operators import runnable_schemas
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.examples import EXAMPLES
@@ -19,7 +21,7 @@ from inspector.workspace.plugins.loading import lent_operators
 
 _TOPICS: dict[str, Callable[[Sequence[Path]], dict[str, str]]] = {
     "pipelines": lambda plugins: {name: pipeline.summary for name, pipeline in catalogue(plugins).pipelines.items()},
-    "passes": lambda plugins: {name: pass_.summary for name, pass_ in catalogue(plugins).passes.items()},
+    "passes": lambda plugins: {name: _summary(pass_) for name, pass_ in catalogue(plugins).passes.items()},
     "faults": lambda plugins: {name: fault.summary for name, fault in FAULTS.items()},
     "overlays": lambda plugins: {name: overlay.summary for name, overlay in overlays(plugins).items()},
     "examples": lambda plugins: {f"example:{example.name}": example.summary for example in EXAMPLES},
@@ -43,6 +45,11 @@ def run(arguments: Namespace) -> int:
     listed = {topic: _TOPICS[topic](arguments.plugins) for topic in arguments.topics or _TOPICS}
     print(json.dumps(listed, indent=1) if arguments.json else "\n\n".join(map(_section, listed, listed.values())))
     return 0
+
+
+def _summary(pass_: Pass) -> str:
+    options = ", ".join(f"{name} ({describe_option(option)})" for name, option in options_of(pass_.run).items())
+    return f"{pass_.summary} Options: {options}." if options else pass_.summary
 
 
 def _section(topic: str, entries: dict[str, str]) -> str:

@@ -5,11 +5,13 @@ import atexit
 import gc
 import importlib
 import io
-import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import NoReturn
 
+from inspector.cli import supervising
+from inspector.cli.status import status_of
 from inspector.errors import InspectorError
 
 COMMANDS = {
@@ -23,12 +25,25 @@ COMMANDS = {
 }
 _MODULES = {"list": "listing"}
 
-UNUSABLE, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
-
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InspectorError(f"{message} (see `{self.prog} --help`)")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        from importlib.metadata import version
+
+        print(f"Pass Inspector {version('pass-inspector')}")
+        parser.exit()
+
+
+def start() -> int:
+    """The entry point of a new process. `record` is not forked, as the user's script must run as it would alone."""
+    if sys.platform == "linux" and sys.argv[1:2] != ["record"]:
+        return supervising.in_fork(main)
+    return main()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,27 +51,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000, 20, 100)
     # Nor need it look through them all as the process ends.
     atexit.register(gc.freeze)
+    sys.stderr = sys.stderr or io.StringIO()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # What goes to a file must read back the same, whatever the locale.
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
-    try:
-        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
-        sys.stdout.flush()
-    except InspectorError as error:
-        print(f"inspector: {error}", file=sys.stderr)
-        return UNUSABLE
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again as it exits.
-        return PIPE_CLOSED
-    return status
+    return status_of(partial(_dispatch, list(sys.argv[1:] if argv is None else argv)))
 
 
 def _dispatch(argv: list[str]) -> int:
     if argv and argv[0] in COMMANDS:
         name = argv.pop(0)
+        if sys.stdout is None:
+            raise InspectorError("standard output is closed; send it to the null device if it is not wanted")
         parser = _Parser(prog=f"inspector {name}", description=COMMANDS[name], allow_abbrev=False)
     else:
         name = "window"
@@ -68,13 +75,14 @@ def _dispatch(argv: list[str]) -> int:
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
+        parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     command = importlib.import_module(f"inspector.cli.{_MODULES.get(name, name)}")
     command.add_arguments(parser)
     arguments = parser.parse_intermixed_args(argv)
     if name != "window" and getattr(arguments, "plugins", None):
-        from inspector.cli import supervising
+        from inspector.workspace.plugins.watching import is_watched
 
-        if supervising.is_needed():
-            return supervising.supervise([name, *argv])
+        if not is_watched():
+            return supervising.with_plugins([name, *argv])
     status: int = command.run(arguments)
     return status
