@@ -1,7 +1,15 @@
 """Bounds on what a file may ask for, well above real use. Past them we refuse quickly."""
 
+import sys
+
 NESTING = 100
-"""Levels of blocks, types, expressions or calls inside one another."""
+"""Levels of types, expressions or calls inside one another."""
+
+BLOCK_NESTING = 400
+"""Levels of blocks. Each `elif`, and each early `return`, adds one."""
+
+# Blocks are compiled, copied and run by recursion, at up to a dozen frames a level.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 15 * BLOCK_NESTING))
 
 NODES = 2_000_000
 """Nodes in one graph once its calls are expanded."""

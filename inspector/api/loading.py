@@ -1,5 +1,8 @@
 """A file or a live model as a timeline."""
 
+import shutil
+import tempfile
+import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
@@ -11,7 +14,8 @@ import numpy as np
 from inspector.api.timeline import Timeline
 from inspector.bridge import require_torch
 from inspector.errors import InspectorError
-from inspector.formats.input_files import Saved, match_arguments
+from inspector.formats.input_files import Saved
+from inspector.formats.inputs import fit_arguments
 from inspector.ir.journal import Journal
 from inspector.runtime.running import RunSettings
 from inspector.workspace.engine.examples import program_path
@@ -57,13 +61,19 @@ def timeline_of(
 
 
 def _of_files(request: Request, inputs: Any) -> Timeline:
-    work = Investigation(request)
+    folder = tempfile.mkdtemp(prefix="pass-inspector-")
+    try:
+        work = Investigation.open(request, Path(folder))
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    weakref.finalize(work, shutil.rmtree, folder, ignore_errors=True)
     program = work.program
     if inputs is not None:
         given = _ours(inputs if isinstance(inputs, dict | list | tuple) else (inputs,))
         saved = Saved([], given) if isinstance(given, dict) else Saved(list(given), {})
         try:
-            program.samples = match_arguments(saved, program.arguments, program.graph.defaults)
+            program.samples = fit_arguments(saved, program)
         except InspectorError as error:
             raise InspectorError(f"`inputs` does not fit: {error}") from None
     work.make_steps(by_default=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import mmap
+import os
 import struct
 import zipfile
 import zlib
@@ -29,6 +30,8 @@ def map_file(path: Path) -> memoryview:
         if path.is_dir():
             raise InspectorError("this is a directory, not a file")
         with path.open("rb") as file:
+            if os.name == "nt" and path.stat().st_size <= limits.TEXT_BYTES:  # There a mapped file cannot be replaced.
+                return memoryview(file.read())
             try:
                 return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
             except (OSError, ValueError):  # An empty file or a pipe cannot be mapped.

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from inspector import limits
 from inspector.errors import InspectorError, counted
-from inspector.formats.input_files import match_arguments, read_saved, signature
+from inspector.formats.input_files import Saved, match_arguments, read_saved, signature
 from inspector.formats.loading import reading
 from inspector.formats.random_inputs import Generator, traced_types
 from inspector.ir import types
@@ -19,6 +19,7 @@ from inspector.ir.program import Program
 from inspector.ir.size_constraints import violation
 from inspector.ir.tensor import Tensor, format_sizes, is_dense
 from inspector.ir.types import TensorType, Type
+from inspector.ir.values import Object
 
 T = TypeVar("T")
 Shape = tuple[int, ...]
@@ -90,14 +91,16 @@ def choose_inputs(program: Program, model_path: Path | None, spec: InputSpec) ->
 
     Without a given file, an argument whose shape or dtype is asked for gets a random tensor.
     """
-    wishes = _wishes(program, spec)
+    wishes, receiver = _wishes(program, spec), _receiver(program)
     saved, source = _saved_values(program, model_path, spec, needed=not spec.shapes)
     known = _known_types(program, model_path, saved)
     generator = Generator(spec.seed, program.graph.defaults)
     values: list[Any] = []
     generated, typed = [], []
     for index, (argument, wish) in enumerate(zip(program.arguments, wishes, strict=True)):
-        if spec.scalars and spec.scalars[index] is not None:
+        if index < len(receiver):
+            value = receiver[index]
+        elif spec.scalars and spec.scalars[index] is not None:
             value = spec.scalars[index]
             typed.append(_name(argument))
         elif saved is not None and (spec.path or (wish.sizes is None and wish.dtype is None)):
@@ -107,15 +110,16 @@ def choose_inputs(program: Program, model_path: Path | None, spec: InputSpec) ->
             generated.append(_name(argument))
         values.append(_placed(_admitted(value, argument), argument, wish))
     _require_sizes(program, values)
+    given = list(zip(program.arguments, values, strict=True))[len(receiver) :]
     if generated:
         random = f"random with seed {spec.seed}"
         source = (
-            random if len(generated) + len(typed) == len(values) else f"{source}, but {', '.join(generated)} {random}"
+            random if len(generated) + len(typed) == len(given) else f"{source}, but {', '.join(generated)} {random}"
         )
     if typed:
-        source = "typed in" if len(typed) == len(values) else f"{source}, with {', '.join(typed)} typed in"
-    listed = ", ".join(f"{_name(a)}: {_summary(value)}" for a, value in zip(program.arguments, values, strict=True))
-    return Inputs(values, f"{listed} ({source})" if values else "none, as the program takes no arguments")
+        source = "typed in" if len(typed) == len(given) else f"{source}, with {', '.join(typed)} typed in"
+    listed = ", ".join(f"{_name(a)}: {_summary(value)}" for a, value in given)
+    return Inputs(values, f"{listed} ({source})" if given else "none, as the program takes no arguments")
 
 
 def argument_types(program: Program, model_path: Path | None, spec: InputSpec) -> list[Type]:
@@ -141,16 +145,30 @@ def _require_sizes(program: Program, arguments: Sequence[Any]) -> None:
         raise InspectorError(reason)
 
 
+def _receiver(program: Program) -> list[Object]:
+    """A stand-in for the unused `%self` of a method that was pasted as text. The user gives nothing for it."""
+    first = program.arguments[:1]
+    return [Object(each.type.name) for each in first if isinstance(each.type, types.ClassType) and not each.uses]
+
+
 def _wishes(program: Program, spec: InputSpec) -> list[TensorType]:
     count = len(program.arguments)
     columns: dict[str, Sequence[Any] | None] = {"dtypes": spec.dtypes, "shapes": spec.shapes, "devices": spec.devices}
     for flag, entries in columns.items():
-        if entries and len(entries) != count:
+        if entries and len(entries) == count - len(_receiver(program)):
+            columns[flag] = [*[None] * (count - len(entries)), *entries]
+        elif entries and len(entries) != count:
             raise InspectorError(
                 f"--{flag} has {counted(len(entries), 'entry', 'entries')}, but the program takes "
                 f"{counted(count, 'argument')}: {signature(program.arguments)}. Write ? for one that is unknown"
             )
     return [TensorType(*row) for row in zip(*(column or [None] * count for column in columns.values()), strict=True)]
+
+
+def fit_arguments(saved: Saved, program: Program) -> list[Any]:
+    """One value for each of the program's arguments."""
+    receiver = _receiver(program)
+    return [*receiver, *match_arguments(saved, program.arguments[len(receiver) :], program.graph.defaults)]
 
 
 def _saved_values(
@@ -163,7 +181,7 @@ def _saved_values(
         return None, ""
     try:
         with reading(path):
-            values = match_arguments(read_saved(path), program.arguments, program.graph.defaults)
+            values = fit_arguments(read_saved(path), program)
             return list(map(_admitted, values, program.arguments)), f"from {path.name}"
     except InspectorError:
         # A file that merely lies beside the model may be meant for another entry.

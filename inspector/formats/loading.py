@@ -11,6 +11,7 @@ from inspector.formats import unsupported
 from inspector.formats.archive import ZIP_SIGNATURES, Archive, map_file
 from inspector.formats.readers import ARCHIVE_READERS, LOG_READERS, TEXT_READERS, Contents, Data, Opening, Reader
 from inspector.formats.text import decode, plain
+from inspector.ir.copying import expanded_size
 from inspector.ir.program import Program
 
 
@@ -54,7 +55,12 @@ def program_of(contents: Contents) -> Program:
 def _read(readers: Sequence[Reader[Data]], data: Data, opening: Opening, refusal: Callable[[Data], str]) -> Contents:
     for reader in readers:
         if reader.recognises(data):
-            return reader.read(data, opening)
+            contents = reader.read(data, opening)
+            if expanded_size(program_of(contents)) > limits.NODES:
+                raise InspectorError(
+                    f"with its calls expanded, the program is over the limit of {limits.NODES:,} nodes"
+                )
+            return contents
     raise InspectorError(refusal(data))
 
 

@@ -1,6 +1,5 @@
 """The user's own numbers, such as timings or errors, from JSON or CSV. Each has a key that names part of a program."""
 
-import csv
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from inspector import limits
 from inspector.errors import InspectorError
 from inspector.formats.archive import map_file
 from inspector.formats.loading import reading
+from inspector.formats.spreadsheets import read_table
 from inspector.formats.text import decode
 
 _FORMS = 'give JSON such as {"layer1.0.conv1": 0.4}, or CSV with a column of names and a column of numbers'
@@ -41,7 +41,7 @@ def read_columns(path: Path) -> dict[str, Numbers]:
         if text is None:
             raise InspectorError(f"this is not a text file of numbers; {_FORMS}")
         is_json = text.lstrip().startswith(("{", "["))
-        columns = _columns(_from_json(text) if is_json else _from_csv(text))
+        columns = _columns(_from_json(text) if is_json else list(_keyed(read_table(text))))
     return {name: Numbers(name or path.stem, by_key) for name, by_key in columns.items()}
 
 
@@ -59,20 +59,6 @@ def _from_json(text: str) -> list[tuple[str, Record]]:
     raise InspectorError(f"the numbers have no names; {_FORMS}")
 
 
-def _from_csv(text: str) -> list[tuple[str, Record]]:
-    lines = text.strip().splitlines()
-    delimiter = max(",\t;", key=lines[0].count) if lines else ","
-    try:
-        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter) if any(row)]
-    except csv.Error as error:
-        raise InspectorError(f"it is not valid CSV: {error}") from None
-    if not rows:
-        return []
-    has_headings = all(_number(cell) is None for cell in rows[0][1:])
-    headings = rows.pop(0) if has_headings else ["key", "", *map(str, range(3, len(rows[0]) + 1))]
-    return list(_keyed([dict(zip(headings, row, strict=False)) for row in rows]))
-
-
 def _keyed(records: Sequence[Record]) -> Iterator[tuple[str, Record]]:
     """The keys are in the first column that has words and no numbers; or, as modules may be numbered, the first."""
     names = list(records[0]) if records else []
@@ -85,13 +71,14 @@ def _keyed(records: Sequence[Record]) -> Iterator[tuple[str, Record]]:
 def _columns(records: Sequence[tuple[str, Record]]) -> dict[str, dict[str, float]]:
     columns: dict[str, dict[str, float]] = {}
     flaws: dict[str, str] = {}
-    for key, record in records:
+    for spelled, record in records:
+        key = spelled.strip()
         for name, held in record.items():
             if (number := _number(held)) is not None:
-                by_key = columns.setdefault(name, {})
+                by_key = columns.setdefault(name.strip(), {})
                 by_key[key] = by_key.get(key, 0) + number
             elif held not in (None, ""):
-                flaws.setdefault(name, f"{str(held)[:40]!r}, given for {key[:60]}, is not a number")
+                flaws.setdefault(name.strip(), f"{str(held)[:40]!r}, given for {key[:60]}, is not a number")
     sound = {name: by_key for name, by_key in columns.items() if name not in flaws}
     if not sound:
         raise InspectorError(flaws[next(iter(columns))] if columns else f"there are no numbers in it; {_FORMS}")

@@ -123,6 +123,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"torch.jit._pickle.build_{kind}list": _first for kind in ("int", "double", "bool", "tensor")},
     "torch.jit._pickle.restore_type_tag": _first,
     "collections.OrderedDict": _ordered_dict,
+    # `mark_dynamic` leaves these among a tensor's Python attributes, which are dropped.
+    **dict.fromkeys(("builtins.set", "__builtin__.set"), _first),
+    "torch._dynamo.decorators._DimRange": dict,
     "torch.Size": lambda sizes: [int(size) for size in sizes],
     "torch.device": _device,
     "builtins.complex": complex,

@@ -167,6 +167,10 @@ class _Machine:
         else:
             raise ValueError("the arguments of a call are no tuple")
 
+    def new(self) -> None:
+        maker, arguments = self.top(2)
+        self.push(_Instance(maker.name) if type(maker) is _Class else maker(*arguments))
+
     def build(self) -> None:
         target, state = self.top(2)
         if self.classes and type(target) is _Instance:
@@ -218,7 +222,7 @@ _ACTIONS: dict[bytes, tuple[struct.Struct | None, Callable[..., Any]]] = {
     pickle.GLOBAL: (None, lambda m: m.find(m.line(), m.line())),
     pickle.STACK_GLOBAL: (None, lambda m: m.find(*m.top(2))),
     pickle.REDUCE: (None, _Machine.call),
-    pickle.NEWOBJ: (None, lambda m: m.push(_Instance(m.top(2)[0].name))),
+    pickle.NEWOBJ: (None, _Machine.new),
     pickle.BUILD: (None, _Machine.build),
     pickle.BINPERSID: (None, _Machine.storage),
 }

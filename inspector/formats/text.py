@@ -3,18 +3,11 @@
 import ast
 import codecs
 import html
-import io
+import json
 import re
 import textwrap
-import tokenize
 import warnings
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _CONTROL = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\([A-Z]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))|\x1a")
 _LINE_END = re.compile(r"\r\r?\n|\r")
@@ -42,16 +35,18 @@ _PROMPT = re.compile(r"(?:>>>|\.\.\.|In \[[0-9]+\]:| +\.\.\.:)(?: |$)")
 DEFINITION = re.compile(r"\bdef[ \t]+\w+[ \t]*\(")
 
 
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    """The syntax is ASCII, so another legacy code page only misspells comments and strings."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("windows-1252", _as_windows_1252)
+
+
 def decode(data: bytes) -> str | None:
     """The text in a file, or None if it is binary."""
-    marked = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if not marked and data[:4].count(0) == 2:
-        marked = "utf-16-le" if data[0] else "utf-16-be"
-    try:
-        text = data.decode(marked or tokenize.detect_encoding(io.BytesIO(data).readline)[0])
-    except (LookupError, SyntaxError, ValueError):
-        # The syntax is ASCII, so a wrong guess at a legacy code page only misspells comments and strings.
-        text = data.decode(marked or "cp1252", errors="replace")
+    text = data.decode(json.detect_encoding(data), errors="windows-1252")
     return None if _CONTROL.search(text) else text
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from inspector import limits
 from inspector.errors import InspectorError
 from inspector.ir.editor import Editor
-from inspector.ir.graph import CALLS, Block, Node, Origin, Site, Value
+from inspector.ir.graph import CALLS, Block, Graph, Node, Origin, Site, Value
 from inspector.ir.program import Program, attribute_path, call_arguments
 
 
@@ -80,6 +80,20 @@ class Flat:
     program: Program
     nodes: dict[Site, Node] = field(default_factory=dict)
     values: dict[Site, Value] = field(default_factory=dict)
+
+
+def expanded_size(program: Program) -> int:
+    """The number of nodes in the entry graph once its calls are expanded, found without expanding them."""
+    sizes: dict[Graph, int] = {}
+
+    def size(graph: Graph) -> int:
+        if graph not in sizes:
+            sizes[graph] = 0  # Recursion is refused where it is expanded.
+            callees = (program.callee(node) if node.kind in CALLS else None for node in graph.walk())
+            sizes[graph] = sum([size(callee) if callee else 1 for callee in callees])
+        return sizes[graph]
+
+    return size(program.graph)
 
 
 def flatten(program: Program) -> Flat:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from inspector import limits
 from inspector.errors import InspectorError
 from inspector.ir import types
 from inspector.ir.editor import Editor
@@ -114,7 +115,7 @@ class Parser:
         if kind in self.subgraphs:
             self.groups.append(_Group(kind, node, start))
         while scanner.match(_BLOCK):
-            with scanner.nested():
+            with scanner.nested(limits.BLOCK_NESTING):
                 self.block(self.editor.add_block(node), "->")
         self.verify(node, start)
         for (name, _), value in zip(outputs, node.outputs, strict=True):

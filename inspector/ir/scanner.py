@@ -1,6 +1,7 @@
 """A cursor over text, shared by the parsers of IR text and of schemas."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
@@ -26,7 +27,7 @@ class Scanner:
     def __init__(self, text: str, start: int = 0) -> None:
         self.text = text
         self.position = self.token_end = start
-        self._depth = 0
+        self._depths = Counter[int]()
         self.advance(start)
 
     def advance(self, position: int) -> None:
@@ -79,12 +80,13 @@ class Scanner:
         return int(digits)
 
     @contextmanager
-    def nested(self) -> Iterator[None]:
-        self._depth += 1
-        if self._depth > limits.NESTING:
-            self.fail(f"the text is nested more than {limits.NESTING} levels deep")
+    def nested(self, limit: int = limits.NESTING) -> Iterator[None]:
+        """Levels are counted apart for each limit."""
+        self._depths[limit] += 1
+        if self._depths[limit] > limit:
+            self.fail(f"the text is nested more than {limit} levels deep")
         yield
-        self._depth -= 1
+        self._depths[limit] -= 1
 
     def expected(self, what: str) -> NoReturn:
         rest = self.text[self.position : self.position + 24].split("\n")[0]

@@ -27,6 +27,10 @@ class Storage:
     def __init__(self, data: NDArray[np.uint8]) -> None:
         self.data = data
 
+    @property
+    def size(self) -> int:
+        return self.data.size
+
     def fork(self) -> Storage:
         """A storage with the same bytes whose writes never reach this one."""
         borrowed = self.data.view()
@@ -121,6 +125,8 @@ class Tensor:
         return self._over(self.storage.writable())
 
     def _over(self, data: Array) -> Array:
+        if len(self.sizes) > limits.RANK:
+            raise CannotRunError(f"a tensor of rank {self.rank} is over the limit of {limits.RANK} dimensions")
         if 0 in self.sizes:
             return np.empty(self.sizes, self.dtype.numpy)
         width = self.dtype.itemsize
@@ -135,7 +141,7 @@ class Tensor:
         if len(self.sizes) != len(self.strides) or min((self.offset, *self.sizes, *self.strides)) < 0:
             return False
         end = (self.offset + extent(self.sizes, self.strides)) * self.dtype.itemsize
-        return 0 in self.sizes or end <= self.storage.data.size
+        return 0 in self.sizes or end <= self.storage.size
 
     def is_contiguous(self) -> bool:
         wanted = contiguous_strides(self.sizes)

@@ -116,6 +116,10 @@ class Interpreter:
     def _loop(self, body: Block, inputs: Sequence[Any], frame: dict[Value, Any]) -> Results:
         most, going, *carried = inputs
         trip = 0
+        if self._trips + (sure := _sure_trips(body, most, going, frame)) > limits.LOOP_TRIPS:
+            raise CannotRunError(
+                f"the loops would make {sure:,} trips, which is over the limit of {limits.LOOP_TRIPS:,}"
+            )
         while going and trip < most:
             self._trips += 1
             if self._trips > limits.LOOP_TRIPS:
@@ -153,6 +157,19 @@ def running_node(frame: FrameType | None, program: Program) -> tuple[Site, Node]
     variables = frame.f_locals if frame else {}
     interpreter, node = variables.get("self"), variables.get("node")
     return ((*interpreter._calls, node.id), node) if interpreter and node and interpreter.program is program else None
+
+
+def _sure_trips(body: Block, most: Any, going: Any, frame: dict[Value, Any]) -> int:
+    """The trips that a loop without a `break` must make, with those of such loops directly inside it."""
+
+    def known(value: Value) -> Any:
+        return frame.get(value, value.constant)
+
+    if type(most) is not int or going is not True or known(body.results[0]) is not True:
+        return 0
+    inner = (node for node in body.nodes if node.kind == "prim::Loop")
+    each = sum(_sure_trips(node.blocks[0], known(node.inputs[0]), known(node.inputs[1]), frame) for node in inner)
+    return max(most, 0) * (1 + each)
 
 
 def _schedule(block: Block) -> list[tuple[Node, list[Value]]]:

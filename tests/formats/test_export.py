@@ -147,7 +147,8 @@ def test_damage_is_named(tmp_path):
     assert "outside its storage" in refusal(tmp_path, with_entry("convnet", "weight_0", b"1234"))
     assert "model.json is damaged" in refusal(tmp_path, with_entry("convnet", "model.json", b"{"))
     assert "nested too deeply" in refusal(tmp_path, with_entry("convnet", "model.json", b"[" * 100_000))
-    assert "textwrap.dedent" in refusal(tmp_path, with_entry("map", "model.pt", torch_saved(call("textwrap.dedent"))))
+    program = opened(tmp_path, with_entry("map", "model.pt", torch_saved(call("textwrap.dedent"))))
+    assert program.samples is None and "textwrap.dedent" in program.notices[0]
     assert "conv2d is used where" in refusal(tmp_path, exported("convnet", lambda c: graph_of(c)["nodes"].pop(0)))
     assert "no entry decode" in refusal(tmp_path, exported("map"), entry="decode")
 

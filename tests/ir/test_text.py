@@ -222,7 +222,7 @@ def test_two_blocks_may_use_one_name_and_new_names_stay_clear():
         ("%y : " + "(" * 500, "nested more than 100 levels"),
         ("%y : ((int" + ("[]" * 60 + ")") * 2, "nested more than 100 levels"),
         ("%y : int = prim::Constant[value=" + "[" * 500, "nested more than 100 levels"),
-        (" = a::b() block0():" * 500, "nested more than 100 levels"),
+        (" = a::b() block0():" * 500, "nested more than 400 levels"),
     ],
     ids=range(12),
 )

@@ -75,6 +75,8 @@ class Package:
         saved = SavedStorage(self.archive.storage(entry, dtype), dtype, device_of(meta["device"]))
         size_of = Symbols({}).size
         sizes, strides = ([size_of(size) for size in meta[key]] for key in ("sizes", "strides"))
+        if not saved.storage.size and 0 not in sizes:  # A fake tensor is saved as an empty entry.
+            return None
         return checked_tensor(saved, size_of(meta["storage_offset"]), sizes, strides)
 
 

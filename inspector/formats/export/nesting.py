@@ -18,11 +18,6 @@ def tree_of(spec: str) -> Json:
     return tree
 
 
-def is_plain(tree: Json) -> bool:
-    """Whether it has none of the user's own classes, which a pickle would have to name."""
-    return tree["type"] in (None, "builtins.tuple", *_DICTS, *_LISTS) and all(map(is_plain, tree["children_spec"]))
-
-
 def flat_values(value: Any, tree: Json) -> list[Any]:
     if tree["type"] is None:
         return [value]

@@ -148,9 +148,10 @@ class _Reader:
         try:
             saved = self.package.samples()
         except ForeignGlobalError as error:
-            if nesting.is_plain(tree):
-                raise
             self.program.notices.append(f"The sample inputs are not used, as they hold the Python class {error.name}.")
+            return None
+        except InspectorError as error:
+            self.program.notices.append(f"The sample inputs are not used, as {error}.")
             return None
         try:
             samples = nesting.flat_values(saved, tree)

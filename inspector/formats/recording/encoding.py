@@ -3,7 +3,6 @@
 Tensors, objects, lists and dicts can be shared and written to, so each stands once in a table and is named by its row.
 """
 
-import hashlib
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -13,6 +12,7 @@ import numpy as np
 
 from inspector.errors import InspectorError
 from inspector.formats.recording.paths import ShortPaths
+from inspector.formats.recording.storages import DigestedStorage, digest_of
 from inspector.formats.recording.symbolic import decode_size, encode_size, with_expressions
 from inspector.formats.recording.vocabulary import VOCABULARY, Record
 from inspector.ir.dtypes import DType
@@ -80,7 +80,7 @@ class Encoder:
             case Object():
                 return {"object": [*_OBJECT.values(value), self._plain(value.slots)]}
             case Storage():
-                digest = hashlib.sha256(np.ascontiguousarray(value.data).data).hexdigest()[:32]
+                digest = digest_of(value.data)
                 self.blobs.setdefault(digest, value.data)
                 return {"storage": digest}
         raise InspectorError(f"a {type(value).__name__} cannot be saved in a recording")
@@ -140,7 +140,7 @@ class Decoder:
             case "array":
                 return np.array(self(body[1:]), self(body[0]).numpy)
             case "storage":
-                return Storage(self._blob(body))
+                return DigestedStorage(self._blob(body), body)
         raise ValueError(f"{kind!r} is no kind of value")
 
 

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from inspector import limits
 from inspector.errors import InspectorError
-from inspector.formats.torchscript import matching, syntax
+from inspector.formats.torchscript import matching
 from inspector.formats.torchscript.definitions import Function, Syntax
 from inspector.formats.torchscript.matching import Match, Round
 from inspector.ir import types
@@ -60,8 +60,8 @@ class Builder:
     @contextmanager
     def inside(self, block: Block) -> Iterator[None]:
         self._depth += 1
-        if self._depth >= limits.NESTING:
-            self.fail(syntax.TOO_DEEP)
+        if self._depth >= limits.BLOCK_NESTING:
+            self.fail(f"blocks are nested more than {limits.BLOCK_NESTING} levels deep, counting each elif as one")
         with self.editor.before(block.tail):
             yield
         self._depth -= 1
