@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
 
 from inspector.bridge import table
+from inspector.bridge.user_passes import BINDING, name_of
 from inspector.errors import InspectorError
 from inspector.passes.catalogue import Pass
 from inspector.passes.notation import parse_pipeline, spell
@@ -24,9 +25,7 @@ def listed(passes: Passes) -> list[OnePass]:
         return [each for part in passes for each in listed(part)]
     if not isinstance(passes, Rule) and not callable(passes):
         raise InspectorError(f"a {type(passes).__name__} is no pass: give a name, a rule or a function")
-    return (
-        [table.name_of(passes)] if inspect.isbuiltin(passes) and passes.__name__.startswith(table.BINDING) else [passes]
-    )
+    return [name_of(passes)] if inspect.isbuiltin(passes) and passes.__name__.startswith(BINDING) else [passes]
 
 
 def is_fx(each: OnePass, is_scripted: bool) -> bool:
@@ -40,7 +39,7 @@ def named_pass(each: Rule | Callable[..., Any], is_scripted: bool) -> tuple[str,
         declared = graph_pass(each) if isinstance(each, Rule) else each
         return declared.name, guarded_pass(declared, 0)
     taken = _taken_by(each, is_scripted)
-    return table.name_of(each), table.fx_pass(each) if taken == "fx" else table.script_pass(each, taken)
+    return name_of(each), table.fx_pass(each) if taken == "fx" else table.script_pass(each, taken)
 
 
 def _taken_by(function: Callable[..., Any], is_scripted: bool) -> Literal["fx", "graph", "module"]:

@@ -6,7 +6,7 @@ from typing import Any
 from inspector.api.loading import Capture, timeline_of, ways_of
 from inspector.api.timeline import Timeline
 from inspector.bridge import require_torch
-from inspector.bridge.table import name_of
+from inspector.bridge.user_passes import name_of
 from inspector.errors import InspectorError
 from inspector.passes.catalogue import Pass
 from inspector.passes.driver import Driver

@@ -6,13 +6,9 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from inspector.bridge import require_torch
+from inspector.bridge.user_passes import FxLevel
 from inspector.passes.catalogue import Catalogue, Pass, Pipeline
 from inspector.passes.driver import Driver
-
-Level = Literal["graph", "module"]
-FxLevel = Literal["graph", "module", "exported"]
-
-BINDING = "_jit_pass_"
 
 
 def torch_pass(name: str, summary: str = "") -> Pass:
@@ -27,7 +23,7 @@ def torch_pass(name: str, summary: str = "") -> Pass:
     return Pass(run, summary or f"PyTorch's _jit_pass_{name}.")
 
 
-def script_pass(function: Callable[[Any], Any], level: Level) -> Pass:
+def script_pass(function: Callable[[Any], Any], level: Literal["graph", "module"]) -> Pass:
     """A function of a `torch._C.Graph`, or of a scripted module or function. It edits that, or returns another."""
 
     def run(driver: Driver) -> None:
@@ -75,12 +71,6 @@ def first_annotation(function: Callable[..., Any]) -> str:
             if annotation is not inspect.Parameter.empty:
                 return str(annotation)
     return ""
-
-
-def name_of(function: Any) -> str:
-    function = getattr(function, "func", function)
-    name: str = getattr(function, "__name__", type(function).__name__)
-    return f"torch:{name.removeprefix(BINDING)}" if name.startswith(BINDING) else name.strip("<>")
 
 
 def _summary(function: Callable[[Any], Any], otherwise: str) -> str:

@@ -99,7 +99,7 @@ def choose_inputs(program: Program, model_path: Path | None, spec: InputSpec) ->
     generated, typed = [], []
     for index, (argument, wish) in enumerate(zip(program.arguments, wishes, strict=True)):
         if index < len(receiver):
-            value = receiver[index]
+            value: Any = receiver[index]
         elif spec.scalars and spec.scalars[index] is not None:
             value = spec.scalars[index]
             typed.append(_name(argument))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from inspect import unwrap
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from inspector.analysis import effects
 from inspector.analysis.aliases import Aliases
@@ -19,9 +19,8 @@ from inspector.ir.graph import Node, SourceLocation
 from inspector.ir.journal import Journal, PassRun, Refusal, Status, Step
 from inspector.ir.verifier import node_flaw
 from inspector.passes.options import Options
-from inspector.passes.rules import Applied, Declined, Outcome, Rewrite, Rule
+from inspector.passes.rules import Applied, Declined, F, Outcome, Rewrite, Rule
 
-F = TypeVar("F", bound=Callable[..., Any])
 Event = PassRun | Step | Refusal
 Listener = Callable[[Event], None]
 """Hears of each pass as it begins, and of each step and refusal as it is recorded."""

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, TypeVar
 
 from inspector.analysis.aliases import Aliases
 from inspector.analysis.shapes import Shapes
 from inspector.ir.editor import Editor
 from inspector.ir.graph import Node, Value
 from inspector.ir.journal import TensorChange
+from inspector.ir.program import Program
+from inspector.passes.options import Options
 
-if TYPE_CHECKING:
-    from inspector.passes.driver import Driver
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +38,28 @@ Outcome = Applied | Declined | None
 """None means that the node is no candidate, and is not recorded."""
 
 
+class Surroundings(Protocol):
+    """What a rule may use of the driver that runs it."""
+
+    program: Program
+    options: Options
+
+    @property
+    def aliases(self) -> Aliases: ...
+
+    @property
+    def shapes(self) -> Shapes: ...
+
+    def logic(self, sound: F) -> F: ...
+
+
 class Rewrite(Editor):
     """The editor for one rewrite, with its cursor in front of the node, and the analyses that a rule may ask.
 
     Ask before editing: the analyses hear of a rewrite only once it is done.
     """
 
-    def __init__(self, driver: Driver, node: Node) -> None:
+    def __init__(self, driver: Surroundings, node: Node) -> None:
         super().__init__(driver.program)
         self.driver, self.options = driver, driver.options
         self.cursor = node.next if node.kind == "prim::Param" else node

@@ -21,7 +21,7 @@ from inspector.bridge.fx.managers import is_manager, through
 from inspector.bridge.fx.signature import Form, form_of
 from inspector.bridge.fx.stepping import Stepper
 from inspector.bridge.stages import desk_of, failed_step, has_calls
-from inspector.bridge.table import FxLevel, name_of
+from inspector.bridge.user_passes import FxLevel, name_of
 from inspector.bridge.values import cloned
 from inspector.errors import InspectorError, first_line
 from inspector.ir.types import TensorType

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import _C
 
 from inspector.bridge.stages import desk_of, failing_as_a_step, fingerprint, has_calls, record_stage
-from inspector.bridge.table import Level
 from inspector.bridge.torchscript.exporter import Script, script_of
 from inspector.bridge.torchscript.importer import program_of_script
 from inspector.debug.graph_diff.stages import without_calls
@@ -63,7 +62,7 @@ def _freeze(script: Script) -> Any:
     return _C._freeze_module(script.holder, [script.method] * (script.method != "forward"))
 
 
-def run_function(driver: Driver, function: Callable[[Any], Any], level: Level) -> None:
+def run_function(driver: Driver, function: Callable[[Any], Any], level: Literal["graph", "module"]) -> None:
     def on_module(script: Script) -> Any:
         return function(torch.jit._recursive.wrap_cpp_module(script.holder) if script.is_module else script.holder)
 

@@ -13,9 +13,10 @@ from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import ElidedLabel, column, named
 from inspector.ui.widgets.markup import tooltip
 from inspector.workspace.engine.sites import node_at
-from inspector.workspace.models.module_tree import ModuleTree, Remark, Row, SlotPath, path_of, site_for
+from inspector.workspace.models.module_tree import ModuleTree, Remark, Row, path_of, site_for
 from inspector.workspace.tensors.entries import members
 from inspector.workspace.tensors.inspecting import OfSlot
+from inspector.workspace.tensors.stored import SlotPath
 
 _COLUMNS = {"Name": 185, "Type": 130, "Value, or full class": 205, "This step": 0}
 _SIGNS = {"added": "+", "changed": "Δ", "removed": "−", "error": "×"}

@@ -4,16 +4,14 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from inspector.ir import edits
-from inspector.ir.graph import CALLS, NOT_CONSTANT, Graph, Site, Value
+from inspector.ir.graph import CALLS, NOT_CONSTANT, Graph, Site
 from inspector.ir.journal import Step
-from inspector.ir.program import ClassDefinition, Program, call_arguments
+from inspector.ir.program import ClassDefinition, Program
 from inspector.ir.types import demangle, type_of
 from inspector.ir.values import Object
 from inspector.workspace.engine.sites import module_path
 from inspector.workspace.tensors.entries import members, text_of
-
-SlotPath = tuple[str, ...]
-"""The slots, keys and indices that lead from the root to something."""
+from inspector.workspace.tensors.stored import SlotPath, held_at, stored_path
 
 
 class Remark(NamedTuple):
@@ -29,13 +27,6 @@ class Row(NamedTuple):
     type: str
     value: str
     remark: Remark | None
-
-
-def held_at(root: Object | None, path: SlotPath) -> Any:
-    held: Any = root
-    for name in path:
-        held = members(held).get(name)
-    return held
 
 
 class ModuleTree:
@@ -135,25 +126,6 @@ class ModuleTree:
             return Remark("added", "added")
         was = text_of(old_slots[name])
         return Remark("new elements" if was == text_of(owner.slots[name]) else f"was {was}", "changed")
-
-
-def stored_path(program: Program, calls: Site, value: Value) -> SlotPath | None:
-    """Where in the tree a value is read from, as reached through these calls."""
-    node = value.node
-    if node.kind == "prim::GetAttr":
-        owner = stored_path(program, calls, node.inputs[0])
-        return None if owner is None else (*owner, node.attributes["name"])
-    if node.kind != "prim::Param" or node.parent:
-        return None
-    if calls:
-        return stored_path(program, calls[:-1], call_arguments(program.nodes[calls[-1]])[value.position])
-    return () if program.root and value.position == 0 else None
-
-
-def stored_value(program: Program, calls: Site, value: Value) -> Any:
-    """A constant, or an attribute as the module holds it before a run; else `NOT_CONSTANT`."""
-    path = stored_path(program, calls, value)
-    return value.constant if path is None else held_at(program.root, path)
 
 
 def path_of(program: Program, site: Site) -> SlotPath:

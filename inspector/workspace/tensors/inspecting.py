@@ -12,10 +12,10 @@ from inspector.ir.tensor import Tensor
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.sites import module_path
 from inspector.workspace.jobs.messages import Report
-from inspector.workspace.models.module_tree import SlotPath, held_at, stored_value
 from inspector.workspace.tensors.entries import Entry, argument_entries, parts, result_entries
 from inspector.workspace.tensors.grids import FLOAT16, grid_of
 from inspector.workspace.tensors.portrait import Portrait, portray
+from inspector.workspace.tensors.stored import SlotPath, held_at, stored_value
 from inspector.workspace.tensors.trace import Move, Trace
 
 

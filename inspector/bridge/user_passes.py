@@ -1,0 +1,14 @@
+"""What can be said of a user's PyTorch-side pass without torch."""
+
+from typing import Any, Literal
+
+FxLevel = Literal["graph", "module", "exported"]
+"""What an FX pass takes."""
+
+BINDING = "_jit_pass_"
+
+
+def name_of(function: Any) -> str:
+    function = getattr(function, "func", function)
+    name: str = getattr(function, "__name__", type(function).__name__)
+    return f"torch:{name.removeprefix(BINDING)}" if name.startswith(BINDING) else name.strip("<>")
