@@ -7,6 +7,7 @@ import pytest
 import inspector
 from inspector import plugin
 from inspector.cli.main import main
+from inspector.passes.catalogue import Pass
 from inspector.passes.support import why_not_shared
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs import steps
@@ -61,7 +62,11 @@ def test_the_example_rules_rewrite_soundly(page, rule, body, tmp_path):
     (path := tmp_path / "program.py").write_text(f"def forward(x):\n    return {body}\n")
     timeline = inspector.load(path, np.arange(-2.0, 2.0))
     before = str(timeline)
-    assert str(timeline.run(names[rule])) != before and timeline.check().verdict == "same"
+    if page == "plugins.md":
+        timeline.run(names[rule])
+    else:  # One of our own passes sees the graph itself, where a plugin's rule sees facades.
+        timeline._run(rule, Pass(lambda driver: driver.sweep(names[rule]), ""))
+    assert str(timeline) != before and timeline.check().verdict == "same"
 
 
 def test_the_example_source_compiles(tmp_path):
