@@ -8,7 +8,6 @@ from inspector.cli.display import has_display, qt_libraries, why_qt_failed
 from inspector.cli.flags import add_overlay_flag, add_shared_flags, request_from
 from inspector.errors import InspectorError
 from inspector.workspace.engine.examples import as_example
-from inspector.workspace.lessons.reading import find_lesson
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +19,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     request = as_example(request_from(arguments))
-    lesson = find_lesson(arguments.lesson) if arguments.lesson else None
+    lesson = None
+    if arguments.lesson:
+        from inspector.workspace.lessons.reading import find_lesson
+
+        lesson = find_lesson(arguments.lesson)
     if lesson and request.files:
         raise InspectorError("a lesson opens its own programs, so give either --lesson or a file")
     if not has_display():

@@ -41,6 +41,8 @@ def run_window(request: Request, screenshot: Path | None = None, lesson: Lesson 
         window.show()
         window.session.plugins, window.plugins.adds_passes = request.plugins, not (request.plugins and request.passes)
         is_open = window.tutor.begin(lesson) if lesson else not request.files or window.files.open(request)
+        if not window.session.is_open:
+            window.show_start_page()
         if screenshot is None:
             return application.exec()
         if not is_open:

@@ -6,9 +6,11 @@ Qt routes real keys through popups and nested event loops in ways that events ma
 import os
 import random
 import re
+import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -32,7 +34,9 @@ class Driven:
         }
         command = [sys.executable, "-X", "faulthandler", "-m", "inspector", *arguments]
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(command, cwd=folder, env=self.environment, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                command, cwd=folder, env=self.environment, stdout=log, stderr=log, process_group=0
+            )
 
     def xdotool(self, *arguments):
         command = ["xdotool", *map(str, arguments)]
@@ -47,7 +51,7 @@ class Driven:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             self.check()
-            if found := self.xdotool("search", "--all", "--onlyvisible", "--pid", self.process.pid, "--name", pattern):
+            if found := self.xdotool("search", "--onlyvisible", "--name", pattern):
                 return found.split()[0]
             time.sleep(0.2)
         return None
@@ -67,7 +71,8 @@ def window(tmp_path):
         driven.xdotool("windowactivate", "--sync", driven.id, "sleep", 2)
         yield driven
     finally:
-        driven.process.kill()
+        with suppress(ProcessLookupError):
+            os.killpg(driven.process.pid, signal.SIGKILL)
         driven.process.wait()
 
 

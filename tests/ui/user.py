@@ -10,11 +10,20 @@ from inspector.ui.shell.window import Window
 from inspector.workspace.engine.request import Request
 
 
+class Panels:
+    def __init__(self, workbench):
+        self.workbench = workbench
+
+    def __getitem__(self, name):
+        return self.workbench.panel(name)
+
+
 class User:
     def __init__(self, qtbot, preferences):
         self.qtbot, self.window = qtbot, Window(Preferences(preferences))
         qtbot.addWidget(self.window)
-        self.session, self.panels = self.window.session, self.window.workbench.panels
+        self.session, self.panels = self.window.session, Panels(self.window.workbench)
+        self.window.show_start_page()
         self.window.resize(1280, 720)
         with qtbot.waitActive(self.window):
             self.window.show()

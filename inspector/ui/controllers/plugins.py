@@ -74,7 +74,7 @@ class Plugins(QObject):
 
     def edit(self, path: Path | None = None, line: int = 1) -> None:
         """By default, the one that was loaded last."""
-        self._session.plugin_wanted.emit(path or self._session.plugins[-1], line)
+        self._session.edit_plugin(path or self._session.plugins[-1], line)
 
     def _use(self, paths: Sequence[Path]) -> None:
         self._session.plugins = tuple(paths)

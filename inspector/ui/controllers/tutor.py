@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
@@ -21,10 +22,12 @@ from inspector.ui.session.query import Query
 from inspector.ui.session.session import Notice, Session
 from inspector.workspace.engine.request import Request
 from inspector.workspace.lessons.lesson import Lesson, Scene
-from inspector.workspace.lessons.progress import Place
-from inspector.workspace.lessons.reading import read_lesson
 from inspector.workspace.lessons.references import refusals_of
-from inspector.workspace.lessons.working_out import Worked, work_out
+
+# The code behind lessons is imported when the first one begins.
+if TYPE_CHECKING:
+    from inspector.workspace.lessons.progress import Place
+    from inspector.workspace.lessons.working_out import Worked
 
 _DECIDED = ("passes", "faults", "inputs")
 """The fields of the request that a scene decides."""
@@ -70,15 +73,21 @@ class Tutor(QObject):
 
     def browse(self) -> None:
         name, _ = QFileDialog.getOpenFileName(self._window, "Open a lesson", "", "Lessons (*.toml);;All files (*)")
-        if name and (lesson := self._read(Path(name))):
+        if name:
+            self.open(Path(name))
+
+    def open(self, path: Path) -> None:
+        if lesson := self._read(path):
             self.begin(lesson)
 
     def begin(self, lesson: Lesson) -> bool:
+        from inspector.workspace.lessons.progress import Place
+
         return self._enter(Place(lesson), afresh=True)
 
     def go(self, index: int) -> None:
         if self.place and 0 <= index < len(self.place.lesson.stops):
-            self._enter(Place(self.place.lesson, index))
+            self._enter(replace(self.place, index=index, given=None))
 
     def turn(self, by: int) -> None:
         if self.place:
@@ -87,7 +96,7 @@ class Tutor(QObject):
     def reset(self) -> None:
         """Start this stop again, on the program as it came."""
         if self.place:
-            self._enter(Place(self.place.lesson, self.place.index), afresh=True)
+            self._enter(replace(self.place, given=None), afresh=True)
 
     def answer(self, given: str) -> None:
         """Only what the reveal changes is changed, so the answer is about the program as the student left it."""
@@ -151,6 +160,8 @@ class Tutor(QObject):
     def _ask_when_ready(self) -> None:
         session, place = self._session, self.place
         if place and session.is_open and session.work.is_recorded and not self.is_away:
+            from inspector.workspace.lessons.working_out import work_out
+
             self._facts.ask(work_out, place.scene, place.formulas())
 
     def _take(self, worked: Worked) -> None:
@@ -186,6 +197,8 @@ class Tutor(QObject):
             self._opened_panel = ""
 
     def _read(self, path: Path) -> Lesson | None:
+        from inspector.workspace.lessons.reading import read_lesson
+
         try:
             return read_lesson(path)
         except InspectorError as error:
@@ -196,4 +209,5 @@ class Tutor(QObject):
         """A teacher sees each save at the stop that they are writing."""
         if self.place and (lesson := self._read(self.place.lesson.path)):
             self.revised.emit()
-            self._enter(Place(lesson, min(self.place.index, len(lesson.stops) - 1)))
+            index = min(self.place.index, len(lesson.stops) - 1)
+            self._enter(replace(self.place, lesson=lesson, index=index, given=None))

@@ -13,7 +13,7 @@ from inspector.layout.items import Item
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.widgets.markup import Html, code, heading, join, paragraph, span, table
 from inspector.workspace.engine.sites import maker_of
-from inspector.workspace.models.module_tree import held_at
+from inspector.workspace.tensors.stored import held_at
 
 _MOST_ROWS = 12
 

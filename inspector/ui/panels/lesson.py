@@ -29,10 +29,9 @@ _MARKS = {True: "✓", False: "✗", None: ""}
 class LessonPanel(PagePanel):
     """The text of the current stop, with its question or its goals."""
 
-    tutor: Tutor
-
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, session.offer_changed)
+    def __init__(self, session: Session, tutor: Tutor) -> None:
+        super().__init__(session, session.offer_changed, tutor.changed)
+        self.tutor = tutor
         self._shown: Place | None = None
         self._hint_is_open = False
         self.ask = label(wrap=True)
@@ -58,10 +57,6 @@ class LessonPanel(PagePanel):
         self._foot.setContentsMargins(10, 4, 10, 8)
         if layout := self.layout():
             layout.addWidget(self._foot)
-
-    def attach(self, tutor: Tutor) -> None:
-        self.tutor = tutor
-        tutor.changed.connect(self.invalidate)
 
     def sizeHint(self) -> QSize:
         return QSize(300, 420)
@@ -177,7 +172,7 @@ class LessonPanel(PagePanel):
 
     def _plugin_link(self) -> Html:
         if self.session.plugins:
-            edit = partial(self.session.plugin_wanted.emit, self.session.plugins[-1], 1)
+            edit = partial(self.session.edit_plugin, self.session.plugins[-1], 1)
             return paragraph(self.link(f"Edit {self.session.plugins[-1].name}", edit))
         return paragraph(self.link("Save a copy of the plugin, and run its code…", self.tutor.copy_starter))
 

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 
-from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QComboBox
 
 from inspector.analysis.explanation import label
@@ -46,16 +45,10 @@ class MemoryPanel(PlotPanel):
         layout.setStretch(1, 4)
         self.arrange(layout)
         self._shown: Plan | None = None
-        self._planned: object = None
         session.opened.connect(self._begin)
 
     def _begin(self) -> None:
-        """Come forward when the user asks for a plan, but not each time that the same passes run again."""
-        work = self.session.work
         self.chart.set_view(None)
-        if policy_of(work.pipeline) and self._planned != (work.request.files, work.pipeline):
-            QTimer.singleShot(0, self, partial(self.session.show_panel, "memory"))
-        self._planned = work.request.files, work.pipeline
 
     def _plan(self, policy: str) -> None:
         pipeline = self.session.work.pipeline

@@ -6,24 +6,13 @@ from functools import partial
 from inspector.bridge.findings import KernelCheck, KernelResult, Leftover, PassComparison, Side
 from inspector.errors import counted
 from inspector.ir.graph import Site
+from inspector.ui.controllers.torch_compare import check_kernels, compare_with_pytorch
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.panels.verdict import VERDICTS
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.markup import Html, join, number, paragraph, sentence, span, table, tag
-from inspector.workspace.jobs import torch_compare
 
 _MOST_NODES = 30
-
-
-def compare_with_pytorch(session: Session, position: int | None = None) -> None:
-    position = session.work.journal.position if position is None else position
-    session.results.pytorch.ask_afresh(torch_compare.compare_passes, position)
-    session.show_panel("pytorch")
-
-
-def check_kernels(session: Session) -> None:
-    session.results.pytorch.ask_afresh(torch_compare.check_kernels, session.work.journal.position)
-    session.show_panel("pytorch")
 
 
 class PyTorchPanel(PagePanel):

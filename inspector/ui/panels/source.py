@@ -60,7 +60,7 @@ class SourcePanel(Panel):
             self.editable.begin(text._replace(copy_name=f"{Path(draft.name).stem}-edited.py"))
         else:
             said = "This source is only a note in a compiled program, so it cannot be edited. Its IR can."
-            session.tell(Notice(said, offer=("Edit the IR", partial(session.edit_wanted.emit, "ir"))))
+            session.tell(Notice(said, offer=("Edit the IR", partial(session.edit_text, "ir"))))
 
     def _edit_plugin(self, path: Path, line: int) -> None:
         try:

@@ -23,9 +23,9 @@ _FACTS_WIDTH, _MOST_ENTRIES = 235, 12
 class TensorPanel(PlotPanel):
     """The statistics, histogram and heat map of one tensor."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, probe: Probe) -> None:
         super().__init__(session)
-        self.probe = Probe(session, self)
+        self.probe = probe
         self.probe.changed.connect(self.invalidate)
         self._shown: Inspection | None = None
         self._drawn: tuple[Portrait | None, object] = None, None

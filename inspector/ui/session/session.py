@@ -360,8 +360,17 @@ class Session(QObject):
 
     def show_rule(self) -> None:
         """Show the source of the rule that made the step."""
-        self.rule_wanted.emit()
         self.show_panel("source")
+        self.rule_wanted.emit()
+
+    def edit_text(self, panel: str) -> None:
+        """Turn the panel `ir` or `source` into an editor."""
+        self.show_panel(panel)
+        self.edit_wanted.emit(panel)
+
+    def edit_plugin(self, path: Path, line: int) -> None:
+        self.show_panel("source")
+        self.plugin_wanted.emit(path, line)
 
     def conceal(self, is_concealed: bool) -> None:
         if is_concealed != self.is_concealed:

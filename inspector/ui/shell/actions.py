@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from inspector.ir.journal import Journal
@@ -13,18 +14,15 @@ from inspector.ui.canvas.focus import Focus
 from inspector.ui.canvas.widget import Canvas
 from inspector.ui.controllers import blame
 from inspector.ui.controllers.breakpoints import Breaks
-from inspector.ui.controllers.probe import Probe
+from inspector.ui.controllers.torch_compare import check_kernels, compare_with_pytorch
 from inspector.ui.controllers.user_numbers import choose_numbers
-from inspector.ui.panels.pytorch import check_kernels, compare_with_pytorch
 from inspector.ui.panels.table import PANELS
-from inspector.ui.panels.tensor import TensorPanel
 from inspector.ui.shell.parts import Parts
 from inspector.ui.views.diff_view import move_anchor, toggle_diff
 from inspector.ui.views.run_settings import RunSettingsDialog
 from inspector.workspace.engine import navigation
 from inspector.workspace.engine.examples import EXAMPLES, Example
-from inspector.workspace.lessons.lesson import Lesson
-from inspector.workspace.lessons.reading import bundled_lessons
+from inspector.workspace.lessons.lesson import bundled_titles, name_of
 from inspector.workspace.overlays.colouring import OVERLAYS
 from inspector.workspace.tensors.trace import Move
 
@@ -82,9 +80,10 @@ def _example(example: Example) -> Action:
     )
 
 
-def _lesson(number: int, lesson: Lesson) -> Action:
-    text = f"{number}. {lesson.title}"
-    return Action(f"lesson:{lesson.name}", "Learn", text, lambda p: p.tutor.begin(lesson), enabled=_always)
+def _lesson(number: int, path: Path, title: str) -> Action:
+    return Action(
+        f"lesson:{name_of(path)}", "Learn", f"{number}. {title}", lambda p: p.tutor.open(path), enabled=_always
+    )
 
 
 def _in_lesson(name: str, text: str, run: Callable[[Parts], object], *keys: str, divided: bool = False) -> Action:
@@ -142,17 +141,11 @@ def _toggle_following(canvas: Canvas) -> None:
 
 def _show_panel(name: str, parts: Parts) -> None:
     parts.workbench.show_panel(name)
-    parts.workbench.panels[name].setFocus()
-
-
-def _probe(parts: Parts) -> Probe:
-    panel = parts.workbench.panels["tensor"]
-    assert isinstance(panel, TensorPanel)
-    return panel.probe
+    parts.workbench.panel(name).setFocus()
 
 
 def _step_run(move: Move, text: str, *keys: str) -> Action:
-    return Action(f"node-{move}", "Run/Node by node", text, lambda p: _probe(p).step(move), keys)
+    return Action(f"node-{move}", "Run/Node by node", text, lambda p: p.probe.step(move), keys)
 
 
 def _is_busy(parts: Parts) -> bool:
@@ -202,7 +195,7 @@ _BREAKING = (
 
 def _edit_text(parts: Parts) -> None:
     """The source if that is in view, and otherwise the IR."""
-    parts.session.edit_wanted.emit("source" if parts.workbench.panels["source"].is_in_view else "ir")
+    parts.session.edit_text("ir" if parts.workbench.docks["source"].visibleRegion().isEmpty() else "source")
 
 
 def _has_plugins(parts: Parts) -> bool:
@@ -343,12 +336,12 @@ ACTIONS = (
     Action(
         "tensors", "Run", "Show the selection's values", lambda p: p.session.tensor_wanted.emit(None, ""), ("Ctrl+T",)
     ),
-    Action("node-toggle", "Run/Node by node", "Start or stop stepping the run", lambda p: _probe(p).toggle(), ("F7",)),
+    Action("node-toggle", "Run/Node by node", "Start or stop stepping the run", lambda p: p.probe.toggle(), ("F7",)),
     _step_run("next", "Run the next node", ".", "F11"),
     _step_run("previous", "Back one node", ","),
     _step_run("over", "Run past a call, branch or loop", "F10"),
     _step_run("out", "Run out of this block", "Shift+F11"),
-    Action("node-to", "Run/Node by node", "Run to the selected node", lambda p: _probe(p).run_to_selection(), ("F4",)),
+    Action("node-to", "Run/Node by node", "Run to the selected node", lambda p: p.probe.run_to_selection(), ("F4",)),
     Action(
         "run-settings", "Run", "Tolerance, calls and engine…", lambda p: RunSettingsDialog(p.session, p.window).show()
     ),
@@ -371,7 +364,7 @@ ACTIONS = (
     Action(
         "cancel", "Run", "Cancel the job", lambda p: p.session.cancel(), ("Ctrl+.",), enabled=_is_busy, divided=True
     ),
-    *(_lesson(number, lesson) for number, lesson in enumerate(bundled_lessons(), 1)),
+    *(_lesson(number, *lesson) for number, lesson in enumerate(bundled_titles().items(), 1)),
     Action("lesson-open", "Learn", "Open a lesson…", lambda p: p.tutor.browse(), enabled=_always),
     _in_lesson("stop-next", "Next stop", lambda p: p.tutor.turn(1), "Ctrl+PgDown", divided=True),
     _in_lesson("stop-previous", "Previous stop", lambda p: p.tutor.turn(-1), "Ctrl+PgUp"),

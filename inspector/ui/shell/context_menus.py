@@ -25,7 +25,7 @@ class ContextMenus(QObject):
         super().__init__(workbench)
         self._session, self._actions, self._breaks = session, actions, breaks
         workbench.graph.canvas.menu_opening.connect(self._add_to_graph_menu)
-        passes = workbench.panels["passes"]
+        passes = workbench.panel("passes")
         assert isinstance(passes, PassesPanel)
         self._tree, self._model = passes.tree, passes.model
         self._tree.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)

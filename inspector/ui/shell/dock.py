@@ -1,6 +1,9 @@
 """The frame around one panel."""
 
-from PySide6.QtCore import QSize, Qt
+from collections.abc import Sequence
+from functools import cached_property
+
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QToolButton, QWidget
 
@@ -15,24 +18,28 @@ TITLE_HEIGHT = 22
 
 
 class Dock(QDockWidget):
-    """Holds a panel under a slim title, which carries the panel's own buttons and one that closes it."""
+    """Holds a panel under a slim title with the panel's own buttons. Both are built when they are first needed."""
 
-    def __init__(self, workbench: QMainWindow, session: Session, row: PanelRow, panel: Panel) -> None:
+    needs_changed = Signal()
+
+    def __init__(self, workbench: QMainWindow, session: Session, row: PanelRow, controllers: Sequence[object]) -> None:
         super().__init__(row.title, workbench)
-        self._workbench, self._session = workbench, session
+        self._workbench, self._session, self._row, self._controllers = workbench, session, row, controllers
         self.is_dismissed = False
         """The user closed it, so it does not open by itself."""
         self.setObjectName(row.name)
         self.setFeatures(self.features() & ~QDockWidget.DockWidgetFeature.DockWidgetFloatable)
-        self.setWidget(named(panel, row.title))
-        self._closer = named(QToolButton(), f"Close {row.title}")
+
+    @cached_property
+    def panel(self) -> Panel:
+        title, panel = self._row.title, self._row.make(self._session, *self._controllers)
+        self.setWidget(named(panel, title))
+        self._closer = named(QToolButton(), f"Close {title}")
         self._closer.setIconSize(QSize(14, 14))
         self._closer.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._closer.clicked.connect(self.close)
         self._title, bar = QWidget(), QWidget()
-        self._title.setLayout(
-            basic.row(label(row.title.upper(), "heading"), None, *panel.tools, self._closer, spacing=10)
-        )
+        self._title.setLayout(basic.row(label(title.upper(), "heading"), None, *panel.tools, self._closer, spacing=10))
         self._title.setContentsMargins(10, 0, 2, 0)
         self._title.setFixedHeight(TITLE_HEIGHT)
         bar.setLayout(column(self._title))
@@ -40,7 +47,15 @@ class Dock(QDockWidget):
         self.visibilityChanged.connect(panel.wake)
         self.visibilityChanged.connect(self._fit_title)
         self.dockLocationChanged.connect(self._fit_title)
-        session.themed.connect(self._restyle)
+        self._session.themed.connect(self._restyle)
+        panel.needs_changed.connect(self.needs_changed)
+        self._restyle()
+        return panel
+
+    def open(self) -> None:
+        self.panel.wake()
+        self.is_dismissed = False
+        self.show()
 
     def _fit_title(self) -> None:
         """A tab already names its panel, so a title under it would only take room."""

@@ -9,6 +9,7 @@ from inspector.ui.controllers.breakpoints import Breaks
 from inspector.ui.controllers.files import Files
 from inspector.ui.controllers.player import Player
 from inspector.ui.controllers.plugins import Plugins
+from inspector.ui.controllers.probe import Probe
 from inspector.ui.controllers.saving import Saving
 from inspector.ui.controllers.tutor import Tutor
 from inspector.ui.session.preferences import Preferences
@@ -33,6 +34,7 @@ class Parts:
     breaks: Breaks
     plugins: Plugins
     tutor: Tutor
+    probe: Probe
     choose_theme: Callable[[str], None]
     escape: Callable[[], None]
     show_palette: Callable[[], None]

@@ -9,11 +9,11 @@ from inspector.ui.controllers.breakpoints import Breaks
 from inspector.ui.controllers.files import Files
 from inspector.ui.controllers.player import Player
 from inspector.ui.controllers.plugins import Plugins
+from inspector.ui.controllers.probe import Probe
 from inspector.ui.controllers.saving import Saving
 from inspector.ui.controllers.tutor import Tutor
 from inspector.ui.controllers.user_numbers import offer_to_choose
 from inspector.ui.controllers.view_restore import Keeper
-from inspector.ui.panels.lesson import LessonPanel
 from inspector.ui.session.preferences import Preferences
 from inspector.ui.session.scratch import Scratch
 from inspector.ui.session.session import Session
@@ -27,7 +27,6 @@ from inspector.ui.shell.workbench import Workbench
 from inspector.ui.views.banner import Banner, FaultBanner
 from inspector.ui.views.graph_view import GraphView
 from inspector.ui.views.search_box import SearchBox
-from inspector.ui.views.start_page import StartPage
 from inspector.ui.views.status_bar import StatusBar
 from inspector.ui.widgets.basic import column
 from inspector.ui.widgets.style import icon, style_sheet
@@ -55,17 +54,15 @@ class Window(QMainWindow):
         self.player = Player(session, self)
         self.breaks = Breaks(self, session)
         self.banner, self.faults = Banner(session), FaultBanner(session)
-        self.start_page = StartPage(preferences.recent)
-        self.workbench = Workbench(session, graph, preferences.layout("docks"))
         self.search = SearchBox(session)
         self.saving = Saving(self, session, graph.canvas, self._scratch)
         self.files = Files(self, session, preferences, self.saving, self._scratch)
         self.plugins = Plugins(self, session, Keeper(session, graph.canvas))
         self.tutor = Tutor(self, session, self.files, self.saving, self.plugins, self.player)
         self.tutor.revised.connect(self.banner.hide)
-        lesson_panel = self.workbench.panels["lesson"]
-        assert isinstance(lesson_panel, LessonPanel)
-        lesson_panel.attach(self.tutor)
+        probe = Probe(session, self)
+        controllers = {"lesson": (self.tutor,), "tensor": (probe,)}
+        self.workbench = Workbench(session, graph, preferences.layout("docks"), controllers)
         parts = Parts(
             window=self,
             session=session,
@@ -78,6 +75,7 @@ class Window(QMainWindow):
             breaks=self.breaks,
             plugins=self.plugins,
             tutor=self.tutor,
+            probe=probe,
             choose_theme=self.choose_theme,
             escape=self.escape,
             show_palette=self.show_palette,
@@ -90,7 +88,7 @@ class Window(QMainWindow):
         ContextMenus(session, self.workbench, self.menus.actions, self.breaks)
 
         self._pages = QStackedWidget()
-        self._pages.addWidget(self.start_page)
+        self._pages.addWidget(QWidget())
         self._pages.addWidget(self.workbench)
         centre = QWidget()
         centre.setLayout(layout := column(self.faults, self.banner, self._pages))
@@ -103,16 +101,24 @@ class Window(QMainWindow):
         if not self.restoreGeometry(preferences.layout("window")):
             self.resize(first_size(self.screen().availableSize()))
 
-        self.start_page.chosen.connect(self.files.open)
         self.session.file_wanted.connect(self.files.open)
-        self.start_page.browse.connect(self.files.browse)
-        self.start_page.lesson_chosen.connect(self.tutor.begin)
         self.search.found.connect(self.session.highlighted)
         session.results.check.answered.connect(lambda: go_to_blame(session))
         self.session.opened.connect(self._show_workbench)
         self.session.overlay_changed.connect(self._ask_for_numbers)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._dress)
         self.session.themed.emit()
+
+    def show_start_page(self) -> None:
+        """A window that opens on a file never needs it."""
+        from inspector.ui.views.start_page import StartPage
+
+        page = self.start_page = StartPage(self.preferences.recent)
+        page.chosen.connect(self.files.open)
+        page.browse.connect(self.files.browse)
+        page.lesson_chosen.connect(self.tutor.begin)
+        self._pages.setCurrentIndex(self._pages.addWidget(page))
+        page.setFocus()
 
     def _show_workbench(self) -> None:
         self.setWindowTitle(f"{self.session.work.path.name} — {TITLE}")
@@ -151,7 +157,7 @@ class Window(QMainWindow):
             self.session.set_anchor(None)
         elif self.session.is_open:
             self.session.select(None)
-        (self.workbench if self.session.is_open else self.start_page).setFocus()
+        (self._pages.currentWidget() or self).setFocus()
 
     def show_palette(self) -> None:
         Palette(self, self.menus.actions).show()

@@ -1,6 +1,9 @@
 """The graph with its timeline, and the panels docked around it."""
 
-from PySide6.QtCore import QByteArray, QEvent, Qt, Signal
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from PySide6.QtCore import QByteArray, QEvent, Qt, QTimer, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QTabWidget, QWidget
 
@@ -13,6 +16,7 @@ from inspector.ui.views.graph_view import GraphView
 from inspector.ui.views.panel import Panel
 from inspector.ui.views.timeline import Timeline
 from inspector.ui.widgets.basic import column
+from inspector.workspace.jobs.memory import policy_of
 
 _WIDTHS = {LEFT: (0.152, 290), RIGHT: (0.228, 420)}
 """A share of the window, and the most pixels. They leave the graph half of a window of 1280 by 720."""
@@ -34,7 +38,10 @@ class Workbench(QMainWindow):
     panels_changed = Signal()
     """A panel has been opened or closed."""
 
-    def __init__(self, session: Session, graph: GraphView, saved_layout: QByteArray) -> None:
+    def __init__(
+        self, session: Session, graph: GraphView, saved_layout: QByteArray, controllers: Mapping[str, Sequence[object]]
+    ) -> None:
+        """`controllers` has, by panel, what it is given beside the session."""
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
         self._saved_layout, self.is_arranged = saved_layout, False
@@ -57,23 +64,24 @@ class Workbench(QMainWindow):
         self.setDockOptions(
             (self.dockOptions() | QMainWindow.DockOption.GroupedDragging) & ~QMainWindow.DockOption.AnimatedDocks
         )
-        self.panels: dict[str, Panel] = {row.name: row.make(session) for row in PANELS}
-        self.docks = {row.name: Dock(self, session, row, self.panels[row.name]) for row in PANELS}
+        self.docks = {row.name: Dock(self, session, row, controllers.get(row.name, ())) for row in PANELS}
         self._session = session
         self._dragged: dict[str, int] = {}
         self._before_drag: dict[str, int] = {}
         self._opened_for_overlay = ""
         self._overlay: str | None = None
+        self._pipeline: object = None
         self._place_docks()
-        for name, dock in self.docks.items():
+        for dock in self.docks.values():
             dock.toggleViewAction().toggled.connect(self.panels_changed)
-            self.panels[name].needs_changed.connect(self._fit_heights)
+            dock.needs_changed.connect(self._fit_heights)
         session.panel_wanted.connect(self.show_panel)
         session.panel_unwanted.connect(self.close_panel)
         for signal in (session.opened, session.selected, session.box_selected):
             signal.connect(self._follow_selection)
         for signal in (session.opened, session.overlay_changed):
             signal.connect(self._follow_overlay)
+        session.opened.connect(self._follow_pipeline)
 
     @property
     def canvas(self) -> Canvas:
@@ -86,6 +94,9 @@ class Workbench(QMainWindow):
 
     # Opening and closing panels
 
+    def panel(self, name: str) -> Panel:
+        return self.docks[name].panel
+
     @property
     def in_drawer(self) -> list[str]:
         """The panels that are open at the bottom. There is more than one only if the user has docked them so."""
@@ -96,16 +107,15 @@ class Workbench(QMainWindow):
 
     def show_panel(self, name: str) -> None:
         dock = self.docks[name]
-        was_closed, dock.is_dismissed = dock.isHidden(), False
+        was_closed = dock.isHidden()
         if was_closed and self.dockWidgetArea(dock) == BOTTOM:
             for other in self.in_drawer:
                 self.close_panel(other)
-        dock.show()
+        dock.open()
         dock.raise_()
         if was_closed and name in ("lesson", "pipeline"):
             self._share_left(name)
         self._fit_heights()
-        self.panels[name].wake()
 
     def close_panel(self, name: str) -> None:
         had_focus = self.docks[name].isAncestorOf(QApplication.focusWidget() or self)
@@ -122,7 +132,7 @@ class Workbench(QMainWindow):
     def _follow_selection(self) -> None:
         dock, session = self.docks["selection"], self._session
         if not dock.is_dismissed and not self.tabifiedDockWidgets(dock):
-            dock.setVisible(bool(session.work.selection.site or session.box))
+            dock.open() if session.work.selection.site or session.box else dock.hide()
             self._fit_heights()
 
     def _follow_overlay(self) -> None:
@@ -136,6 +146,13 @@ class Workbench(QMainWindow):
             if overlay and row.overlay == overlay and self.docks[row.name].isHidden():
                 self._opened_for_overlay = row.name
                 self.show_panel(row.name)
+
+    def _follow_pipeline(self) -> None:
+        """Memory comes forward when the user asks for a plan, but not each time that the same passes run again."""
+        work = self._session.work
+        if policy_of(work.pipeline) and self._pipeline != (work.request.files, work.pipeline):
+            QTimer.singleShot(0, self, partial(self.show_panel, "memory"))
+        self._pipeline = work.request.files, work.pipeline
 
     # Sizes
 
@@ -155,7 +172,7 @@ class Workbench(QMainWindow):
         self._set_heights(heights)
 
     def _height_for(self, name: str, least: float, most: float) -> int:
-        wanted = self.panels[name].wanted_height() + TITLE_HEIGHT
+        wanted = self.panel(name).wanted_height() + TITLE_HEIGHT
         return self._dragged.get(name) or round(min(max(wanted, least * self.height()), most * self.height()))
 
     def _set_heights(self, heights: dict[str, int]) -> None:
@@ -165,7 +182,7 @@ class Workbench(QMainWindow):
         share, most = _WIDTHS[area]
         width = min(round(self.width() * share), most)
         if self._is_open_at("lesson", area):
-            width = max(width, self.panels["lesson"].sizeHint().width())
+            width = max(width, self.panel("lesson").sizeHint().width())
         docks = [dock for name, dock in self.docks.items() if self._is_open_at(name, area)]
         self.resizeDocks(docks, [width] * len(docks), Qt.Orientation.Horizontal)
 
@@ -194,7 +211,7 @@ class Workbench(QMainWindow):
         for row in sorted(PANELS, key=lambda row: row.name not in ("lesson", "blame")):  # Each tops its column.
             dock = self.docks[row.name]
             self.addDockWidget(row.area, dock)
-            dock.setVisible(row.at_start)
+            dock.open() if row.at_start else dock.hide()
             dock.is_dismissed = False
 
     def reset_layout(self) -> None:
@@ -221,7 +238,7 @@ class Workbench(QMainWindow):
         else:
             for area in _WIDTHS:
                 self._fit_width(area)
-        for name in wanted:
+        for name in [*wanted, *(name for name, dock in self.docks.items() if not dock.isHidden())]:
             self.show_panel(name)
 
     def layout_state(self) -> QByteArray:

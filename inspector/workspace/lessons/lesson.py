@@ -1,10 +1,14 @@
 """What a lesson is made of."""
 
+import tomllib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from inspector.bundled import RESOURCES
 from inspector.formats.inputs import InputSpec
 from inspector.workspace.engine.request import NO_PASSES, Request
+
+_FOLDER = RESOURCES / "lessons"
 
 
 @dataclass(frozen=True)
@@ -84,4 +88,14 @@ class Lesson:
 
     @property
     def name(self) -> str:
-        return self.path.stem.lstrip("0123456789-") or self.path.stem
+        return name_of(self.path)
+
+
+def name_of(path: Path) -> str:
+    return path.stem.lstrip("0123456789-") or path.stem
+
+
+def bundled_titles() -> dict[Path, str]:
+    """Our own lessons in order, for a menu. Only the head of each file is read."""
+    heads = {path: path.read_text("utf-8").partition("[[")[0] for path in sorted(_FOLDER.glob("*.toml"))}
+    return {path: tomllib.loads(head)["title"] for path, head in heads.items()}

@@ -8,14 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from inspector.bundled import RESOURCES
 from inspector.errors import InspectorError, did_you_mean
 from inspector.formats.inputs import parse_devices, parse_dtypes, parse_shapes
 from inspector.formats.loading import reading
 from inspector.workspace.engine.catalogue import check_request
 from inspector.workspace.engine.examples import program_path
 from inspector.workspace.lessons import formulas
-from inspector.workspace.lessons.lesson import Goal, Lesson, Question, Scene, Setup, Stop
+from inspector.workspace.lessons.lesson import Goal, Lesson, Question, Scene, Setup, Stop, bundled_titles
 from inspector.workspace.overlays.colouring import OVERLAYS
 
 T = TypeVar("T")
@@ -155,7 +154,7 @@ def _scene(table: _Table, base: Scene) -> Scene:
 
 @cache
 def bundled_lessons() -> tuple[Lesson, ...]:
-    return tuple(map(read_lesson, sorted((RESOURCES / "lessons").glob(f"*{SUFFIX}"))))
+    return tuple(map(read_lesson, bundled_titles()))
 
 
 def find_lesson(text: str) -> Lesson:
