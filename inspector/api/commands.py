@@ -7,16 +7,23 @@ from pathlib import Path
 from subprocess import Popen
 
 from inspector.api.loading import USUAL_WAYS, Capture, timeline_of, ways_of
-from inspector.api.passes import Passes, is_fx, listed
+from inspector.api.passes import OnePass, Passes, is_fx, listed
 from inspector.api.report import Report
 from inspector.api.timeline import Timeline
+from inspector.bridge.table import first_annotation
 from inspector.passes.notation import spell
 
 
+def _usual_ways(first: OnePass | None) -> tuple[Capture, ...]:
+    """An FX pass expects the graph that FX itself makes of a module, or else that of export."""
+    if first is None or not is_fx(first, False):
+        return USUAL_WAYS
+    takes_exported = callable(first) and "ExportedProgram" in first_annotation(first)
+    return ("export", "script", "trace") if takes_exported else ("fx", "export", "script", "trace")
+
+
 def _loaded(model: object, inputs: object, passes: Passes | None, capture: Capture | None, calls: int) -> Timeline:
-    # An FX pass expects the graph that FX itself makes of a module.
-    starts_with_fx = any(is_fx(first, False) for first in listed(passes or ())[:1])
-    ways = ways_of(capture, ("fx", "export") if starts_with_fx else USUAL_WAYS)
+    ways = ways_of(capture, _usual_ways(next(iter(listed(passes or ())), None)))
     return timeline_of(model, inputs, ways, None, calls, with_saved_steps=passes is None)
 
 
@@ -47,9 +54,13 @@ def check(
     calls: int = 1,
     hunt: bool = False,
     tolerance: float | None = None,
+    backward: bool = False,
 ) -> Report:
     """Whether `passes`, by default `freeze`, keep what the model computes; and if not, which step is to blame."""
-    return _after(_loaded(model, inputs, passes, capture, calls), passes).check(hunt=hunt, tolerance=tolerance)
+    timeline = _loaded(model, inputs, passes, capture, calls)
+    if backward and passes is None and timeline._live:
+        passes = "optimize"  # Freezing leaves no parameter to differentiate.
+    return _after(timeline, passes).check(hunt=hunt, tolerance=tolerance, backward=backward)
 
 
 def assert_preserves(
@@ -61,13 +72,14 @@ def assert_preserves(
     calls: int = 1,
     hunt: bool = False,
     tolerance: float | None = None,
+    backward: bool = False,
     save_to: str | PathLike[str] | None = None,
 ) -> None:
     """Raise an `AssertionError` that names the first bad step, and save a recording that opens there."""
     __tracebackhide__ = True
     timeline = _loaded(model, inputs, passes, capture, calls)
     start = len(timeline._journal.steps)
-    report = timeline.run(passes).check(hunt=hunt, tolerance=tolerance)
+    report = timeline.run(passes).check(hunt=hunt, tolerance=tolerance, backward=backward)
     if report:
         if len(timeline._journal.steps) == start:
             warnings.warn("the passes changed nothing in this program, so nothing was tested", stacklevel=2)

@@ -11,12 +11,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from inspector.api.guarding import only_our_errors
 from inspector.api.timeline import Timeline
 from inspector.bridge import require_torch
 from inspector.errors import InspectorError
 from inspector.formats.input_files import Saved
 from inspector.formats.inputs import fit_arguments
-from inspector.ir.journal import Journal
 from inspector.runtime.running import RunSettings
 from inspector.workspace.engine.examples import program_path
 from inspector.workspace.engine.investigation import Investigation
@@ -45,6 +45,7 @@ def ways_of(capture: Capture | None, usual: Sequence[Capture] = USUAL_WAYS) -> S
     return [capture] if capture else usual
 
 
+@only_our_errors
 def timeline_of(
     model: Any, inputs: Any, ways: Sequence[Capture], entry: str | None, calls: int, with_saved_steps: bool = True
 ) -> Timeline:
@@ -97,19 +98,12 @@ def _ours(value: Any) -> Any:
 
 
 def _of_live(model: Any, inputs: Any, ways: Sequence[Capture], entry: str | None, settings: RunSettings) -> Timeline:
-    from inspector.bridge import capturing, eager, stages
+    from inspector.bridge.capturing import is_scripted
     from inspector.bridge.executor import TORCH
-    from inspector.bridge.fx.passes import LiveGraph
+    from inspector.bridge.live import open_model
 
     settings = replace(settings, executor=settings.executor.with_fallback(TORCH))
-    arguments, desk = capturing.Arguments.of(inputs), stages.Desk()
-    captured = capturing.capture(model, arguments, desk.exchange, ways, entry)
-    capturing.require_well_formed(captured.program)
-    journal = Journal(captured.program)
-    stages.set_desk(journal, desk)
-    is_fx = capturing.is_fx(captured.form)
-    if arguments and (captured.how or is_fx) and entry in (None, "forward"):
-        eager.add_eager_stage(journal, model, captured, arguments, settings)
-    if captured.follower:
-        desk.leave(journal, LiveGraph(captured.follower, is_users=not captured.how))
-    return Timeline(Investigation(Request(settings=settings), source=LiveSource(journal)), capturing.is_scripted(model))
+    live = open_model(model, inputs, ways, entry, settings)
+    source = LiveSource(live.journal)
+    source.frozen = live.frozen
+    return Timeline(Investigation(Request(settings=settings), source=source), is_scripted(model), live)

@@ -23,12 +23,13 @@ class Recorder:
     def __init__(self, model: object, inputs: object = None, *, capture: Capture | None = None, calls: int = 1) -> None:
         require_torch("the recorder")
         from inspector.bridge import capturing, stages
+        from inspector.bridge.arguments import Arguments
 
         if not capturing.is_model(model):
             raise InspectorError(f"the recorder follows a live model, and not a {type(model).__name__}")
         self.model, self._ways = model, ways_of(capture)
         self.timeline = timeline_of(model, inputs, self._ways, None, calls)
-        self._arguments = capturing.Arguments.of(inputs)
+        self._arguments = Arguments.of(inputs)
         self._last = len(self.timeline._journal.steps), stages.fingerprint(self.timeline._journal.program)
 
     def apply(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, cast
 
+from inspector.bridge.findings import AGREES_WITH_EAGER
 from inspector.debug import check as checks
 from inspector.debug.reporting import blame_lines
 from inspector.ir.journal import Journal
@@ -31,7 +32,9 @@ class Report:
 
 def report_of(journal: Journal, found: checks.Report) -> Report:
     blame, reason = found.first_bad, found.deciding.reason
-    lines = *blame_lines(journal, found), "", *journal.program.notices, *found.coverage.lines()
+    # Under a bad verdict, a reader would take it to be about the passes.
+    notices = [text for text in journal.program.notices if not (found.verdict.is_bad and text == AGREES_WITH_EAGER)]
+    lines = *blame_lines(journal, found), "", *notices, *found.coverage.lines()
     text = "\n".join([f"{found.verdict}: {reason}", *lines])
     step, pass_name = (blame.step, blame.pass_name) if blame else (None, None)
     return Report(cast(Verdict, str(found.verdict)), reason, step, pass_name, text)

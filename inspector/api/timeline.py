@@ -6,9 +6,10 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from subprocess import Popen
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from inspector.api import launching
+from inspector.api.guarding import only_our_errors
 from inspector.api.passes import Passes, listed, named_pass
 from inspector.api.report import Report, report_of
 from inspector.debug.check import CheckOptions
@@ -22,18 +23,23 @@ from inspector.workspace.engine import checking
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.graphs import check_graphs
 from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.sources import LiveSource
 from inspector.workspace.recordings.saving import save_at
+
+if TYPE_CHECKING:
+    from inspector.bridge.live import LiveModel
 
 
 class Timeline:
     """A program with every step that has been made on it. `inspector.load` makes one. It prints as IR text."""
 
-    def __init__(self, work: Investigation, is_scripted: bool = False) -> None:
-        self._work, self._is_scripted = work, is_scripted
+    def __init__(self, work: Investigation, is_scripted: bool = False, live: LiveModel | None = None) -> None:
+        self._work, self._is_scripted, self._live = work, is_scripted, live
         self._tolerance = work.request.tolerance
         self._appended: list[tuple[Stages, Catalogue | None]] = []
         self._checked: tuple[Investigation, checking.Checked] | None = None
 
+    @only_our_errors
     def run(self, *passes: Passes) -> Self:
         """Add the steps of these passes: names, rules and passes of `inspector.plugin`, or PyTorch-side functions."""
         each_pass = [each for part in passes for each in listed(part)]
@@ -53,24 +59,39 @@ class Timeline:
         self._work.append(stages, own)
         self._appended.append((stages, own))
 
-    def check(self, *, hunt: bool = False, tolerance: float | None = None) -> Report:
+    @only_our_errors
+    def check(self, *, hunt: bool = False, tolerance: float | None = None, backward: bool = False) -> Report:
         """Compare the end of every pass with the program as loaded, and find the first bad step."""
         work = self._work
         work.request = replace(work.request, tolerance=self._tolerance if tolerance is None else tolerance)
+        work.request = replace(work.request, backward=backward)
         if later := work.from_runnable_entry():
             later.make_steps(by_default=False)
             for stages, own in self._appended:
                 later.append(stages, own)
             work = later
         self._checked = work, checked = check_graphs(work, CheckOptions(hunt=hunt))
+        if self._live and (journal := self._capture_to_blame(self._live, checked, hunt)):
+            work = Investigation(work.request, source=LiveSource(journal))
+            self._checked = work, checked = work, checking.check(work)
         return report_of(work.journal, checked.report)
 
+    def _capture_to_blame(self, live: LiveModel, checked: checking.Checked, hunt: bool) -> Journal | None:
+        """The passes are held to the captured program, and that in turn to eager PyTorch."""
+        request = self._work.request
+        if checked.report.verdict.is_bad:
+            return None
+        spoiled = live.spoiled_gradients() if request.backward else None
+        return spoiled or (live.hunt(request.settings).failed if hunt else None)
+
+    @only_our_errors
     def save(self, path: str | PathLike[str]) -> None:
         """Write a recording, which opens without torch. After a failed check it opens at the bad step."""
         work, checked = self._checked or (self._work, None)
         blame = checked and checked.report.first_bad
         save_at(work, Path(path), blame.step if blame else 0, checked)
 
+    @only_our_errors
     def show(self) -> Popen[bytes]:
         """Open the window in a process of its own, which is returned at once and may outlive this one."""
         return launching.open_window(self.save, self._name)

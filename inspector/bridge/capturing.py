@@ -1,54 +1,35 @@
 """Any live model as a program."""
 
-import copy
+import io
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import _C, fx
-from torch.utils import _pytree as pytree
 
+from inspector.bridge.arguments import Arguments, Bound, Convention, Flattened
+from inspector.bridge.copying import faithful_copy
 from inspector.bridge.fx.follower import Follower
 from inspector.bridge.fx.signature import form_of
+from inspector.bridge.structures import plain
 from inspector.bridge.torchscript.importer import program_of_script
 from inspector.bridge.values import Exchange, cloned
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, counted, first_line
 from inspector.ir.program import Program
 from inspector.ir.verifier import verify
 
 _SCRIPTED = (torch.jit.ScriptModule, _C.ScriptModule, _C.ScriptFunction)
 
 
-@dataclass(frozen=True)
-class Arguments:
-    positional: tuple[Any, ...]
-    named: Mapping[str, Any]
+class Way(NamedTuple):
+    """One way to capture Python code. With `is_plain`, its form takes and returns plain containers."""
 
-    @staticmethod
-    def of(inputs: Any) -> "Arguments | None":
-        """A tuple or list holds positional arguments and a dict named ones. Anything else is the only one."""
-        if inputs is None:
-            return None
-        inputs = pytree.tree_map_only(np.ndarray, torch.tensor, inputs)
-        if isinstance(inputs, Mapping):
-            return Arguments((), dict(inputs))
-        return Arguments(tuple(inputs) if isinstance(inputs, list | tuple) else (inputs,), {})
-
-    def copied(self) -> "Arguments":
-        return Arguments(*cloned((self.positional, self.named)))
-
-    def flat(self) -> list[Any]:
-        return list(pytree.tree_leaves((self.positional, self.named)))
-
-    def bound(self, parameters: Sequence[str], defaults: Mapping[str, Any]) -> list[Any]:
-        rest, known = parameters[len(self.positional) :], {**defaults, **self.named}
-        if len(self.positional) > len(parameters) or not self.named.keys() <= {*rest} <= known.keys():
-            given = ", ".join(["_"] * len(self.positional) + [f"{name}=_" for name in self.named])
-            raise InspectorError(f"the model takes ({', '.join(parameters)}), but the inputs are ({given})")
-        return [*self.positional, *(known[name] for name in rest)]
+    title: str
+    make: Callable[[Any, Arguments | None], Any]
+    is_plain: bool = True
 
 
 @dataclass(frozen=True)
@@ -56,18 +37,14 @@ class Captured:
     program: Program
     form: Any
     """The scripted, exported or FX form that the program was read from."""
-    line_up: Callable[[Arguments], list[Any]]
-    """Gives PyTorch's value for each of the program's arguments."""
-    follower: Follower | None
-    how: str | None = None
+    convention: Convention
+    follower: Follower | None = None
+    way: Way | None = None
+    """None if the model was given in that form."""
 
 
 def is_scripted(model: Any) -> bool:
     return isinstance(model, _SCRIPTED)
-
-
-def is_fx(model: Any) -> bool:
-    return isinstance(model, fx.GraphModule)
 
 
 def is_model(value: Any) -> bool:
@@ -77,31 +54,56 @@ def is_model(value: Any) -> bool:
 def capture(
     model: Any, arguments: Arguments | None, exchange: Exchange, ways: Sequence[str], entry: str | None
 ) -> Captured:
-    """Python code is captured in the first of `ways` that works. Any other model is read as it is."""
+    """In the first of `ways` that can be read."""
+    return next(captures(model, arguments, exchange, ways, entry, []))
+
+
+def captures(
+    model: Any,
+    arguments: Arguments | None,
+    exchange: Exchange,
+    ways: Sequence[str],
+    entry: str | None,
+    failures: list[str],
+) -> Iterator[Captured]:
+    """Python code in each of `ways` that can be read, or any other model as it is. There is at least one.
+
+    A sentence is added to `failures` for each way that cannot.
+    """
     if is_scripted(model) or isinstance(model, fx.GraphModule | torch.export.ExportedProgram):
-        return _read(model, arguments, exchange, entry)
+        yield _read(model, arguments, exchange, entry)
+        return
     if not callable(model):
         raise InspectorError(f"a {type(model).__name__} is no model: give a module, a function or the path of a file")
-    failures = []
-    for way in ways:
+    has_served = False
+    for way in (WAYS[name] for name in ways):
+        trouble = f"{way.title} failed"
         try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", r".*torch\.jit\.\w+. is deprecated")
-                form = WAYS[way][1](model, arguments)
+            with _quietly():
+                form = way.make(model, arguments)
+            trouble = f"What {way.title} made cannot be used"
+            captured = replace(_read(form, arguments, exchange, entry), way=way)
         except Exception as error:
-            said = next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)
-            failures.append(f"{WAYS[way][0]} failed: {said.strip()[:200].rstrip('.:')}.")
-            continue
-        read = _read(form, arguments, exchange, entry)
-        read.program.notices += [*failures, f"Captured with {WAYS[way][0]}."]
-        return Captured(read.program, form, read.line_up, read.follower, way)
-    raise InspectorError(" ".join(["the model cannot be captured.", *failures]))
+            failures.append(f"{trouble}: {first_line(error)}.")
+        else:
+            has_served = True
+            yield captured
+    if not has_served:
+        raise InspectorError(" ".join(["the model cannot be captured.", *failures]))
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """An export that fails prints the graph so far. Tracing runs the model, which may draw random numbers."""
+    with warnings.catch_warnings(), redirect_stderr(io.StringIO()), torch.random.fork_rng(devices=[]):
+        warnings.filterwarnings("ignore", r".*torch\.jit\.\w+. is deprecated")
+        yield
 
 
 def _needed(arguments: Arguments | None) -> Arguments:
     if arguments is None:
         raise InspectorError("it needs inputs")
-    return arguments.copied()
+    return arguments
 
 
 class _Function(torch.nn.Module):  # type: ignore[misc]
@@ -110,61 +112,72 @@ class _Function(torch.nn.Module):  # type: ignore[misc]
         self.forward = function
 
 
+def _with_plain_ends(model: Any, arguments: Arguments) -> Any:
+    """A copy that takes and returns plain containers. Hooks do that without changing any module's path."""
+
+    def before(_: Any, positional: Any, named: Any) -> Any:
+        given = arguments.like((positional, named))
+        return given.positional, dict(given.named)
+
+    module = faithful_copy(model) if isinstance(model, torch.nn.Module) else _Function(model)
+    module.register_forward_pre_hook(before, with_kwargs=True, prepend=True)
+    module.register_forward_hook(lambda _, __, result: plain(result))
+    return module
+
+
 def _export(model: Any, arguments: Arguments | None) -> Any:
     given = _needed(arguments)
-    module = copy.deepcopy(model) if isinstance(model, torch.nn.Module) else _Function(model)
-    return torch.export.export(module, given.positional, dict(given.named))
+    return torch.export.export(_with_plain_ends(model, given), *cloned(given.plain()), strict=False)
 
 
 def _trace(model: Any, arguments: Arguments | None) -> Any:
-    given = _needed(arguments)
-    examples = {"example_kwarg_inputs": given.named} if given.named else {"example_inputs": given.positional}
-    # Tracing runs the model, which may change its state.
-    return torch.jit.trace(copy.deepcopy(model), **examples, check_trace=False, strict=False)
+    positional, named = cloned(_needed(arguments).plain())
+    if named and positional:
+        raise InspectorError("it takes positional or named inputs, and not both")
+    examples = {"example_kwarg_inputs": named} if named else {"example_inputs": positional}
+    is_function = not isinstance(model, torch.nn.Module)
+    traced = model if is_function else _with_plain_ends(model, _needed(arguments))
+    return torch.jit.trace(traced, **examples, check_trace=False, strict=False)
 
 
 def _symbolic_trace(model: Any, arguments: Arguments | None) -> Any:
     _needed(arguments)
-    return fx.symbolic_trace(copy.deepcopy(model))
+    return fx.symbolic_trace(faithful_copy(model))
 
 
-WAYS: dict[str, tuple[str, Callable[[Any, Arguments | None], Any]]] = {
-    "script": ("torch.jit.script", lambda model, _: torch.jit.script(model)),
-    "export": ("torch.export", _export),
-    "trace": ("torch.jit.trace", _trace),
-    "fx": ("torch.fx.symbolic_trace", _symbolic_trace),
+WAYS = {
+    "script": Way("torch.jit.script", lambda model, _: torch.jit.script(model), is_plain=False),
+    "export": Way("torch.export", _export),
+    "trace": Way("torch.jit.trace", _trace),
+    "fx": Way("torch.fx.symbolic_trace", _symbolic_trace, is_plain=False),
 }
 
 
 def _read(form: Any, arguments: Arguments | None, exchange: Exchange, entry: str | None) -> Captured:
-    line_up: Callable[[Arguments], list[Any]] = Arguments.flat
     follower = None
     if is_scripted(form):
         program = program_of_script(getattr(form, "_c", form), exchange, entry or "forward")
-        line_up = _binder(
-            [argument.base_name for argument in program.arguments], exchange.theirs(dict(program.graph.defaults))
-        )
+        names = [argument.base_name for argument in program.arguments]
+        convention: Convention = Bound(names, exchange.theirs(dict(program.graph.defaults)))
     else:
-        is_exported = isinstance(form, torch.export.ExportedProgram)
-        if is_exported and arguments is None and form.example_inputs:
-            arguments = Arguments(form.example_inputs[0], form.example_inputs[1] or {})
-        if not is_exported and not getattr(form, "_in_spec", None):
-            inputs = [node for node in form.graph.nodes if node.op == "placeholder"]
-            line_up = _binder([node.target for node in inputs], {n.target: n.args[0] for n in inputs if n.args})
-        follower = Follower.read(form_of(form), cloned(line_up(arguments)) if arguments else None, exchange)
+        if arguments is None and (examples := getattr(form, "example_inputs", None)):
+            arguments = Arguments(examples[0], examples[1] or {})
+        convention = _convention_of(form)
+        follower = Follower.read(form_of(form), cloned(convention.line_up(arguments)) if arguments else None, exchange)
         program = follower.program
     if arguments is not None:
-        program.samples = exchange.ours(line_up(arguments))
-        assert program.samples is not None
-        if len(program.samples) != len(program.arguments):
-            raise InspectorError(f"the model takes {len(program.arguments)} inputs, and not {len(program.samples)}")
-    return Captured(program, form, line_up, follower)
-
-
-def _binder(parameters: Sequence[str], defaults: Mapping[str, Any]) -> Callable[[Arguments], list[Any]]:
-    return lambda arguments: arguments.bound(parameters, defaults)
-
-
-def require_well_formed(program: Program) -> None:
+        program.samples = samples = exchange.ours(convention.line_up(arguments))
+        if len(samples) != len(program.arguments):
+            raise InspectorError(f"the model takes {counted(len(program.arguments), 'input')}, and not {len(samples)}")
     if flaw := verify(program):
         raise InspectorError(f"the program is not well formed: {flaw}")
+    return Captured(program, form, convention, follower)
+
+
+def _convention_of(form: Any) -> Convention:
+    spec = form.call_spec.in_spec if isinstance(form, torch.export.ExportedProgram) else getattr(form, "_in_spec", None)
+    if spec is None:
+        inputs = [node for node in form.graph.nodes if node.op == "placeholder"]
+        return Bound([node.target for node in inputs], {node.target: node.args[0] for node in inputs if node.args})
+    parts = spec.children() if hasattr(spec, "children") else spec.children_specs
+    return Flattened(parts[1].context if len(parts) == 2 and parts[1].type is dict else ())

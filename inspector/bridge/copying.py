@@ -23,7 +23,7 @@ def faithful_copy(model: Any) -> Any:
         for held in (*vars(inner).values(), *dict(inner._buffers.items()).values()):
             if isinstance(held, torch.Tensor) and not held.is_leaf:
                 memo[id(held)] = held.detach().clone()
-            elif isinstance(held, torch.ScriptObject) and not held._has_method("__getstate__"):
+            elif type(held) is torch.ScriptObject and not held._has_method("__getstate__"):
                 memo[id(held)] = held
     graph_modules = [inner for inner in modules if isinstance(inner, fx.GraphModule)]
     memo.update((id(inner), inner.__new__(type(inner))) for inner in graph_modules)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from inspector.debug.verdicts import Verdict
 from inspector.ir.graph import Site
 
+AGREES_WITH_EAGER = "Before any pass, it agrees with eager PyTorch on the sample inputs."
+
 
 @dataclass
 class KernelResult:

@@ -1,5 +1,6 @@
 """Tensors and other values, from PyTorch and to it."""
 
+import copy
 import warnings
 import zlib
 from enum import Enum
@@ -79,6 +80,8 @@ class Exchange:
         raise InspectorError(f"a {type(value).__name__} cannot be taken over from PyTorch")
 
     def _our_tensor(self, tensor: Any) -> Tensor:
+        if not torch._C._has_storage(tensor) and tensor.layout == torch.strided:
+            raise InspectorError("a tensor without storage cannot be taken over from PyTorch")
         if tensor.is_mkldnn:
             return self._our_tensor(tensor.to_dense())
         if tensor.layout != torch.strided or tensor.dtype not in DTYPES or tensor.is_nested or tensor.is_meta:
@@ -129,7 +132,7 @@ class Exchange:
             case Object() if value.is_native:
                 return self._packed(value)
             case Missing():
-                raise InspectorError("PyTorch cannot be given this program, as the file lacks its tensors' data")
+                raise InspectorError("PyTorch cannot be given this program, as it lacks its tensors' data")
             case None | bool() | int() | float() | complex() | str():
                 return value
         raise InspectorError(f"PyTorch cannot be given {value!r}")
@@ -165,9 +168,17 @@ class Exchange:
 
 
 def cloned(value: Any) -> Any:
-    """A copy that a run may write to. A tensor that is given twice is still one."""
+    """A copy that a run may write to. Tensors keep their strides, and share what they shared."""
     copies: dict[int, Any] = {}
-    return pytree.tree_map_only(torch.Tensor, lambda each: copies.setdefault(id(each), each.detach().clone()), value)
+    memo: dict[Any, Any] = {}
+
+    def clone(tensor: Any) -> Any:
+        if id(tensor) not in copies:
+            is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
+            copies[id(tensor)] = copy.deepcopy(tensor.detach(), memo) if is_plain else tensor.detach().clone()
+        return copies[id(tensor)]
+
+    return pytree.tree_map_only(torch.Tensor, clone, value)
 
 
 def _bytes_of(storage: Any) -> Array:

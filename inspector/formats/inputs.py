@@ -175,7 +175,7 @@ def _saved_values(
     program: Program, model_path: Path | None, spec: InputSpec, needed: bool
 ) -> tuple[list[Any] | None, str]:
     if not spec.path and program.samples is not None:
-        return program.samples, "the samples saved with the program"
+        return program.samples, "the samples saved with the program" if model_path else "as given"
     path = spec.path or (model_path and model_path.with_name(f"{model_path.stem}.in.npz"))
     if not path or not (spec.path or path.is_file()):
         return None, ""

@@ -13,11 +13,10 @@ from inspector.bridge.fx.symbols import flat
 from inspector.errors import InspectorError, counted
 from inspector.formats.export.encoding import identifier
 from inspector.formats.export.mutations import written_back
+from inspector.formats.export.symbols import Symbols
 from inspector.ir import types
 from inspector.ir.graph import Value
 from inspector.ir.types import TensorType, Type
-
-_DICTS = ("dict", "OrderedDict", "immutable_dict")
 
 
 def first_inputs(form: Form) -> Sequence[Input]:
@@ -71,6 +70,9 @@ def add_arguments(
     for parameter, _, argument in parameters:
         if argument.only:
             _require(importer, parameter, argument.only[0])
+    if guards := getattr(form.exported, "_guards_code", None):
+        saved = {"guards_code": guards, "graph_module": {"graph": {}}}
+        editor.program.guards = Symbols(saved).guards(editor.program.arguments)
     return [_parts(importer, parameter, like) for parameter, like, _ in parameters], fits
 
 
@@ -161,8 +163,9 @@ def _nested(spec: Any, leaves: Iterator[Any]) -> Any:
     items = [
         _nested(child, leaves) for child in (spec.children() if hasattr(spec, "children") else spec.children_specs)
     ]
-    if spec.type.__name__ in _DICTS and {type(key) for key in spec.context} in ({str}, {int}):
+    keys = spec.context if issubclass(spec.type, dict) and isinstance(spec.context, list) else ()
+    if len(keys) == len(items) and {type(key) for key in keys} in ({str}, {int}):
         return dict(zip(spec.context, items, strict=True))
     if hasattr(spec.context, "_fields"):
         return spec.context(*items)
-    return items if spec.type.__name__ in ("list", "immutable_list") else tuple(items)
+    return items if issubclass(spec.type, list) else tuple(items)

@@ -110,7 +110,7 @@ class Follower:
     def _updating(self, weights: bool) -> Iterator[Update]:
         importer, inputs = self.importer, self._inputs.values()
         try:
-            with _disable_current_modes(), SampleRun(self.form, inputs, self.samples) as importer.sample_run:
+            with _disable_current_modes(), SampleRun(self.form, inputs, self.samples) as importer.calls.sample_run:
                 if weights:
                     importer.weights.look_again(self.form)
                 importer.describer.first_new, importer.describer.retyped = self.program.next_id, set()

@@ -4,9 +4,7 @@ An ATen operator is taken as it is, a higher-order one is expanded, and any othe
 cannot be lowered becomes a `python::` node, which PyTorch runs.
 """
 
-import copy
 import operator
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import Any
@@ -15,29 +13,25 @@ import torch
 from torch import fx
 
 from inspector import limits
-from inspector.bridge import python_calls
-from inspector.bridge.fx import examples, lowering, targets
+from inspector.bridge.fx import batching, examples, targets
 from inspector.bridge.fx.describing import Describer
-from inspector.bridge.fx.examples import UNKNOWN, Autocast, Like
-from inspector.bridge.fx.lowering import Slot, Trace
+from inspector.bridge.fx.examples import UNKNOWN, Autocast
 from inspector.bridge.fx.operands import Operands, Weights
 from inspector.bridge.fx.origins import LiveOrigins
+from inspector.bridge.fx.python_reader import Method, PythonReader, unpacked
 from inspector.bridge.fx.reusing import ReusingEditor
-from inspector.bridge.fx.sample_run import SampleRun
-from inspector.bridge.fx.symbols import Held, flat, mapped
+from inspector.bridge.fx.symbols import Held, flat, mapped, values_in
 from inspector.bridge.operators import our_schema, overload_of
 from inspector.bridge.values import Exchange
-from inspector.debug.graph_diff.contents import content_key
 from inspector.errors import InspectorError
 from inspector.formats.export.building import Builder
-from inspector.formats.export.encoding import identifier
 from inspector.formats.export.higher_order import HIGHER_ORDER, Call, Unexpandable
 from inspector.ir import types
 from inspector.ir.copying import Copier
 from inspector.ir.device import Device
 from inspector.ir.graph import Origin, Value
 from inspector.ir.program import Program
-from inspector.ir.types import TensorType, Type
+from inspector.ir.types import Type
 
 Readers = Mapping[Callable[[Any], bool], targets.Reader]
 """From a test of a node to the reader of the nodes that pass it."""
@@ -58,7 +52,9 @@ class Importer:
         self.operands, self.weights = Operands(self.editor, exchange), Weights(program, exchange)
         self.builder = _LiveBuilder(self.editor, self.operands)
         self.describer, self.origins = Describer(self.editor), LiveOrigins()
-        self.sample_run: SampleRun | None = None
+        self.calls = PythonReader(self.builder, self.weights, self.describer, exchange)
+        self._levels: dict[int, batching.Levels] = {}
+        """The levels of `vmap` that each batched value has dimensions for, by its id."""
         self._regions: Autocast = ()
         """Of the `wrap_with_autocast` nodes around the node at hand, which do the casting themselves."""
         self._depth = 0
@@ -71,6 +67,9 @@ class Importer:
             return list(map(symbol, held)) if isinstance(held, _SEQUENCES) else symbol(held)
         if targets.is_skipped(node):
             return None
+        given = arguments, keywords
+        if batching.functorch_name(node) or (self._levels and any(v.id in self._levels for v in values_in(given))):
+            return self._batched(node, given, autocast)
         reader = next((reader for test, reader in self._readers.items() if test(node)), None)
         symbol = reader(self.builder, node, arguments, keywords) if reader else NotImplemented
         overload = overload_of(node.target)
@@ -81,7 +80,22 @@ class Importer:
             if symbol is not NotImplemented:
                 self.describer.describe_known(node, symbol, (arguments, keywords))
         if symbol is NotImplemented:
-            symbol = self._python(module, node, (arguments, keywords), autocast)
+            callee = module.get_submodule(node.target) if node.op == "call_module" else _callee(node)
+            symbol = self.calls.read(node, callee, given, autocast or self._regions)
+        return symbol
+
+    def _batched(self, node: Any, given: Any, autocast: Autocast) -> Any:
+        if node.target is operator.getitem and isinstance(given[0][0], list | tuple):
+            return given[0][0][given[0][1]]
+        levels = [self._levels.get(leaf.id, ()) if isinstance(leaf, Value) else () for leaf in flat(given)]
+        found = batching.physical_call(batching.functorch_name(node), _callee(node), given, levels)
+        if found is None:
+            return None
+        # What the node records of its result lacks the batch dimensions.
+        symbol = self.calls.read(None, found[0], given, autocast or self._regions)
+        if isinstance(symbol, Value | Held) and symbol in flat(given):
+            symbol = self.calls.read(None, torch.ops.aten.alias.default, ((symbol,), {}), ())
+        self._levels.update((value.id, found[1]) for value in values_in(symbol) if found[1])
         return symbol
 
     def _operator(self, node: Any, overload: Any, arguments: Any, keywords: Any) -> Any:
@@ -93,17 +107,8 @@ class Importer:
         except InspectorError:  # An argument such as a generator has no value of ours.
             return NotImplemented
         example = self.describer.example_of_call(node, overload, (arguments, keywords), self._regions)
-        symbol = self._unpacked(symbol, example)
+        symbol = unpacked(self.builder, symbol, example)
         self.describer.describe(node, symbol, example, self.describer.is_fixed((arguments, keywords)))
-        return symbol
-
-    def _unpacked(self, symbol: Any, example: Any) -> Any:
-        """A list of tensors becomes its items, and several results keep the names that Python gives them."""
-        if isinstance(symbol, tuple) and isinstance(example, tuple) and len(symbol) == len(example):
-            return tuple(map(self._unpacked, symbol, example))
-        is_list = isinstance(symbol, Value) and symbol.type == types.ListType(types.TENSOR)
-        if is_list and isinstance(example, list | tuple) and example:
-            return self.builder.unpacked(symbol, len(example))
         return symbol
 
     def _known(self, node: Any, arguments: Any, keywords: Any) -> Any:
@@ -170,139 +175,10 @@ class Importer:
             self.editor.origin, self._depth = outer, self._depth - 1
         return self.builder.values(fx.map_arg(_output_of(module).args[0], symbols.__getitem__))
 
-    def _python(self, module: Any, node: Any, given: Any, autocast: Autocast) -> Any:
-        callee = module.get_submodule(node.target) if node.op == "call_module" else node.target
-        symbols = list(flat(given))
-        function = partial(_call, node.op, callee, given)
-        leaves = [leaf.theirs if isinstance(leaf, Held) else self.describer.example(leaf) for leaf in symbols]
-        regions, is_fixed = autocast or self._regions, self.describer.is_fixed(given)
-        trace, general = Trace(), None
-        with lowering.state_kept(callee):
-            retrace = partial(lowering.trace_on_examples, function, regions=regions)
-            if examples.is_known(leaves):
-                trace = retrace(leaves)
-            if trace.result is UNKNOWN and (real := self._real_leaves(node, symbols)) is not None:
-                with lowering.state_kept(callee, contents=True):
-                    trace, is_fixed = lowering.trace_on_data(function, real, regions), False
-                leaves = [
-                    a if isinstance(s, Held) else examples.example_of(a) for s, a in zip(symbols, real, strict=True)
-                ]
-            if trace.result is not UNKNOWN and not trace.reads_data and not _is_higher_order(callee):
-                general = lowering.generalized(trace, retrace, leaves, list(map(_open_sizes, symbols, leaves)))
-        if general and self._can_replay(general):
-            symbol = self._replayed(general, symbols, is_fixed)
-        else:
-            symbol = self._opaque(node, callee, given, trace.example)
-        self.describer.describe(node, symbol, trace.example, is_fixed and general is not None)
-        return symbol
-
-    def _real_leaves(self, node: Any, symbols: Sequence[Any]) -> list[Any] | None:
-        real = self.sample_run and self.sample_run.arguments_of(node)
-        leaves = list(flat(real)) if real else []
-        return leaves if real and len(leaves) == len(symbols) else None
-
-    def _can_replay(self, trace: Trace) -> bool:
-        if not all(overload_of(call.operator) and our_schema(call.operator) for call in trace.calls):
-            return False
-        try:
-            for leaf in flat([[(call.arguments, call.keywords) for call in trace.calls], trace.result]):
-                if not isinstance(leaf, Slot) and not isinstance(self.weights.symbol(leaf), Held):
-                    self.exchange.ours(leaf)
-        except InspectorError:
-            return False
-        return True
-
-    def _replayed(self, trace: Trace, symbols: Sequence[Any], is_fixed: bool) -> Any:
-        slots = list(symbols)
-
-        def symbol_of(leaf: Any) -> Any:
-            return slots[leaf.index] if isinstance(leaf, Slot) else self.weights.symbol(leaf)
-
-        for (overload, arguments, keywords), example in zip(trace.calls, trace.examples, strict=True):
-            schema = our_schema(overload)
-            assert schema is not None
-            made = self.builder.call(schema, mapped(arguments, symbol_of), mapped(keywords, symbol_of))
-            made = self._unpacked(made, example)
-            self.describer.describe(None, made, example, is_fixed)
-            slots += [*flat(made), *[None] * len(list(flat(example)))][: len(list(flat(example)))]
-        return mapped(trace.result, symbol_of)
-
-    def _opaque(self, node: Any, callee: Any, given: Any, example: Any) -> Any:
-        inputs = [leaf for leaf in flat(given) if isinstance(leaf, Value | Held)]
-        numbers = iter(range(len(inputs)))
-        template = mapped(given, lambda leaf: Slot(next(numbers)) if isinstance(leaf, Value | Held) else leaf)
-        is_module = isinstance(callee, torch.nn.Module)
-        name = type(callee).__name__ if is_module else getattr(callee, "__name__", str(callee))
-        modules = [leaf for leaf in (callee, *flat(template)) if isinstance(leaf, torch.nn.Module)]
-        text = _call_text(name, template) + "".join(f" #{self._digest(module):08x}" for module in modules)
-        # The live modules go on being changed, so the call has its own.
-        kept = mapped(
-            (callee, template), lambda leaf: copy.deepcopy(leaf) if isinstance(leaf, torch.nn.Module) else leaf
-        )
-        call = python_calls.PythonCall(
-            text, partial(_call_with, node.op, *kept), callee if callable(callee) and not is_module else None
-        )
-        if example is UNKNOWN:
-            example = examples.example_of(examples.recorded_result(node))
-        computed = [leaf for leaf in flat(example) if leaf is not None]
-        kind, outputs = f"{python_calls.NAMESPACE}::{identifier(name)}", [examples.example_type(e) for e in computed]
-        values = list(map(self.builder.value, inputs))
-        made = iter(
-            self.editor.insert(kind, values, list(map(types.unshaped, outputs)), attributes={"call": call}).outputs
-        )
-        return mapped(example, lambda leaf: None if leaf is None else next(made))
-
-    def _digest(self, module: Any) -> int:
-        """Tells a module from itself after a pass has changed it."""
-        settings = [(name, each) for inner in module.modules() for name, each in vars(inner).items()]
-        plain = [(name, each) for name, each in settings if isinstance(each, int | float | str | tuple)]
-        graphs = [str(inner.graph) for inner in module.modules() if isinstance(inner, fx.GraphModule)]
-        state = [content_key(self.exchange.ours(each)) for each in (*module.parameters(), *module.buffers())]
-        return zlib.crc32(repr((plain, graphs, state)).encode())
-
 
 def _output_of(module: Any) -> Any:
     return next(node for node in reversed(module.graph.nodes) if node.op == "output")
 
 
-def _is_higher_order(callee: Any) -> bool:
-    """Tracing one would keep only the path that the examples take."""
-    return isinstance(callee, torch._ops.HigherOrderOperator)
-
-
-def _open_sizes(symbol: Any, example: Any) -> Any:
-    if not isinstance(symbol, Value):
-        return False
-    if not isinstance(example, Like):
-        return isinstance(example, int | float)
-    sizes = symbol.type.sizes if isinstance(symbol.type, TensorType) else None
-    return [axis for axis in range(len(example.sizes)) if sizes is None or sizes[axis : axis + 1] == (None,)]
-
-
-def _call(op: str, callee: Any, given: Any, leaves: Sequence[Any]) -> Any:
-    each = iter(leaves)
-    arguments, keywords = mapped(given, lambda _: next(each))
-    if op == "call_method":
-        return getattr(arguments[0], callee)(*arguments[1:], **keywords)
-    return callee(*arguments, **keywords)
-
-
-def _call_with(op: str, callee: Any, template: Any, inputs: Sequence[Any]) -> Any:
-    """Each call starts from the state that the module had when it was read."""
-    with lowering.state_kept(callee, contents=True):
-        leaves = [inputs[leaf.index] if isinstance(leaf, Slot) else leaf for leaf in flat(template)]
-        return _call(op, callee, template, leaves)
-
-
-class _Word(str):
-    __repr__ = str.__str__
-
-
-def _call_text(name: str, template: Any) -> str:
-    def word(leaf: Any) -> Any:
-        if isinstance(leaf, Slot):
-            return _Word(f"${leaf.index}")
-        return _Word(getattr(leaf, "__name__", type(leaf).__name__)) if callable(leaf) else leaf
-
-    arguments, keywords = mapped(template, word)
-    return f"{name}({', '.join([*map(repr, arguments), *(f'{key}={each!r}' for key, each in keywords.items())])})"
+def _callee(node: Any) -> Any:
+    return Method(node.target) if node.op == "call_method" else node.target

@@ -8,7 +8,7 @@ import sys
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, NamedTuple
 
 import torch
@@ -68,6 +68,9 @@ def _trace(function: Callable[[Sequence[Any]], Any], leaves: Sequence[Any], is_f
         result = tuple(result)
     elif type(result).__module__ == "torch.return_types":
         result = namedtuple("Results", result.__match_args__)(*result)
+    elif is_dataclass(result) and not isinstance(result, dict):
+        held = {each.name: getattr(result, each.name) for each in fields(result)}
+        result = namedtuple("Results", held, rename=True)(*held.values())
     trace.example, trace.result = example_of(result), tracer.slots(result)
     if tracer.numbers == 1 and tracer.last is not None and is_same(tracer.last, result):
         trace.result = Slot(tracer.count - 1)

@@ -107,7 +107,10 @@ class Operands:
         if isinstance(leaf, Held) and leaf.path is not None:
             return self._attribute(leaf.path)[1]
         value = leaf.ours if isinstance(leaf, Held) else self._exchange.ours(leaf)
-        type_ = type_ or _type_of(value)
+        is_trained = (
+            isinstance(leaf, Held) and isinstance(leaf.theirs, torch.nn.Parameter) and leaf.theirs.requires_grad
+        )
+        type_ = TensorType(value.dtype, value.sizes, requires_grad=True) if is_trained else type_ or _type_of(value)
         # A constant keeps its tensor alive, so the address is not reused.
         key = id(value) if isinstance(value, Tensor | Object) else (repr(value), type_)
         if (known := self._known(key)) and (not isinstance(key, int) or known.constant is value):

@@ -7,11 +7,13 @@ from typing import Any
 import torch
 from torch import fx
 
+from inspector.bridge.fx.batching import functorch_name
 from inspector.bridge.fx.examples import Autocast, autocasting
 from inspector.bridge.fx.lowering import state_kept
 from inspector.bridge.fx.signature import Argument, Fixed, Form, Input, Weight
 from inspector.bridge.fx.targets import autocast_after, is_skipped
 from inspector.bridge.values import cloned
+from inspector.errors import InspectorError
 
 
 class SampleRun(ExitStack):
@@ -51,6 +53,8 @@ class SampleRun(ExitStack):
         self._next, self._regions = next(iter(self._form.graph.nodes)), ()
 
     def _run(self, node: Any) -> None:
+        if functorch_name(node):
+            raise InspectorError("a run cannot stop inside vmap")
         runner, self._regions = self._runner, autocast_after(node, self._regions)
         if node.op != "placeholder":
             with autocasting(self._regions):

@@ -13,6 +13,7 @@ from inspector.ir import edits
 from inspector.ir.editor import Editor
 from inspector.ir.graph import Block, Node, Value
 from inspector.ir.program import Program
+from inspector.ir.schema_table import schema_key
 from inspector.ir.values import Object
 
 
@@ -33,7 +34,7 @@ class _Rebuilder(Editor):
             self.move(live, before)
             self._update(live, node, inputs)
         else:
-            schema, outputs = node.schema.full_name if node.schema else None, tuple(map(value_spec, node.outputs))
+            schema, outputs = schema_key(node.schema) if node.schema else None, tuple(map(value_spec, node.outputs))
             ids = tuple(value.id for value in inputs)
             self._do(
                 edits.CreateNode(node.id, before.id, node.kind, schema, node.attributes, node.origin, ids, outputs)

@@ -4,8 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from inspector.bridge import require_torch
 from inspector.debug import check as checks
-from inspector.debug.verdicts import Progress, quietly
+from inspector.debug.graph_diff.lineage import CAPTURE_RULE
+from inspector.debug.verdicts import Comparison, Progress, Verdict, quietly
+from inspector.formats.inputs import Inputs
+from inspector.ir.journal import Journal, Status
 from inspector.workspace.engine.investigation import Investigation
 
 
@@ -26,5 +30,20 @@ def check(
     work.source.require_runnable(journal, settings)
     with journal.visiting(0):  # A pass may write to the arguments' types.
         inputs = work.inputs()
+    if journal.steps and (journal.step(1).rule, journal.step(1).status) == (CAPTURE_RULE, Status.FAILED):
+        return Checked(options, _capture_blamed(journal, inputs))
     found = checks.check(journal, inputs.values, settings, options, progress, inputs.description, on_point)
+    if work.request.backward and not found.verdict.is_bad:
+        require_torch("comparing gradients")
+        from inspector.bridge.gradients.checking import with_gradients
+
+        found = with_gradients(journal, found, work.source.frozen)
     return Checked(options, found)
+
+
+def _capture_blamed(journal: Journal, inputs: Inputs) -> checks.Report:
+    """The program is not the user's model, and may not even run, so nothing after that is judged."""
+    found = Comparison(1, Verdict.DIFFERENT, journal.step(1).reason)
+    blame = checks.Blame(0, CAPTURE_RULE, 1, found, CAPTURE_RULE, None, [], None)
+    points, coverage = [checks.Point.of(found)], checks.Coverage([inputs.description])
+    return checks.Report(found.verdict, blame, found, points, coverage, inputs.description, inputs.values)

@@ -35,5 +35,7 @@ class Request:
     """The user's own, for the overlay of that name."""
     plugins: tuple[Path, ...] = ()
     """The user's own code. Only the user names one: it is never stored in a file or read from one."""
+    backward: bool = False
+    """Whether the gradients of the inputs and the parameters are compared too."""
     is_edited: bool = False
     """The program is the user's edit, and the file only gives it a name and inputs."""

@@ -49,6 +49,8 @@ class StepSource:
     """Which of `summaries` it is."""
     summaries: Mapping[str, str] = MappingProxyType({})
     """If it is one of several graphs, as a graph break makes: a line about each, by name."""
+    frozen: frozenset[str] = frozenset()
+    """The paths of the parameters that are known to need no gradient."""
 
     def __init__(self, program: Program, path: Path | None = None) -> None:
         self.program, self.path = program, path

@@ -1,0 +1,1 @@
+"""Comparing the gradients of two programs, which PyTorch's autograd computes."""
