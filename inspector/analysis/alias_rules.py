@@ -47,6 +47,9 @@ class AliasRules:
         self.cells: dict[Value, Cell] = {}
         self.written: dict[Node, Cell] = {}
         self.writers: dict[Location, dict[Node, None]] = {}
+        self.reshapers: dict[Location, dict[Node, None]] = {}
+        """The writers that may change a tensor's sizes."""
+        self._held: dict[Value, Cell] = {}
         self._stored: dict[int, tuple[Any, Cell]] = {}
 
         self.escaped = Cell()
@@ -81,7 +84,7 @@ class AliasRules:
             tensor, container = may_be(value.type)
             if not (tensor or container):
                 return Cell(None, False, False)
-            cell = self.cells[value] = Cell(value, tensor, container)
+            cell = self.cells[value] = Cell(value, tensor, container, is_bounded=True)
         return cell
 
     def _flow_all(self, sources: Sequence[Value], targets: Sequence[Value]) -> None:
@@ -108,11 +111,17 @@ class AliasRules:
             cell.watchers = ()
             for location in cell.points_to:
                 self.writers.get(location, {}).pop(node, None)
+                self.reshapers.get(location, {}).pop(node, None)
 
     def _writes(self, node: Node) -> Cell:
+        def note(location: Location) -> None:
+            for table in tables:
+                table.setdefault(location, {})[node] = None
+
         if node not in self.written:
+            tables = (self.writers, self.reshapers) if effects.may_reshape(node) else (self.writers,)
             self.written[node] = Cell()
-            self.solver.for_each(self.written[node], lambda at: self.writers.setdefault(at, {}).update({node: None}))
+            self.solver.for_each(self.written[node], note)
         return self.written[node]
 
     def _store(self, source: Cell, containers: Cell, name: str | None) -> None:
@@ -252,14 +261,18 @@ class AliasRules:
         return contents
 
     def _elements(self, value: Value) -> Cell:
-        cell = Cell()
-        self.solver.load(self.cell(value), None, cell)
-        return cell
+        if value not in self._held:
+            self._held[value] = Cell(is_bounded=True)
+            self.solver.load(self.cell(value), None, self._held[value])
+        return self._held[value]
 
     def _moved_elements(self, node: Node, schema: Schema) -> Cell:
         """All that a list or dict operator may pass on. It may be put into any container that is written."""
         moved = Cell()
+        gives_only_itself = all(result.alias and result.alias.writes for result in schema.results)
         for argument, value in zip(schema.arguments, node.inputs, strict=False):
+            if gives_only_itself and argument is schema.arguments[0] and argument.is_written:
+                continue  # As in `append`, what it already holds goes nowhere new.
             if isinstance(argument.type, types.ListType | types.DictType):
                 elements = self._elements(value)
                 self.solver.flow(elements, moved)

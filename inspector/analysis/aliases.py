@@ -7,6 +7,7 @@ Calls are opaque, so `flatten` a program to see through them.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
+from itertools import chain
 from typing import Any
 
 from inspector.analysis import effects
@@ -16,6 +17,7 @@ from inspector.ir.graph import NOT_CONSTANT, Node, Value
 from inspector.ir.journal import Step
 from inspector.ir.program import Program
 from inspector.ir.schema import Schema
+from inspector.ir.types import ListType, TensorType
 from inspector.ir.values import Missing, Object
 
 
@@ -58,6 +60,11 @@ class Aliases:
                     pending.append(location)
         return found or direct
 
+    def containers(self, value: Value) -> list[Location]:
+        """The containers among `reachable`. A list of tensors gives its own without a look at its elements."""
+        is_flat = isinstance(value.type, ListType) and isinstance(value.type.element, TensorType)
+        return [at for at in (self.locations(value) if is_flat else self.reachable(value)) if not at.is_tensor]
+
     def may_alias(self, a: Value, b: Value) -> bool:
         return not set(self.locations(a)).isdisjoint(self.locations(b))
 
@@ -99,6 +106,10 @@ class Aliases:
     def writers_of(self, location: Location) -> Collection[Node]:
         return self._rules.writers.get(location, ())
 
+    def reshapers_of(self, location: Location) -> Collection[Node]:
+        """The writers that may change a tensor's sizes or strides."""
+        return self._rules.reshapers.get(location, ())
+
     def writers(self, value: Value, deep: bool = True) -> Iterator[Node]:
         """The nodes that may write to the value or, if `deep`, to anything that it holds."""
         for location in self.reachable(value) if deep else self.locations(value):
@@ -109,7 +120,7 @@ class Aliases:
 
     def is_reshaped(self, value: Value) -> bool:
         """Whether a tensor's sizes may change after it is made."""
-        return any(map(effects.may_reshape, self.writers(value, deep=False)))
+        return any(map(self.reshapers_of, self.locations(value)))
 
     def assigner(self, read: Node) -> Node | None:
         """A node that may assign the attribute which this `prim::GetAttr` reads."""
@@ -126,7 +137,8 @@ class Aliases:
 
         end = beside_first(last)
         assert end is not None
-        for writer in self.writers(value):
+        written = [writers for location in self.reachable(value) if (writers := self.writers_of(location))]
+        for writer in _fewer(_nodes_after(first, end), written):
             at = beside_first(writer)
             if at and writer is not last and block.is_before(first, at) and not block.is_before(end, at):
                 return writer
@@ -139,6 +151,23 @@ class Aliases:
             return NOT_CONSTANT
         items = constant if isinstance(constant, list | tuple) else (constant,)
         return NOT_CONSTANT if any(isinstance(item, Missing) for item in items) else constant
+
+
+def _nodes_after(first: Node, end: Node) -> Iterator[Node]:
+    while first is not end:
+        first = first.next
+        yield from first.walk()
+
+
+def _fewer(nodes: Iterator[Node], groups: list[Collection[Node]]) -> Iterator[Node]:
+    """At least those nodes that are in a group, found by going through whichever side is the shorter."""
+    most = sum(map(len, groups))
+    for count, node in enumerate(nodes):
+        if count == most:
+            yield from chain.from_iterable(groups)
+            return
+        if any(node in group for group in groups):
+            yield node
 
 
 def storage_owner(value: Value) -> Value:

@@ -84,8 +84,8 @@ class Devices(ForwardAnalysis):
         fact = self.facts[value]
         if isinstance(value.type, TensorType | types.ClassType):
             return fact
-        for location in self.aliases.reachable(value):
-            if not location.is_tensor and (writers := self.aliases.writers_of(location)):
+        for location in self.aliases.containers(value):
+            if writers := self.aliases.writers_of(location):
                 put_in = (
                     ANYWHERE if any(map(effects.is_opaque, writers)) else self._stored.get((location, None), NOWHERE)
                 )

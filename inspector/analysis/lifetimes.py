@@ -35,7 +35,8 @@ class Lifetimes:
         self._ends: dict[Location, tuple[int, Value]] = {}
         self._carriers: dict[Location, Value] = {}
         for value in (value for node in self.nodes for value in node.outputs):
-            if locations := aliases.reachable(value):
+            # The unused result of an `append` says nothing that its operand does not, and may hold thousands.
+            if (value.uses or value.node.kind != "aten::append") and (locations := aliases.reachable(value)):
                 self._extend(value, locations)
 
     def of(self, value: Value) -> Lifetime:

@@ -9,6 +9,12 @@ from typing import Any
 
 from inspector.ir.graph import Value
 
+MOST_LOCATIONS = 64
+"""Past this many, the further tensors of a bounded cell stand behind one summary location.
+
+A value that passes through N branches may be any of N tensors, so exact sets would take N² memory.
+"""
+
 
 class Source(Enum):
     FRESH = "made by the program"
@@ -24,6 +30,7 @@ class Cell:
     value: Value | None = None
     takes_tensors: bool = True
     takes_containers: bool = True
+    is_bounded: bool = False
     points_to: dict[Location, Cell | None] = field(default_factory=dict)
     """Each with the cell from which it first came."""
     successors: dict[Cell, None] = field(default_factory=dict)
@@ -50,6 +57,7 @@ class Location:
 class Solver:
     def __init__(self) -> None:
         self._pending: list[tuple[Cell, Location]] = []
+        self._summaries = {source: self.new_tensor(source, Cell()) for source in (Source.FRESH, Source.STORED)}
 
     def new_tensor(self, source: Source, home: Cell) -> Location:
         return self.add(home, Location(source, True, home))
@@ -73,7 +81,15 @@ class Solver:
 
     def add(self, cell: Cell, location: Location, came_from: Cell | None = None) -> Location:
         fits = cell.takes_tensors if location.is_tensor else cell.takes_containers
-        if fits and location not in cell.points_to:
+        if not fits or location in cell.points_to:
+            return location
+        is_full = cell.is_bounded and len(cell.points_to) >= MOST_LOCATIONS and location.home is not cell
+        summary = self._summaries.get(location.source, location) if is_full and location.is_tensor else location
+        if summary is not location:
+            # The summary now goes wherever the location does, so whatever has either may alias this cell.
+            self.flow(summary.home, location.home)
+            self.add(cell, summary)
+        else:
             cell.points_to[location] = came_from
             if cell.successors or cell.watchers:
                 self._pending.append((cell, location))

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from inspector.analysis import effects
 from inspector.analysis.aliases import Aliases
 from inspector.analysis.dataflow import Facts, ForwardAnalysis
 from inspector.analysis.shape_facts import describe, is_known, meet, merge, of_type, same
@@ -80,8 +79,7 @@ class Shapes(ForwardAnalysis):
             return TensorType(fact.dtype) if fact.sizes is not None and self.aliases.is_reshaped(value) else fact
         if isinstance(fact, list | tuple):
             for location in self.aliases.reachable(value):
-                writers = self.aliases.writers_of(location)
-                if any(map(effects.may_reshape, writers)) if location.is_tensor else writers:
+                if self.aliases.reshapers_of(location) if location.is_tensor else self.aliases.writers_of(location):
                     return UNKNOWN
         return fact
 

@@ -26,8 +26,9 @@ def open_window(save: Callable[[Path], None], name: str) -> "subprocess.Popen[by
     except BaseException:
         shutil.rmtree(path.parent, ignore_errors=True)
         raise
-    # In a session of its own, the window is not ended by a Ctrl-C that is meant for the caller.
-    window = subprocess.Popen([sys.executable, "-m", __name__, path], stdin=subprocess.DEVNULL, start_new_session=True)
+    # In a session of its own, or on Windows a process group, the window is not ended by the caller's Ctrl-C.
+    command, group = [sys.executable, "-m", __name__, str(path)], getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+    window = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, creationflags=group)
     threading.Thread(target=window.wait, daemon=True).start()
     return window
 

@@ -39,11 +39,26 @@ def build_list_whole(node: Node, edit: Rewrite) -> Outcome:
         return None
     if reason := _who_else_sees(items, node, edit):
         return Declined(reason)
-    longer = edit.insert(
-        "prim::ListConstruct", [*items.node.inputs, node.inputs[1]], [items.type], names=[items.base_name]
-    )
-    _take_over(edit, node, items, longer.output)
+    *earlier, last = appends = _appends_in_a_row(node)
+    elements = [*items.node.inputs, *(append.inputs[1] for append in appends)]
+    with edit.before(last):
+        longer = edit.insert("prim::ListConstruct", elements, [items.type], names=[items.base_name])
+    for append in earlier:
+        edit.remove(append)
+    _take_over(edit, last, items, longer.output)
     return Applied(f"Nothing else holds {items!r}, so a longer list does as well as appending to it.")
+
+
+def _appends_in_a_row(first: Node) -> list[Node]:
+    """This append, and those after it with no other use of the list in between. One by one they would take N² edits."""
+    items, appends, node = first.inputs[0], [first], first.next
+    while node is not first.block.tail and not appends[-1].output.uses:
+        if node.kind == "aten::append" and node.inputs[0] is items:
+            appends.append(node)
+        elif any(items in inner.inputs for inner in node.walk()):
+            break
+        node = node.next
+    return appends
 
 
 def _who_else_sees(target: Value, write: Node, edit: Rewrite) -> str | None:
