@@ -60,15 +60,15 @@ class AliasSets:
             has_memory = value in self._owners
             return Explanation(
                 [f"{value!r} " + ("shares memory with no other value." if has_memory else "is no tensor.")],
-                [value.node],
+                [value],
             )
-        lines, nodes = [], []
+        lines, chain = [], [value]
         for location in list(aliases.locations(value))[:_MOST_NAMES]:
             if path := aliases.path(value, location):
                 through = "".join(f", through {link!r} ({label(link.node)})" for link in path[-2:0:-1][:_MOST_NAMES])
                 start = "has" if len(path) == 1 else f"may have, from {path[-1]!r}{through},"
                 lines.append(f"{value!r} {start} {_memory_text(location, path[-1])}.")
-                nodes += [link.node for link in path]
+                chain += path
         others = [other for other in group.values if other is not value]
         must = [other for other in others if self._owners[other] is self._owners[value]]
         may = [
@@ -80,7 +80,7 @@ class AliasSets:
         writers = list(dict.fromkeys(aliases.writers(value)))
         written = ", ".join(dict.fromkeys(map(label, writers)))
         lines.append(f"It may be written by {written}." if writers else "Nothing writes to it.")
-        return Explanation(lines, list(dict.fromkeys([*nodes, *writers])))
+        return Explanation(lines, [*chain, *writers])
 
 
 def _memory_text(location: Location, first: Value) -> str:

@@ -236,7 +236,7 @@ class Devices(ForwardAnalysis):
     def why(self, value: Value) -> Explanation:
         """The chain back to the inputs, weights and transfers that decide a value's device."""
         if self.of(value) is NOWHERE:
-            return Explanation([f"{value!r} holds no tensor, so it has no device."], [value.node])
+            return Explanation([f"{value!r} holds no tensor, so it has no device."], [value])
         chain, seen, lines = [value], {value}, []
         for link in chain:
             sources = self.cause(link).values
@@ -252,7 +252,7 @@ class Devices(ForwardAnalysis):
                     chain.append(source)
         if len(lines) > _MOST_LINES:
             lines[_MOST_LINES - 1 :] = [f"… and {len(lines) - _MOST_LINES + 1} more."]
-        return Explanation(lines, list(dict.fromkeys(link.node for link in chain)))
+        return Explanation(lines, chain)
 
 
 def _placement(schema: Schema) -> Placement:

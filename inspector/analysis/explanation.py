@@ -1,14 +1,19 @@
 """The answer to "why?", as every analysis gives it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from inspector.ir.graph import Node
+from inspector.ir.graph import Node, Value
 
 
 class Explanation(NamedTuple):
     lines: list[str]
-    nodes: list[Node]
-    """The chain of nodes behind the answer, for the canvas to highlight."""
+    chain: Sequence[Node | Value]
+    """What lies behind the answer, for the canvas to mark. All of a block's parameters are values of one node."""
+
+    @property
+    def nodes(self) -> list[Node]:
+        return list(dict.fromkeys(link.node if isinstance(link, Value) else link for link in self.chain))
 
 
 def label(node: Node) -> str:

@@ -75,26 +75,26 @@ class Liveness:
         if node not in self._needs:
             return Explanation([f"{label(node)} is dead: no result, live write or side effect needs it."], [node])
         lines: list[str] = []
-        nodes: list[Node] = []
+        chain: list[Node | Value] = []
         thing: _Thing | None = node
         while thing is not None:
             need = self._needs[thing]
             if isinstance(thing, Node):
-                nodes.append(thing)
+                chain.append(thing)
                 if isinstance(need.by, Location):
                     path = self.aliases.write_path(thing, need.by)
-                    nodes += [value.node for value in path]
+                    chain += path
                     lines.append(f"{label(thing)} writes to {', which may share memory with '.join(map(repr, path))}.")
             elif isinstance(thing, Location):
-                lines.append(self._why_read(thing, need, nodes))
+                lines.append(self._why_read(thing, need, chain))
             if need.reason:
-                lines.append(f"{'In the end ' if lines or len(nodes) > 1 else ''}{need.reason}.")
+                lines.append(f"{'In the end ' if lines or len(chain) > 1 else ''}{need.reason}.")
             thing = need.by
-        return Explanation(list(filter(None, lines)), list(dict.fromkeys(nodes)))
+        return Explanation(list(filter(None, lines)), chain)
 
-    def _why_read(self, location: Location, need: _Need, nodes: list[Node]) -> str:
+    def _why_read(self, location: Location, need: _Need, chain: list[Node | Value]) -> str:
         if isinstance(need.by, Value):
-            nodes += [value.node for value in reversed(self.aliases.path(need.by, location))]
+            chain += reversed(self.aliases.path(need.by, location))
             return f"That memory is read through {need.by!r}."
         if need.by is None:
             source = "kept after the call" if location.source is Source.FRESH else location.source.value

@@ -106,6 +106,29 @@ def shares_memory(a: Footprint, b: Footprint) -> bool | None:
         return None
 
 
+def exact_overlap(a: Footprint, b: Footprint) -> Overlap:
+    """FULL if both cover the very same bytes, in whatever order, and PARTIAL if they share only some."""
+    shared = shares_memory(a, b)
+    if not shared:
+        return Overlap.TOO_HARD if shared is None else Overlap.NO
+    if a.byte_range != b.byte_range:
+        return Overlap.PARTIAL
+    return Overlap.FULL if _runs(a) == _runs(b) else Overlap.PARTIAL
+
+
+def _runs(view: Footprint) -> list[tuple[int, int]]:
+    """A view's axes as strides and counts in bytes, merged where one goes on from another, so that order is lost."""
+    axes = [(stride * view.itemsize, size) for size, stride in zip(view.sizes, view.strides, strict=True) if size > 1]
+    runs = [(1, view.itemsize)]
+    for stride, size in sorted(axes):
+        step, count = runs[-1]
+        if stride % step == 0 and stride <= step * count:
+            runs[-1] = step, count + (size - 1) * stride // step
+        else:
+            runs.append((stride, size))
+    return runs
+
+
 def internal_overlap(view: Footprint) -> Overlap:
     """PyTorch's `has_internal_overlap`, with FULL for its yes."""
     if is_dense(view.sizes, view.strides):

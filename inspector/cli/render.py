@@ -13,6 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_shared_flags(parser)
     add_overlay_flag(parser)
     parser.add_argument("--theme", choices=("light", "dark"), default="light", help="for .png, .svg and .dot")
+    parser.add_argument("--slide", action="store_true", help="draw the step under its title, at 1920 by 1080 pixels")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help="a .png, .svg, .dot or .json")
 
 
@@ -25,10 +26,14 @@ def run(arguments: Namespace) -> int:
         insight = annotate(opened, lambda progress: None, opened.journal.position)
         overlay, labels = insight.overlay, insight.labels
     with qt_libraries():
-        from inspector.ui.export.pictures import render
+        from inspector.ui.export.pictures import Shown, framing_of, render, write_slide
 
         step = opened.step if request.step else None
-        render(opened.program, arguments.output, len(opened.journal.steps), overlay, labels, step, arguments.theme)
+        if arguments.slide:
+            shown = Shown(arguments.theme, overlay, labels or {}, opened.step)
+            write_slide(opened.journal, arguments.output, shown, framing_of(opened))
+        else:
+            render(opened.program, arguments.output, len(opened.journal.steps), overlay, labels, step, arguments.theme)
     opened.tell_notices()
     print(f"Wrote {arguments.output}")
     return 0

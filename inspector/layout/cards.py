@@ -4,14 +4,18 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from inspector.errors import counted
+from inspector.ir.graph import Node
 from inspector.layout.families import BY_IMPORTANCE, colour_group
+from inspector.layout.folding import repeats
+from inspector.layout.frames import Frame
 from inspector.layout.items import Item, Kind
-from inspector.layout.wording import Field, fields, formula_of, shortened
+from inspector.layout.runs import MASKS
+from inspector.layout.wording import Field, fields, formula_of, port_names, shortened, subscript_of
 
-TITLE_SIZE, SMALL_SIZE = 13, 11
+TITLE_SIZE, SMALL_SIZE, PORT_SIZE = 13, 11, 10
 HEADER, LINE, MARGIN, FIELD_GAP, CHEVRON = 26, 15, 10, 10, 13
 PILL_HEIGHT, BOX_HEADER = 22, 22
-_WIDEST_LINE, _MOST_LINES, _WIDTH_STEP = 204, 3, 16
+_WIDEST_LINE, _MOST_LINES, _WIDTH_STEP, _WIDEST_BRIEF = 204, 3, 16, 64
 
 # Widths in ems, near enough to those of the common sans-serif faces. The painter shortens what still does not fit.
 _EMS = {**dict.fromkeys("ijl.,:;|!' ", 0.28), **dict.fromkeys('ftrI[]()"-·', 0.34), **dict.fromkeys("mwMW%…", 0.9)}
@@ -24,6 +28,8 @@ class Card(NamedTuple):
     family: str
     width: float
     height: float
+    ports: tuple[str, ...] = ()
+    """The names of its item's inputs, if they need any."""
 
 
 @lru_cache(maxsize=8192)
@@ -40,18 +46,40 @@ def operator_name(kind: str) -> str:
 def card_of(item: Item) -> Card:
     """The card of an operator, a pill or a closed box."""
     if item.kind is Kind.OPERATOR:
-        return _operator_card(item, _name(item), item.name, 0)
+        assert item.node and item.frame
+        card = _operator_card(item, _name(item), item.name, 0)
+        ports = port_names(item.node, item.frame, item.inputs)
+        width = max(card.width, _rounded(port_spacing(ports) * (len(ports) - 1) + 2 * MARGIN))
+        return card._replace(ports=ports, width=width) if ports else card
     if item.kind in (Kind.INPUT, Kind.OUTPUT, Kind.PILL):
         return _pill(item.name, item.detail, "other", 0)
     if item.kind is Kind.CHECK:
         return _pill("check", "", "control", CHEVRON)
+    if item.kind is Kind.RUN:
+        return _run_card(item)
+    if is_leftover(item):
+        return _pill("check", item.name, "control", CHEVRON)
     return _summary(item)
+
+
+def port_spacing(names: tuple[str, ...]) -> float:
+    """Two names stand outside their wires, but of more, some stand between."""
+    return round(max(text_width(name, PORT_SIZE) for name in names)) + 13 if len(names) > 2 else 0
+
+
+def is_leftover(box: Item) -> bool:
+    """Whether a box has lost its operator, as a batch norm does to a fold, and only checks its input."""
+    if box.outputs or box.weight or box.kind not in (Kind.MODULE, Kind.CALL):
+        return False
+    return any(item.kind is Kind.CHECK for item in box.walk())
 
 
 def header_of(item: Item) -> Card:
     """The words along the top of an open box."""
-    family = "module" if item.kind in (Kind.MODULE, Kind.CALL) else "control"
-    return Card(shortened(item.name), shortened(item.detail), (), family, 0, BOX_HEADER)
+    family = "module" if item.kind in (Kind.MODULE, Kind.CALL, Kind.RUN) else "control"
+    return Card(
+        shortened(item.name), shortened(_stack_text(item) if repeats(item) else item.detail), (), family, 0, BOX_HEADER
+    )
 
 
 def main_operator(box: Item) -> Item | None:
@@ -74,9 +102,30 @@ def _operator_card(operator: Item, title: str, caption: str, indent: int) -> Car
     assert operator.node and operator.frame
     family = _group(operator) if operator.weight or _group(operator) == "quantize" else "other"
     shown = fields(operator.node, operator.frame)
-    if not caption and len(shown) == 1 and (formula := formula_of(operator.node, operator.frame)):
-        return _card(title, formula, (), family, indent)
+    if not caption and not operator.node.attributes and (brief := _brief(operator.node, operator.frame, shown, family)):
+        return _card(title, brief, (), family, indent)
     return _card(title, caption, tuple(shown), family, indent)
+
+
+def _brief(node: Node, frame: Frame, shown: list[Field], family: str) -> str:
+    """The arguments of a small operator in so few letters that they fit beside its name."""
+    brief = subscript_of(node, frame)
+    if not brief and len(shown) == 1:
+        text = " ".join(shown[0])
+        brief = formula_of(node, frame) or (text if family == "shape" and text_width(text) <= _WIDEST_BRIEF else "")
+    return brief
+
+
+def _stack_text(box: Item) -> str:
+    return f"{len(box.children)} × {box.children[0].detail}"
+
+
+def _run_card(run: Item) -> Card:
+    if run.name == MASKS:
+        return _card(run.name, "", (Field(counted(len(run.children), "node"), ""),), "other", CHEVRON)
+    if " " not in run.name:
+        return _operator_card(run.children[-1], run.name, "", CHEVRON)
+    return _card(run.name, "", (), "shape", CHEVRON)
 
 
 def _summary(box: Item) -> Card:
@@ -91,10 +140,10 @@ def _summary(box: Item) -> Card:
         if main and not box.is_aside
         else []
     )
-    if not main and not box.outputs and any(item.kind is Kind.CHECK for item in box.walk()):
-        shown.append(Field("checks only", ""))
-    elif names:
+    if names:
         shown.append(Field(counted(len(names), "node"), ""))
+    if repeats(box):
+        title, caption = _stack_text(box), box.name
     family = "control" if box.kind in (Kind.CONTROL, Kind.BRANCH) else "module"
     return _card(title, caption, tuple(shown), family, CHEVRON if box.children else 0)
 

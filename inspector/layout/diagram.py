@@ -8,20 +8,24 @@ from inspector.ir.journal import Step
 from inspector.ir.program import Program, call_arguments
 from inspector.layout.folding import Folding, handle
 from inspector.layout.frames import MAY_BE_LITERAL, Frame
-from inspector.layout.items import Item, Kind
+from inspector.layout.isolation import alone, pruned
+from inspector.layout.items import Item
 from inspector.layout.nesting import draw
+from inspector.layout.no_ops import MAY_BE_NO_OP
 from inspector.layout.outline import Outliner
 from inspector.layout.scene import Scene
 
 
 class Diagram:
-    """Change `folding` or `only`, or call `follow`, and then `arrange`."""
+    """Change `folding`, `only` or `alone`, or call `follow`, and then `arrange`."""
 
     def __init__(self, program: Program, folding: Folding | None = None) -> None:
         self.program = program
         self.only: set[Hashable] | None = None
         """The keys of the items to keep, when the rest is hidden."""
-        self._outliner = Outliner(program)
+        self.alone: Hashable | None = None
+        """The handle of the one box to show."""
+        self._outliner = Outliner(program, tidy=folding is None or folding.is_tidy)
         self._items: dict[Site, Item] = {}
         self._boxes: dict[Item, Item] = {}
         self._indexed: Item | None = None
@@ -38,48 +42,72 @@ class Diagram:
         self._calls = None
 
     def arrange(self) -> None:
-        root = self.root if self.only is None else _pruned(self.root, self.only)
-        self.scene = Scene(draw(root or replace(self.root, children=()), self.folding))
+        if self._outliner.is_tidy != self.folding.is_tidy:
+            self._outliner = Outliner(self.program, self.folding.is_tidy)
+            self.follow([])
+        box = self.box_alone()
+        root = alone(box, self.program) if box else self.root
+        shown = root if self.only is None else pruned(root, self.only)
+        self.scene = Scene(draw(shown or replace(root, children=()), self.folding))
+
+    def box_alone(self) -> Item | None:
+        """None if all is shown, or if a step has removed the box."""
+        if self.alone is None:
+            return None
+        self._index()
+        boxes = [item for item in self._boxes if item.is_foldable and handle(item) == self.alone]
+        return max(boxes, key=lambda box: box.weight, default=None)
 
     def item_at(self, site: Site) -> Item | None:
         """The item for a node, open or not. For a literal it is its first user, and for a value its maker."""
         return next(iter(self.hosts(site)), None)
 
     def hosts(self, site: Site) -> list[Item]:
-        """The items that show a node: one, or for a literal all that use it."""
+        """The items that show a node: one, or for a literal all that use it. A no-op is shown by its input's maker."""
         self._index()
         if site in self._items:
             return [self._items[site]]
         program = self.program
         found: dict[Item, None] = {}
-        if site[-1] in program.values:
-            site = (*site[:-1], program.values[site[-1]].node.id)
-        pending = [site]
+        pending, seen = [site], set[Site]()
         for site in pending:
+            if site not in self._items and site[-1] in program.values:
+                site = (*site[:-1], program.values[site[-1]].node.id)
             node = program.nodes.get(site[-1])
             if site in self._items:
                 found[self._items[site]] = None
-            elif node is None or not node.alive:
+            elif node is None or not node.alive or site in seen:
                 continue
             elif node.kind in MAY_BE_LITERAL:
                 pending += self._users(site[:-1], node)
+            elif node.kind in MAY_BE_NO_OP:
+                is_wired = isinstance(self.frame.resolve(node.inputs[0]), tuple)
+                pending += [] if is_wired else self._users(site[:-1], node)
+                pending += [(*site[:-1], node.inputs[0].id)] if is_wired or not node.outputs else []
             elif owner := node.parent.id if node.parent else None:
                 pending.append((*site[:-1], owner))
             elif len(site) > 1:
                 pending.append(site[:-1])
+            seen.add(site)
         return list(found)
 
     def showing(self, node: Node) -> list[Item]:
         """The items that show a node, in every call of its graph."""
         if self.is_in_entry(node):
-            return self.hosts((node.id,))
+            return self._all_hosts((), node)
         self._index()
         if self._calls is None:
             self._calls = {}
             for site in self._items:
                 self._calls.setdefault(self._callee_block(site), []).append(site)
         calls = self._calls.get(list(node.ancestors())[-1].block, [])
-        return [item for call in calls for item in self.hosts((*call, node.id))]
+        return [item for call in calls for item in self._all_hosts(call, node)]
+
+    def _all_hosts(self, calls: Site, node: Node) -> list[Item]:
+        """A block's parameters have a pill each."""
+        self._index()
+        pills = [self._items[site] for value in node.outputs if (site := (*calls, value.id)) in self._items]
+        return pills or self.hosts((*calls, node.id))
 
     def _is_alive(self, node: int) -> bool:
         return node in self.program.nodes and self.program.nodes[node].alive
@@ -168,37 +196,3 @@ class Diagram:
             self._boxes.update(dict.fromkeys(box.children, box))
             self._items.update(box.sites())
         self._indexed = self.root
-
-
-def _pruned(item: Item, keep: set[Hashable]) -> Item | None:
-    """The tree with only the kept items and the boxes around them, and only the wires between those."""
-    kept = _filtered(item, keep)
-    if kept is None:
-        return None
-    made = {wire for inner in kept.walk() for wire in inner.outputs}
-    return _rewired(kept, made, set())
-
-
-def _filtered(item: Item, keep: set[Hashable]) -> Item | None:
-    if item.key in keep:
-        return item
-    children = tuple(filter(None, (_filtered(child, keep) for child in item.children)))
-    if not children:
-        return None
-    inside = {wire for child in children for wire in child.outputs}
-    pairs = [(out, wires) for out, wires in zip(item.outputs, item.results, strict=True) if inside.intersection(wires)]
-    outputs, results = tuple(out for out, _ in pairs), tuple(wires for _, wires in pairs)
-    return replace(item, children=children, outputs=outputs, results=results, inputs=())
-
-
-def _rewired(item: Item, made: set[Site], wanted: set[Site]) -> Item:
-    """Drop the wires that come from or lead to what is hidden. `wanted` gathers those in use, from the end up."""
-    pairs = [(out, wires) for out, wires in zip(item.outputs, item.results, strict=False) if out in wanted]
-    copy = replace(item, inputs=tuple(wire for wire in item.inputs if wire in made))
-    if item.children or item.kind is Kind.BRANCH:
-        results = [tuple(wire for wire in wires if wire in made) for _, wires in pairs]
-        wanted.update(wire for wires in results for wire in wires)
-        copy.outputs = tuple(out for out, _ in pairs)
-        copy.enclose([_rewired(child, made, wanted) for child in reversed(item.children)][::-1], results)
-    wanted.update(copy.inputs)
-    return copy

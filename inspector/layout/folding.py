@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from string import digits
 
+from inspector.layout.grouping import CONTAINERS
 from inspector.layout.items import Item, Kind
 
-_CARDS_AT_FIRST = 320
+_CARDS_AT_FIRST, _SMALL_MODEL, _FEWEST_CARDS = 320, 60, 6
 
 
 @dataclass
@@ -21,10 +23,17 @@ class Folding:
     """What the user opened or closed, by `handle`."""
     revealed: set[Hashable] = field(default_factory=set)
     """Open for now, to show a step."""
+    every_node: bool = False
+    """No-ops are drawn and runs are not gathered, as when everything is open."""
+
+    @property
+    def is_tidy(self) -> bool:
+        return not (self.everything or self.every_node)
 
     @staticmethod
     def at_first(root: Item) -> Folding:
-        """As deep as a reader can take in. A box is counted as one card and what it adds when it opens."""
+        """A big model of repeated blocks shows its structure, and anything else is as deep as a reader can take in."""
+        # A box is counted as one card and what it adds when it opens.
         added: Counter[int] = Counter()
         pending = [(root, 0)]
         while pending:
@@ -33,6 +42,11 @@ class Folding:
                 depth = max(depth, len(item.scope)) if item.kind is Kind.MODULE else depth
                 added[depth] += len(item.children) - 1
                 pending += [(child, depth) for child in item.children if child.children]
+        if added.total() > _SMALL_MODEL and (around := _around_blocks(root)):
+            outer = [box for box in around if not repeats(box)]
+            around = outer if sum(len(box.children) - 1 for box in outer) + 1 >= _FEWEST_CARDS else around
+            paths = {".".join(box.scope[:end]) for box in around for end in range(1, len(box.scope) + 1)}
+            return Folding(0, chosen=dict.fromkeys(sorted(paths), True))
         cards = 0
         for depth in sorted(added):
             # An almost empty picture helps less than a long one.
@@ -59,3 +73,19 @@ class Folding:
 def handle(item: Item) -> Hashable:
     """A module goes by its path, so that it stays open or closed when it is inlined."""
     return ".".join(item.scope) if item.kind is Kind.MODULE else item.key
+
+
+def repeats(box: Item) -> bool:
+    """Whether a box is nothing but a stack of blocks of one class."""
+    classes = {child.detail if child.kind is Kind.MODULE else "" for child in box.children}
+    return len(box.children) > 1 and len(classes) == 1 and "" not in classes
+
+
+def _around_blocks(box: Item) -> list[Item]:
+    """The boxes that must be open to show the outermost repeated blocks, such as `layers.0` and `layers.1`."""
+    inner = [child for child in box.children if child.children and not child.starts_closed]
+    modules = [child for child in inner if child.kind is Kind.MODULE and child.detail not in CONTAINERS]
+    stems = Counter(path[-1].rstrip(digits) for path in {module.scope for module in modules})
+    blocks = [module for module in modules if stems[module.scope[-1].rstrip(digits)] > 1]
+    found = [each for child in inner if child not in blocks for each in _around_blocks(child)]
+    return [box, *found] if blocks or found else []

@@ -6,11 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any, Final
 
 from inspector.ir.graph import Node, Site, Value
+from inspector.ir.program import Program
 from inspector.ir.types import Type
 from inspector.ir.values import Missing, Object
+from inspector.layout.no_ops import CAST, MAY_BE_NO_OP, is_no_op
 
 Scope = tuple[str, ...]
 """A module path, split at its dots."""
+
+BACK = -1
+"""Ends the site of a wire that shows a loop handing a value to its next trip. Lower numbers are a block's results."""
 
 UNKNOWN: Final = Missing("?")
 MAY_BE_LITERAL = frozenset(
@@ -33,12 +38,19 @@ class Frame:
     calls: Site = ()
     scope: Scope = ()
     arguments: dict[int, Site | Literal] = field(default_factory=dict)
+    is_tidy: bool = False
+    """No-ops are not drawn, and their users are wired to their inputs."""
 
     def resolve(self, value: Value) -> Site | Literal:
+        while value.node.kind == CAST and self.hides(value.node):
+            value = value.node.inputs[0]
         node = value.node
         if node.kind in MAY_BE_LITERAL:
             return self.literal(node) or (*self.calls, value.id)
         return self.arguments.get(value.id) or (*self.calls, value.id)
+
+    def hides(self, node: Node) -> bool:
+        return self.is_tidy and node.kind in MAY_BE_NO_OP and is_no_op(node)
 
     def wires(self, values: tuple[Value, ...]) -> tuple[Site, ...]:
         """The distinct wires among some values."""
@@ -78,6 +90,18 @@ class Frame:
             return None
         names.reverse()
         return Literal(slot_at(owner.value, tuple(names)), node.outputs[0].type, (*(owner.path or ()), *names))
+
+
+def carried_by(program: Program, wire: Site) -> Site:
+    """The site of the value on a wire. The wires out of a block, and those back to a loop's head, have no value's."""
+    if wire[-1] == BACK:
+        parameter = program.values[wire[-2]]
+        return (*wire[:-2], parameter.node.block.results[parameter.position].id)
+    tail = program.nodes.get(wire[-2]) if len(wire) > 1 else None
+    if tail is None or tail.kind != "prim::Return":
+        return wire
+    position = BACK - 1 - wire[-1] if wire[-1] < BACK else program.values[wire[-1]].position
+    return (*wire[:-2], tail.inputs[position].id)
 
 
 def slot_at(owner: Any, path: Scope) -> Any:

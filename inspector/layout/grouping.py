@@ -19,17 +19,18 @@ from inspector.ir.types import demangle
 from inspector.ir.values import Object
 from inspector.layout.frames import Scope, slot_at
 from inspector.layout.items import Item, Kind
+from inspector.layout.runs import find_runs
 
 _LONGEST_UNCUT, _SECTION_REACH = 300, 40
-_CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
+CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
 _SCOPE, _INPUTS, _OUTPUTS = map(attrgetter, ("scope", "inputs", "outputs"))
 
 
 class Grouper:
     """Hands back the very same box when its contents are the same as last time."""
 
-    def __init__(self, root: Object | None) -> None:
-        self._root = root
+    def __init__(self, root: Object | None, tidy: bool) -> None:
+        self._root, self._is_tidy = root, tidy
         self._old: dict[Hashable, Item] = {}
         self._new: dict[Hashable, Item] = {}
 
@@ -53,7 +54,21 @@ class Grouper:
                 outputs = tuple([wire for item in members for wire in item.outputs if last_use.get(wire, 0) >= end])
                 grouped.append(self._box(Kind.MODULE, (owner, path[-1], seen[path]), path, members, outputs))
             items = grouped
+        if self._is_tidy and scope and len(items) > 2:
+            items = self._gather_runs(items, scope, owner, results)
         return self._cut(items, scope, owner, results) if len(items) > _LONGEST_UNCUT else list(items)
+
+    def _gather_runs(self, items: Sequence[Item], scope: Scope, owner: Hashable, results: Iterable[Site]) -> list[Item]:
+        last_use, gathered, done = _last_uses(items, results), list[Item](), 0
+        for start, end, name in find_runs(items, scope, last_use):
+            members = tuple(items[start:end])
+            if len(members) < len(items):
+                outputs = tuple([wire for item in members for wire in item.outputs if last_use.get(wire, 0) >= end])
+                run = self._box(Kind.RUN, (owner, "run", members[0].key), scope, members, outputs)
+                run.name, run.is_aside = name, True
+                gathered += [*items[done:start], run]
+                done = end
+        return [*gathered, *items[done:]]
 
     def _box(
         self, kind: Kind, key: Hashable, scope: Scope, members: tuple[Item, ...], outputs: tuple[Site, ...]
@@ -73,10 +88,10 @@ class Grouper:
         module = slot_at(self._root, box.scope)
         class_name = demangle(module.class_name) if isinstance(module, Object) else ""
         class_name = "" if class_name.endswith(".Module") else class_name
-        box.name, box.detail = _short_name(box.scope), class_name.rpartition(".")[2]
+        box.name, box.detail = short_name(box.scope), class_name.rpartition(".")[2]
         box.is_library = (
             class_name.removeprefix("__torch__.").startswith("torch.")
-            and box.detail not in _CONTAINERS
+            and box.detail not in CONTAINERS
             and not any(isinstance(held, Object) and not held.is_native for held in module.slots.values())
         )
         only = box.children[0]
@@ -140,7 +155,7 @@ def _last_uses(items: Sequence[Item], results: Iterable[Site]) -> dict[Site, int
     return last_use
 
 
-def _short_name(scope: Scope) -> str:
+def short_name(scope: Scope) -> str:
     """`layer1.0` for `body.layer1.0`: a bare number would say nothing."""
     start = max((index for index, name in enumerate(scope) if not name.isdigit()), default=0)
     return ".".join(scope[start:])

@@ -10,9 +10,6 @@ from typing import Any
 from inspector.ir.graph import Node, Site
 from inspector.layout.frames import Frame, Scope
 
-BACK = -1
-"""Ends the site of a wire that shows a loop handing a value to its next trip."""
-
 
 class Kind(Enum):
     OPERATOR = "operator"
@@ -27,6 +24,8 @@ class Kind(Enum):
     BRANCH = "branch"
     CHECK = "check"
     """An If that can only raise."""
+    RUN = "run"
+    """Small operators in a row, which start as one card."""
     SECTION = "section"
     """A stretch of a long block, or the whole graph. It is laid out by itself but not drawn."""
 
@@ -48,6 +47,8 @@ class Item:
     results: tuple[tuple[Site, ...], ...] = ()
     """For each output of a box, the wires inside that become it."""
     writes: tuple[Site, ...] = ()
+    views: Site | None = None
+    """The input whose memory its outputs share, if it is a view or works in place."""
     weight: int = 0
     """The number of operators in it that make tensors."""
     name: str = ""

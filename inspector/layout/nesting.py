@@ -13,7 +13,8 @@ from inspector.ir.graph import Site
 from inspector.layout import cards
 from inspector.layout.cards import Card
 from inspector.layout.folding import Folding
-from inspector.layout.items import BACK, Item, Kind
+from inspector.layout.frames import BACK
+from inspector.layout.items import Item, Kind
 from inspector.layout.layered import solve
 from inspector.layout.problem import Body, Link, Pin, Problem, Route
 
@@ -24,10 +25,11 @@ BORDER = -1
 
 _PINS = {Kind.INPUT: Pin.TOP, Kind.OUTPUT: Pin.BOTTOM}
 _SIDES = {"then": -1, "else": 1}
+_MAY_COPY = frozenset({"aten::reshape", "aten::reshape_as", "aten::flatten", "aten::contiguous", "aten::to"})
 _FROM_OUTSIDE = 1000
 """The weight of an input. The spine follows the data, and not a long computation on constants."""
-_TOP_PORT = Body(0, 0, 0, _FROM_OUTSIDE, Pin.TOP, (), (0,))
-_BOTTOM_PORT = Body(0, 0, 0, 0, Pin.BOTTOM, (0,), ())
+_TOP_PORT = Body(0, 0, 0, _FROM_OUTSIDE, Pin.TOP, (), (0,), has_labels=False)
+_BOTTOM_PORT = Body(0, 0, 0, 0, Pin.BOTTOM, (0,), (), has_labels=False)
 
 
 class Wire(NamedTuple):
@@ -100,7 +102,8 @@ def draw(item: Item, folding: Folding) -> Drawing:
 def _draw_card(item: Item) -> Drawing:
     card, weight = cards.card_of(item), item.weight * (_FROM_OUTSIDE if item.kind is Kind.INPUT else 2)
     pin = _PINS.get(item.kind, Pin.FREE)
-    return Drawing(item, card, Body(card.width / 2, card.width / 2, card.height, weight, pin, side=_side(item)))
+    half, spacing = card.width / 2, cards.port_spacing(card.ports)
+    return Drawing(item, card, Body(half, half, card.height, weight, pin, side=_side(item), spacing=spacing))
 
 
 def _draw_box(item: Item, children: list[Drawing]) -> Drawing:
@@ -128,7 +131,9 @@ def _draw_box(item: Item, children: list[Drawing]) -> Drawing:
         left = max(left, title + 2 * cards.MARGIN - min([0, *entries]))
         right = max(right, round(cards.text_width(card.caption)) + 2 * cards.MARGIN + max([0, *entries]))
         height += card.height + (0 if len(solution.places) > last else cards.MARGIN)
-    body = Body(left, right, height, 2 * item.weight, Pin.FREE, entries, exits, _side(item))
+    body = Body(
+        left, right, height, 2 * item.weight, Pin.FREE, entries, exits, _side(item), 0, item.kind is Kind.CONTROL
+    )
     return Drawing(item, card, body, Inside(children, np.array(rects, float).reshape(-1, 4), wires))
 
 
@@ -140,19 +145,13 @@ def _pose(item: Item, children: list[Drawing]) -> tuple[Problem, list[tuple[Site
     """The ports on top, the children and the ports below, as a problem; and each link's value and what it becomes."""
     bodies = [_TOP_PORT] * len(item.inputs) + [child.body for child in children]
     makers = {wire: (index, 0, 2) for index, wire in enumerate(item.inputs)}
-    writers: dict[Site, int] = {}
     links: list[Link] = []
     ends: list[tuple[Site, Site | None]] = []
-    order: list[tuple[int, int]] = []
     for index, child in enumerate([child.item for child in children], len(item.inputs)):
         for entry, wire in enumerate(child.inputs):
             if maker := makers.get(wire):
                 links.append(Link(maker[0], maker[1], index, entry, maker[2]))
                 ends.append((wire, None))
-            if wire in writers:
-                order.append((writers[wire], index))
-        for wire in child.writes if child.kind is not Kind.BRANCH else ():
-            writers[wire] = index
         strength = 2 if child.weight or child.kind is Kind.PILL or child.kind is Kind.BRANCH else 1
         for exit, wire in enumerate(child.outputs):
             makers[wire] = index, exit, 0 if wire[-1] == BACK else strength
@@ -163,4 +162,29 @@ def _pose(item: Item, children: list[Drawing]) -> tuple[Problem, list[tuple[Site
                 ends.append((wire, output))
         if wires:
             bodies.append(_BOTTOM_PORT)
-    return Problem(tuple(bodies), tuple(links), tuple(order)), ends
+    order = _memory_order([child.item for child in children], len(item.inputs)) - {(a, b) for a, _, b, _, _ in links}
+    return Problem(tuple(bodies), tuple(links), tuple(sorted(order))), ends
+
+
+def _memory_order(items: list[Item], first: int) -> set[tuple[int, int]]:
+    """A write goes below the earlier uses of its memory and above the later ones, through whatever views."""
+    order: set[tuple[int, int]] = set()
+    if not any(item.writes for item in items):
+        return order
+    bases: dict[Site, Site] = {}
+    writers: dict[Site, int] = {}
+    readers: dict[Site, list[int]] = {}
+    for index, item in enumerate(items, first):
+        for wire in item.inputs if item.kind is not Kind.BRANCH else ():
+            base = bases.get(wire, wire)
+            if wire == item.views:
+                bases.update(dict.fromkeys(item.outputs, base))
+                if wire not in item.writes and item.node and item.node.kind not in _MAY_COPY:
+                    continue
+            order.update([(writers[base], index)] if base in writers else ())
+            if wire in item.writes:
+                order.update((reader, index) for reader in readers.pop(base, ()))
+                writers[base] = index
+            else:
+                readers.setdefault(base, []).append(index)
+    return {(above, below) for above, below in order if above != below}

@@ -8,9 +8,10 @@ from inspector.ir import edits, types
 from inspector.ir.graph import CALLS, Block, Graph, Node, Site, Value
 from inspector.ir.journal import Step
 from inspector.ir.program import Program, call_arguments
-from inspector.layout.frames import MAY_BE_LITERAL, UNKNOWN, Frame, Literal, Scope
+from inspector.layout.frames import BACK, MAY_BE_LITERAL, UNKNOWN, Frame, Literal, Scope
 from inspector.layout.grouping import Grouper
-from inspector.layout.items import BACK, Item, Kind
+from inspector.layout.items import Item, Kind
+from inspector.layout.no_ops import CAST
 from inspector.layout.wording import holds_tensor, value_text
 
 _LARGEST_CALL, _DEEPEST_CALL = 300_000, 50
@@ -20,16 +21,17 @@ _MANY_EDITS = 2000
 
 
 class Outliner:
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, program: Program, tidy: bool) -> None:
+        """A tidy outline leaves out no-ops, and gathers runs of small operators."""
+        self.program, self.is_tidy = program, tidy
         self._reset()
 
     def _reset(self) -> None:
         self._items: dict[int, tuple[Item, ...]] = {}
         self._depth = 0
         self._sizes: dict[str, int] = {}
-        self._grouper = Grouper(self.program.root)
-        self.frame = Frame()
+        self._grouper = Grouper(self.program.root, self.is_tidy)
+        self.frame = Frame(is_tidy=self.is_tidy)
         for first in self.program.graph.parameters[:1]:
             if self.program.root or (isinstance(first.type, types.ClassType) and first.base_name == "self"):
                 self.frame.arguments[first.id] = Literal(self.program.root or UNKNOWN, first.type, ())
@@ -71,10 +73,14 @@ class Outliner:
         # Whether a list is a literal depends on whether any of its users writes to it.
         reworded += [value for node in touched for inner in node.walk() for value in inner.inputs]
         touched.update(value.node for value in reworded if value.node.kind == "prim::ListConstruct")
+        # Whether a cast is a no-op depends on its input's type, and on what is asserted of it.
+        reworded += [value for node in touched for value in node.outputs]
+        tensors = {value for value in reworded if isinstance(value.type, types.TensorType)}
+        touched.update(use.node for value in tensors for use in value.uses if use.node.kind == CAST)
         pending = list(touched)
         while pending:
             node = pending.pop()
-            if node.kind in MAY_BE_LITERAL:
+            if node.kind in MAY_BE_LITERAL or node.kind == CAST:
                 users = {user for value in node.outputs for user in value.users} - touched
                 touched |= users
                 pending += users
@@ -91,7 +97,8 @@ class Outliner:
         for node in block.nodes:
             found = known.get(node.id)
             if found is None:
-                found = known[node.id] = () if frame.literal(node) else (_set_aside(self._item(node, frame), node),)
+                is_drawn = not (frame.literal(node) or frame.hides(node))
+                found = known[node.id] = (_set_aside(self._item(node, frame), node),) if is_drawn else ()
             items += found
         self._depth -= 1
         return items
@@ -177,7 +184,7 @@ class Outliner:
         bound = {value.id: argument for value, argument in zip(callee.parameters, arguments, strict=False)}
         item.kind, item.inputs, item.name = Kind.CALL, (), f"{callee.name.rpartition('.')[2]}()"
         item.is_library = callee.name.startswith("__torch__.torch.") and node.kind == "prim::CallFunction"
-        self._fill(item, callee.block, Frame(site, item.scope, bound), pills=False)
+        self._fill(item, callee.block, Frame(site, item.scope, bound, self.is_tidy), pills=False)
         if len(item.children) == 1:
             (only,) = item.children
             if only.kind not in (Kind.CONTROL, Kind.CHECK) and item.results == tuple((wire,) for wire in only.outputs):
@@ -202,7 +209,16 @@ def operator_item(node: Node, frame: Frame) -> Item:
     if node.schema and node.schema.is_mutable:
         pairs = zip(node.inputs, node.schema.arguments, strict=False)
         item.writes = frame.wires(tuple(value for value, argument in pairs if argument.is_written))
+    if inputs and item.weight and _shares_first_input(node) and frame.resolve(node.inputs[0]) == inputs[0]:
+        item.views = inputs[0]
     return item
+
+
+def _shares_first_input(node: Node) -> bool:
+    schema = node.schema
+    if schema is None:
+        return node.kind in ("prim::ListUnpack", "prim::TupleUnpack")
+    return bool(schema.arguments and schema.arguments[0].alias and schema.results and schema.results[0].alias)
 
 
 def _set_aside(item: Item, node: Node) -> Item:

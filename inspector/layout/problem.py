@@ -28,6 +28,10 @@ class Body(NamedTuple):
     exits: tuple[float, ...] | None = None
     side: int = 0
     """-1 or 1 if it belongs on the left or the right when it is not on the spine."""
+    spacing: float = 0
+    """How far apart the links into a card must arrive, if their names stand between them."""
+    has_labels: bool = True
+    """Whether the values that leave it are labelled under it."""
 
 
 class Link(NamedTuple):

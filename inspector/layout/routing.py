@@ -11,7 +11,7 @@ CORNER = 7
 """The radius with which a route's corners are drawn."""
 
 _PORT_SPACING, _TRACK_SPACING = 18, 7
-_LABEL_ROOM, _ARROW_ROOM, _TURNING_ROOM, _BARE_ROOM = 20, 14, 9, 6
+_LABEL_ROOM, _ARROW_ROOM, _TURNING_ROOM, _BARE_ROOM = 22, 15, 9, 6
 _NEAR, _SIDESTEPS = 3, (9, 6, 12, 15, 4.5)
 """Lines that are near each other look like one."""
 
@@ -80,19 +80,22 @@ def _place_ports(problem: Problem, weave: Weave) -> tuple[dict[Exit, float], lis
         if fixed:
             ports = [fixed[links[index].entry] for index in indices]
         else:
-            ports = _spread([origins[index] - x for index in indices], bodies[target].left)
+            ports = _spread([origins[index] - x for index in indices], bodies[target].left, bodies[target].spacing)
         for rank, index in enumerate(indices):
             ends[index] = x + ports[rank]
     return starts, ends
 
 
-def _spread(headings: list[float], half_width: float) -> list[float]:
-    """Ports along a card's side. The one that heads straight on keeps the middle."""
+def _spread(headings: list[float], half_width: float, least: float = 0) -> list[float]:
+    """Ports along a card's side. The one that heads straight on keeps the middle, if there is room."""
     if len(headings) == 1:
         return [headings[0] if abs(headings[0]) < half_width - 2 * CORNER else 0]
     order = sorted(range(len(headings)), key=headings.__getitem__)
     middle = next((rank for rank, index in enumerate(order) if headings[index] == 0), (len(order) - 1) / 2)
-    spacing = min(_PORT_SPACING, (half_width - CORNER) / max(middle, len(order) - 1 - middle))
+    if least:
+        reach = (half_width - CORNER) / least
+        middle = min(max(middle, len(order) - 1 - reach), reach)
+    spacing = least or min(_PORT_SPACING, (half_width - CORNER) / max(middle, len(order) - 1 - middle))
     ports = [0.0] * len(order)
     for rank, index in enumerate(order):
         ports[index] = (rank - middle) * spacing
@@ -167,8 +170,10 @@ def _stack(
     ending: list[list[int]] = [[] for _ in under]
     for index, body in enumerate(problem.bodies):
         ending[lowest[index]].append(index)
+        if body.has_labels:
+            under[rows.last[index]] = _LABEL_ROOM
         if body.exits is None:
-            under[rows.last[index]], over[rows.first[index]] = _LABEL_ROOM, _ARROW_ROOM
+            over[rows.first[index]] = _ARROW_ROOM
     tops: list[float] = [0]
     first_tracks: list[float] = []
     for row, indices in enumerate(ending):

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.ir.graph import Site
-from inspector.layout.items import BACK, Item, Kind
+from inspector.layout.frames import BACK
+from inspector.layout.items import Item, Kind
 from inspector.layout.nesting import BORDER, Drawing, Floats, Inside, Wire
 from inspector.layout.problem import Point
 
@@ -145,14 +146,30 @@ class Scene:
         arriving = self._wires(int(self.parents[index]), target=index) if index else []
         return [edge for wire in arriving for edge in self._trace_up(wire, Edge(index, index, ()))]
 
-    def edges_from(self, index: int) -> list[Edge]:
-        leaving = self._wires(int(self.parents[index]), source=index) if index else []
+    def edges_from(self, index: int, value: Site | None = None) -> list[Edge]:
+        leaving = self._wires(int(self.parents[index]), value, source=index) if index else []
         return [edge for wire in leaving for edge in self._trace_down(wire, Edge(index, index, ()))]
+
+    def wire_at(self, x: float, y: float, reach: float) -> int | None:
+        """The nearest wire within `reach` of a point."""
+        near = touching(self.segments, (x - reach, y - reach, x + reach, y + reach))
+        lines = self.segments[near]
+        distances = abs(np.clip([x, y], lines[:, :2], lines[:, 2:]) - [x, y]).sum(axis=1)
+        return int(self.segment_wires[near[distances.argmin()]]) if len(near) else None
+
+    def edges_through(self, wire: int) -> list[Edge]:
+        """From each card whose value comes down a wire, as far as that wire's end."""
+        return list(self._trace_up(wire, Edge(0, self.ends(wire)[1], ())))
+
+    def net(self, wire: int) -> list[Edge]:
+        """Every edge of the value that a wire carries, from its producer to each of its users."""
+        origins = [(edge.source, self.wires[edge.wires[0]].value) for edge in self.edges_through(wire)]
+        return [edge for source, value in origins for edge in self.edges_from(source, value)]
 
     def edges(self) -> Iterator[Edge]:
         for wire in range(len(self.wires)):
             if self.wires[wire].value[-1] != BACK and self.stops_at_target(wire):
-                yield from self._trace_up(wire, Edge(0, self.ends(wire)[1], ()))
+                yield from self.edges_through(wire)
 
     def _trace_up(self, wire: int, edge: Edge) -> Iterator[Edge]:
         pending = [(wire, edge.wires)]

@@ -1,11 +1,12 @@
 """Short words for values, types and a node's literal arguments."""
 
+from string import digits
 from typing import Any, NamedTuple
 
 from inspector.ir import types
 from inspector.ir.device import Device
 from inspector.ir.dtypes import DType
-from inspector.ir.graph import Node
+from inspector.ir.graph import Node, Site, Value
 from inspector.ir.schema import Argument
 from inspector.ir.sizes import Shape, bracketed
 from inspector.ir.tensor import Tensor
@@ -34,6 +35,11 @@ _SIGNS = {
     "__is__": "is",
     "__isnot__": "is not",
 }
+_PORTS = {"attn_mask": "mask", "attn_bias": "mask", "condition": "if", "running_mean": "mean", "running_var": "var"}
+_COMMUTATIVE = frozenset(
+    f"aten::{name}" for name in ("add", "mul", "eq", "ne", "__and__", "__or__", "maximum", "minimum")
+)
+_MOST_PORTS = 6
 _INDEXING = ("aten::__getitem__", "prim::TupleIndex")
 
 
@@ -63,6 +69,12 @@ def type_text(type_: types.Type) -> str:
     if isinstance(type_, types.TupleType):
         return f"tuple of {len(type_.elements)}"
     return type_.name.rpartition(".")[2] if isinstance(type_, types.ClassType) else str(types.unshaped(type_))
+
+
+def is_given_name(value: Value) -> bool:
+    """Whether a value's name comes from the source, unlike `%7`, `%_0` or the `%linear_3` of a `linear`."""
+    stem, operator = value.base_name.rstrip(digits).strip("_"), value.node.kind.rpartition("::")[2].strip("_")
+    return stem not in ("", operator, "getitem") and not value.node.kind.startswith("prim::Call")
 
 
 def value_text(value: Any) -> str:
@@ -136,6 +148,36 @@ def formula_of(node: Node, frame: Frame) -> str:
     if sign is None:
         return f"[{text}]" if is_second else ""
     return f"{sign} {text}" if is_second else f"{text} {sign} ·"
+
+
+def subscript_of(node: Node, frame: Frame) -> str:
+    """A `select`, a `slice` or a `transpose` with constant arguments as it would be written, such as `[:, 1]`."""
+    if node.kind not in ("aten::select", "aten::slice", "aten::transpose") or not node.has_argument("self"):
+        return ""
+    found = [frame.resolve(value) for value in node.inputs[1:]]
+    numbers = [each.value for each in found if isinstance(each, Literal) and isinstance(each.value, int | None)]
+    if len(numbers) < len(found) or not numbers or numbers[0] is None:
+        return ""
+    if node.kind == "aten::transpose":
+        return f"{numbers[0]} ↔ {numbers[1]}"
+    axis, index, type_ = numbers[0], str(numbers[1]), node.inputs[0].type
+    if node.kind == "aten::slice":
+        _, start, end, step = numbers
+        index = f"{start or ''}:{'' if end is None or end >= 2**62 else end}" + ("" if step == 1 else f":{step}")
+    if axis > 1 and isinstance(type_, types.TensorType) and type_.rank == axis + 1:
+        axis = -1
+    if not -4 <= axis < 4:
+        return ""
+    return f"[{', '.join([*[':'] * axis, index] if axis >= 0 else ['…', index, *[':'] * (-axis - 1)])}]"
+
+
+def port_names(node: Node, frame: Frame, wires: tuple[Site, ...]) -> tuple[str, ...]:
+    """Wires arrive in whatever order crosses least, so where the order matters each is named after its argument."""
+    if not 1 < len(wires) <= _MOST_PORTS or node.kind in _COMMUTATIVE:
+        return ()
+    arguments, found = node.schema.arguments if node.schema else (), [frame.resolve(value) for value in node.inputs]
+    names = [arguments[at].name if at < len(arguments) else str(at) for at in map(found.index, wires)]
+    return tuple(_PORTS.get(name) or shortened(name, 10) for name in names)
 
 
 def _goes_without_saying(argument: Argument, literal: Literal) -> bool:

@@ -61,7 +61,10 @@ def _cast_to_half_and_back(observer: Node, edit: Rewrite) -> Applied:
 
 
 def _place_of_first_output(value: Value, places: Mapping[Value, Place]) -> Place:
-    return next(places[output] for output in value.node.outputs if output in places)
+    first = next(output for output in value.node.outputs if output in places)
+    if first is value:
+        return places[value]
+    return Place(places[first].offset, f"It starts where {first!r} does, since both are outputs of one node.")
 
 
 FAULTS = {

@@ -1,11 +1,15 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.analysis.audit import Severity
 from inspector.analysis.overlap import (
+    Footprint,
     Overlap,
     Surveyor,
+    exact_overlap,
     internal_overlap,
     overlap_status,
     repeats_elements,
@@ -93,3 +97,20 @@ def test_a_run_contradicts_a_wrong_type():
         Editor(survey.flat.program).set_type(survey.flat.program.graph.results[0], TensorType(DType.INT64))
 
     assert findings_of("return x.neg()", mistype) == [(Severity.ERROR, "aten::neg")]
+
+
+def test_the_exact_overlap_is_that_of_the_sets_of_bytes():
+    chance = random.Random(0)
+
+    def view():
+        rank = chance.randrange(4)
+        sizes, strides = (tuple(chance.choice(some) for _ in range(rank)) for some in ((1, 2, 3, 4), (0, 1, 2, 4, 8)))
+        return Footprint(chance.random(), 0, 4000, chance.randrange(2), sizes, strides, chance.choice((4, 4, 8)))
+
+    def covered(it):
+        return {int(start) + byte for start in it.byte_offsets() for byte in range(it.itemsize)}
+
+    for _ in range(3000):
+        a, b = view(), view()
+        one, other = covered(a), covered(b)
+        assert exact_overlap(a, b) is (Overlap.FULL if one == other else Overlap.PARTIAL if one & other else Overlap.NO)

@@ -1,5 +1,6 @@
 """Memory planning: who is managed, for how long, and that runs really use the buffer."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -172,3 +173,31 @@ def test_no_two_live_tensors_share_bytes(policy, rows):
         owners[lifetime.first : lifetime.last + 1, place.offset : place.offset + size] += 1
     assert owners.max() <= 1
     assert owners.sum(1).max() == most_live(needs)
+
+
+def test_the_guilty_step_of_a_shared_output_names_what_it_places_and_says_why():
+    journal = planned(TWO_OUTPUTS, "static-runtime", faults=frozenset({"shared-output-storage"}))
+    step = journal.step(check(journal, [X]).first_bad.step)
+    first, second = journal.program.nodes[step.subject].outputs
+    assert step.title == f"var_mean · {second!r}" and step.reason.startswith(f"{second!r} gets")
+    assert f"starts where {first!r} does" in step.reason and "lowest gap" not in step.reason
+
+
+def test_the_map_has_clashes_that_no_single_node_shows():
+    source = """
+        def forward(x: Tensor):
+            flat = x.reshape(-1) * 2
+            kept = flat.sum()
+            values, order = torch.sort(flat)
+            return values.sum() + order.sum() + kept.sum()
+    """
+    assert not memory_map(planned(source, "plan-memory").program).clashes
+    found = memory_map(planned(source, "plan-memory", faults=frozenset({"shared-output-storage"})).program, [X])
+    wrong = {
+        frozenset((a.value, b.value))
+        for a, b in itertools.combinations(found.managed, 2)
+        if max(a.first, b.first) <= min(a.last, b.last)
+        and max(a.offset, b.offset) < min(a.offset + a.size, b.offset + b.size)
+    }
+    assert {frozenset(each.value for each in clash.pair) for clash in found.clashes} == wrong
+    assert wrong > {frozenset(violation.values) for violation in found.violations}

@@ -57,7 +57,7 @@ def test_why_a_write_is_alive_rings_its_chain(user):
 def test_overlap_is_measured_against_the_selection(user):
     user.open(example_named("views").path, overlay="overlap")
     select(user, "%top")
-    assert (badges(user)["top"], badges(user)["bottom"], badges(user)["scratch"]) == ("full", "partial", "no")
+    assert (badges(user)["top"], badges(user)["bottom"]) == ("full", "partial") and "scratch" not in badges(user)
     user.session.show_panel("storage")
     user.look()
     user.wait()

@@ -30,7 +30,8 @@ def assign_storage(node: Node, edit: Rewrite, value: Value, need: Need, place: P
     end = lifetimes.nodes[last]
     until = "only while its node runs" if end is node else f"until {label(end)}{' ends' * bool(end.blocks)}"
     through = "" if holder is value else f", because {holder!r} may share or hold its memory"
-    return Applied(f"{value!r} gets {slot} of the buffer. It is needed {until}{through}. {place.reason}")
+    reason = f"{value!r} gets {slot} of the buffer. It is needed {until}{through}. {place.reason}"
+    return Applied(reason, title=f"{label(node)} · {value!r}" if len(node.outputs) > 1 else "")
 
 
 @rewrite()

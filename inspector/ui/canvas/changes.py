@@ -1,19 +1,23 @@
 """What a step did, in terms of the drawing: items that it added or changed, and ghosts of those that it removed."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from inspector.ir.edits import SetInput
 from inspector.ir.graph import CALLS, Node, Value
 from inspector.ir.journal import Step
-from inspector.layout.cards import Card, card_of
+from inspector.layout.cards import Card, card_of, main_operator
+from inspector.layout.detours import Detours
 from inspector.layout.diagram import Diagram
-from inspector.layout.items import Item, Kind
+from inspector.layout.grouping import short_name
+from inspector.layout.items import Item
 from inspector.layout.outline import operator_item
-from inspector.layout.scene import Rect, Scene, touching
+from inspector.layout.problem import Point
+from inspector.layout.scene import Rect, Scene
 
-_MOST_GHOSTS, _MOST_REVEALED, _MOST_HOSTS, _GHOST_GAP = 12, 8, 200, 28
+_MOST_GHOSTS, _MOST_REVEALED, _MOST_HOSTS, _TALLEST_CARD = 12, 8, 200, 80
 
 
 class Change(Enum):
@@ -25,10 +29,21 @@ class Change(Enum):
 
 
 class Ghost(NamedTuple):
+    """A removed node. It is tied to the card that it stands `beside` only if that is its heir or made its input."""
+
     key: Hashable
     card: Card
     rect: Rect
     beside: int
+    tether: list[Point]
+    has_heir: bool
+    fate: str
+
+
+class _Removal(NamedTuple):
+    item: Item
+    neighbour: Item
+    tie: Literal["heir", "input", "none"]
 
 
 @dataclass
@@ -39,23 +54,40 @@ class Marks:
     inside: dict[int, int] = field(default_factory=dict)
     """For a closed box, how many of its items the step touched."""
     ghosts: list[Ghost] = field(default_factory=list)
+    near: int | None = None
+    """Where a step happened that has left no mark, since its ghosts are not wanted."""
 
     def kinds(self) -> list[Change]:
         present = {*self.changes.values(), *([Change.REMOVED] if self.ghosts else [])}
         return [change for change in Change if change in present]
 
+    def area(self, scene: Scene, reach: float) -> Rect | None:
+        """Around the marks, or as many as start within `reach` above or below the first."""
+        rects = [rect for ghost in self.ghosts for rect in (scene.rect(ghost.beside), ghost.rect)]
+        rects += [scene.rect(index) for index in [*self.changes, self.near][:50] if index]
+        near = [rect for rect in rects if abs(rect[1] - rects[0][1]) < reach]
+        left, top, right, bottom = zip(*near, strict=True) if near else ((),) * 4
+        return (min(left), min(top), max(right), max(bottom)) if near else None
+
 
 class StepView:
     """A step that has just been applied, seen in a diagram that has caught up with it."""
 
-    def __init__(self, diagram: Diagram, step: Step) -> None:
-        self._diagram, self._copies = diagram, bool(step.copied)
+    def __init__(self, diagram: Diagram, step: Step | None = None) -> None:
+        self._diagram, self._copies = diagram, bool(step and step.copied)
+        self._is_fold = bool(step and step.tensors)
         self.items: dict[Item, Change] = {}
-        self._removed: list[tuple[Item, Item]] = []
-        """What is gone, and an item that it stood next to."""
+        self._removed: list[_Removal] = []
         self._reshaped: list[Item] = []
-        program, touched = diagram.program, step.touched()
-        for id_ in sorted(touched.added) + sorted(touched.changed):
+        if step:
+            self._find(step)
+
+    def _find(self, step: Step) -> None:
+        diagram, touched = self._diagram, step.touched()
+        program, frame = diagram.program, diagram.frame
+        gone = [program.nodes[id_] for id_ in sorted(touched.removed)]
+        drawn = [node for node in gone if not frame.literal(node) and not (self._copies and node.kind in CALLS)]
+        for id_ in sorted(touched.added) + sorted(touched.changed - (bystanders(step, diagram) if drawn else set())):
             is_added = id_ in touched.added
             if is_added and program.nodes[id_].kind == "prim::Constant" and self._copies:
                 continue
@@ -68,36 +100,41 @@ class StepView:
         if self._copies and self._reshaped:
             # The users of an inlined call's result are rewired, but nothing about them is new.
             self.items = dict.fromkeys(self._reshaped, Change.ADDED)
-        gone = [program.nodes[id_] for id_ in sorted(touched.removed)]
-        drawn = [node for node in gone if not diagram.frame.literal(node) and not (self._copies and node.kind in CALLS)]
         heirs = {old: program.values[new] for old, new in step.replaced}
         # A literal has no card to miss. It gets a ghost only if the step would otherwise leave no trace.
         for node in (drawn if drawn or self.items else gone)[:_MOST_GHOSTS]:
-            if neighbour := self._neighbour(node, heirs):
-                self._removed.append((operator_item(node, diagram.frame), neighbour))
-                self._reshaped += [neighbour] if drawn else []
+            if removal := self._removal(node, heirs):
+                self._removed.append(removal)
+                self._reshaped += [removal.neighbour] if drawn else []
         if not self.items and not self._removed and step.subject in program.nodes:
             self.items.update(dict.fromkeys(diagram.showing(program.nodes[step.subject]), Change.CHANGED))
 
-    def _neighbour(self, gone: Node, heirs: dict[int, Value]) -> Item | None:
-        """The maker of what took its place, or of one of its inputs, or else whatever came before it."""
-        values = [*(heirs[value.id] for value in gone.outputs if value.id in heirs), *gone.inputs]
-        makers = [value for value in values if value.node.alive and not self._diagram.frame.literal(value.node)]
-        if found := next((item for value in makers for item in self._makers(value)), None):
-            return found
+    def _removal(self, gone: Node, heirs: dict[int, Value]) -> _Removal | None:
+        """It stands beside the maker of what took its place, or of one of its inputs, or whatever came before it."""
+        diagram = self._diagram
+        item = operator_item(gone, diagram.frame)
+        if heir := self._maker([heirs[value.id] for value in gone.outputs if value.id in heirs]):
+            return _Removal(item, heir, "heir")
+        if maker := self._maker(gone.inputs):
+            return _Removal(item, maker, "input")
         node = next(around for around in gone.ancestors() if around.block.head.alive or around.parent is None)
         for _ in range(_MOST_HOSTS):
             node = node.previous if node is not node.block.head else node
-            if node.alive and not self._diagram.frame.literal(node):
-                return next(iter(self._diagram.showing(node)), None)
+            if node.alive and not diagram.frame.literal(node):
+                return next((_Removal(item, neighbour, "none") for neighbour in diagram.showing(node)), None)
         return None
 
-    def _makers(self, value: Value) -> list[Item]:
-        is_here = self._diagram.is_in_entry(value.node)
-        return self._diagram.hosts((value.id,)) if is_here else self._diagram.showing(value.node)
+    def _maker(self, values: Sequence[Value]) -> Item | None:
+        diagram = self._diagram
+        for value in values:
+            if value.node.alive and isinstance(diagram.frame.resolve(value), tuple):
+                is_here = diagram.is_in_entry(value.node)
+                if found := diagram.hosts((value.id,)) if is_here else diagram.showing(value.node):
+                    return found[0]
+        return None
 
     def subjects(self) -> list[Item]:
-        return [*self._reshaped, *self.items, *(neighbour for _, neighbour in self._removed)]
+        return [*self._reshaped, *self.items, *(removal.neighbour for removal in self._removed)]
 
     def to_reveal(self) -> set[Hashable]:
         """The boxes to open. Inlining leaves the picture as it is, and so does a new argument in a library module."""
@@ -113,33 +150,41 @@ class StepView:
             shown.append(quiet[-1] if quiet and (self._copies or item not in self._reshaped) else item)
         return self._diagram.closed_around(shown)
 
-    def marks(self) -> Marks:
+    def marks(self, ghosts: bool = True) -> Marks:
         marks, scene = Marks(), self._diagram.scene
         for item, change in self.items.items():
             if (index := self._diagram.index_of(item)) is None:
                 continue
-            if scene.item(index).key == item.key:
+            shown = scene.item(index)
+            if shown.key == item.key or (shown.is_library and main_operator(shown) is item):
                 marks.changes[index] = change
             else:
                 marks.changes.setdefault(index, Change.CHANGED)
                 marks.inside[index] = marks.inside.get(index, 0) + 1
-        for item, neighbour in self._removed:
+        detours, placed = Detours(scene), []
+        for item, neighbour, tie in self._removed if ghosts else ():
             if (index := self._diagram.index_of(neighbour)) is not None:
-                card = card_of(item)
-                marks.ghosts.append(Ghost(item.key, card, _room_for(card, index, scene, marks.ghosts), index))
+                card = card_of(replace(item, name=short_name(item.scope)))
+                left, top, right, bottom = scene.rect(index)
+                beside = left, top, right, min(bottom, top + _TALLEST_CARD)
+                placed.append((item.key, card, detours.place(card.width, card.height, beside), index, beside, tie))
+        for key, card, rect, index, beside, tie in placed:
+            tether = [] if tie == "none" else detours.route(rect, beside)
+            fate = "" if tie != "heir" else "folded in" if self._is_fold else "replaced"
+            marks.ghosts.append(Ghost(key, card, rect, index, tether, tie == "heir", fate))
+        for removal in () if ghosts or marks.changes else self._removed:
+            marks.near = marks.near or self._diagram.index_of(removal.neighbour)
         return marks
 
 
-def _room_for(card: Card, beside: int, scene: Scene, ghosts: list[Ghost]) -> Rect:
-    """The first free place to the right of a card's lower edge."""
-    _, _, left, bottom = scene.rect(beside)
-    top = bottom - 8
-    top = max([top, *(ghost.rect[3] + 8 for ghost in ghosts if ghost.beside == beside)])
-    band = touching(scene.rects, (left, top - 4, scene.bounds[2], top + card.height + 4)).tolist()
-    around = set(scene.around(beside))
-    taken = [scene.rect(i) for i in band if i not in around and scene.item(i).kind is not Kind.SECTION]
-    taken += [ghost.rect for ghost in ghosts if ghost.rect[1] < top + card.height and ghost.rect[3] > top]
-    for obstacle in sorted(taken):
-        if obstacle[0] < left + card.width + 2 * _GHOST_GAP:
-            left = max(left, obstacle[2])
-    return left + _GHOST_GAP, top, left + _GHOST_GAP + card.width, top + card.height
+def bystanders(step: Step, diagram: Diagram) -> set[int]:
+    """The nodes that a step only rewired from a value that went to its heir, and whose cards stay as they were."""
+    values = diagram.program.values
+    heirs = {new for _, new in step.replaced if new not in values or not diagram.frame.literal(values[new].node)}
+    rewired, others = set[int](), set[int]()
+    for edit in step.edits:
+        if isinstance(edit, SetInput) and edit.new in heirs:
+            rewired.add(edit.node)
+        elif hasattr(edit, "node"):
+            others.add(edit.node)
+    return rewired - others

@@ -1,28 +1,29 @@
 """The canvas's keys and its context menu. The plain arrows are left to the window, which steps with them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QContextMenuEvent, QGuiApplication, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from inspector.ui.canvas.focus import Focus
+from inspector.ui.canvas.navigator import Navigator
 from inspector.ui.widgets.popups import transient
 
-if TYPE_CHECKING:
-    from inspector.ui.canvas.widget import Canvas
-
 _PAN = 80
+DEPTHS = range(1, 6)
 
 
 class Key(NamedTuple):
     keys: tuple[str, ...]
     text: str
-    act: Callable[[Canvas], None]
+    act: Callable[[Navigator], None]
+
+
+def _depth(depth: int) -> Key:
+    return Key((str(depth),), f"Collapse to depth {depth}", lambda canvas: canvas.collapse_to(depth - 1))
 
 
 KEYS = (
@@ -31,6 +32,10 @@ KEYS = (
     Key(("0",), "Actual size", lambda canvas: canvas.reset_zoom()),
     Key(("F",), "Fit the graph", lambda canvas: canvas.fit()),
     Key(("Return", "Enter"), "Open or close the box", lambda canvas: canvas.toggle()),
+    Key(("Z",), "Zoom to the box", lambda canvas: canvas.zoom_to_box()),
+    Key(("M",), "Show the box alone", lambda canvas: canvas.show_alone()),
+    Key(("Backspace",), "Back to the whole graph", lambda canvas: canvas.show_whole()),
+    *map(_depth, DEPTHS),
     Key(("Ctrl+Up",), "Go to the producer", lambda canvas: canvas.go_to_producer()),
     Key(("Ctrl+Down",), "Go to the user", lambda canvas: canvas.go_to_user()),
     Key(("Ctrl+Left",), "Go to the node on the left", lambda canvas: canvas.go_sideways(False)),
@@ -45,7 +50,7 @@ KEYS = (
 )
 
 
-def press(canvas: Canvas, event: QKeyEvent) -> bool:
+def press(canvas: Navigator, event: QKeyEvent) -> bool:
     """Whether the key is one of the canvas's. Signs go by their text, as they need Shift on some keyboards."""
     pressed = QKeySequence(event.keyCombination()).toString().replace("Num+", "")
     key = next((key for key in KEYS if pressed in key.keys or event.text() in key.keys), None)
@@ -54,11 +59,11 @@ def press(canvas: Canvas, event: QKeyEvent) -> bool:
     return key is not None
 
 
-def show_menu(canvas: Canvas, event: QContextMenuEvent) -> None:
+def show_menu(canvas: Navigator, event: QContextMenuEvent, add_more: Callable[[QMenu], object]) -> None:
     if event.reason() == QContextMenuEvent.Reason.Mouse:
         canvas.pick(canvas.index_at(QPointF(event.pos())))
     menu = transient(QMenu(canvas))
-    canvas.menu_opening.emit(menu)
+    add_more(menu)
     menu.addSeparator()
     _add_node_actions(canvas, menu)
     menu.addSeparator()
@@ -67,6 +72,11 @@ def show_menu(canvas: Canvas, event: QContextMenuEvent) -> None:
         action.setCheckable(True)
         action.setChecked(focus is canvas.focus)
     menu.addSeparator()
+    if canvas.is_alone:
+        menu.addAction("Back to the whole graph\tBackspace", canvas.show_whole)
+    depths = menu.addMenu("Collapse to depth")
+    for depth in DEPTHS:
+        depths.addAction(f"{depth}\t{depth}", partial(canvas.collapse_to, depth - 1))
     menu.addAction("Open all boxes", canvas.open_all)
     menu.addAction("Close all boxes", canvas.close_all)
     menu.addAction("Boxes as at first", canvas.reset_boxes)
@@ -76,7 +86,7 @@ def show_menu(canvas: Canvas, event: QContextMenuEvent) -> None:
     menu.popup(event.globalPos())
 
 
-def _add_node_actions(canvas: Canvas, menu: QMenu) -> None:
+def _add_node_actions(canvas: Navigator, menu: QMenu) -> None:
     scene, index = canvas.scene, canvas.look.selected
     if scene is None or index is None:
         return
@@ -85,6 +95,11 @@ def _add_node_actions(canvas: Canvas, menu: QMenu) -> None:
         menu.addAction("Close" if scene.is_box[index] else "Open", lambda: canvas.toggle())
     elif any(scene.around(index)):
         menu.addAction("Close the box around it", lambda: canvas.toggle())
+    if canvas.nearest_box():
+        menu.addAction("Zoom to the box\tZ", lambda: canvas.zoom_to_box())
+        menu.addAction("Show the box alone\tM", canvas.show_alone)
+    if refusals := canvas.look.declined.get(index):
+        menu.addAction("Why was this not rewritten?", partial(canvas.refusal_picked.emit, refusals[-1]))
     menu.addAction("Go to the producer", canvas.go_to_producer).setEnabled(bool(scene.edges_into(index)))
     menu.addAction("Go to the user", canvas.go_to_user).setEnabled(bool(scene.edges_from(index)))
     if canvas.selection:

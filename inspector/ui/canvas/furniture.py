@@ -1,6 +1,6 @@
-"""What floats over the graph and can be clicked: the minimap and the breadcrumbs."""
+"""The bars around the graph that can be clicked: the minimap down its right side, and the breadcrumbs above it."""
 
-from PySide6.QtCore import QPointF, QRect, QRectF, QSize
+from PySide6.QtCore import QLineF, QPointF, QRect, QRectF
 from PySide6.QtGui import QPainter, QPixmap
 
 from inspector.layout.items import Kind
@@ -8,47 +8,48 @@ from inspector.layout.problem import Point
 from inspector.layout.scene import Rect, Scene, touching
 from inspector.layout.wording import shortened
 from inspector.ui.canvas import ink
+from inspector.ui.canvas.camera import GUTTER, Camera
 from inspector.ui.canvas.look import Look
 from inspector.ui.canvas.overview import Overview
 
-INSET = 10
+_INSET = 5
 
 
 class Minimap:
-    """A strip down the right side. Graphs are far taller than wide, so it stretches them to fill it."""
+    """Graphs are far taller than wide, so it stretches them to fill its gutter."""
 
-    WIDTH = 58
+    WIDTH = GUTTER - 2 * _INSET
 
     def __init__(self) -> None:
-        self.area = QRect()
+        self.area, self.gutter = QRect(), QRect()
         self._picture: QPixmap | None = None
 
     def invalidate(self) -> None:
         self._picture = None
 
-    def paint(self, painter: QPainter, scene: Scene, look: Look, window: Rect, view: QSize) -> None:
-        left, top, right, bottom = scene.bounds
-        is_needed = window[0] > left or window[1] > top or window[2] < right or window[3] < bottom
-        if not is_needed or view.width() < 6 * self.WIDTH or view.height() < 100 or right <= left or bottom <= top:
-            self.area = QRect()
+    def paint(self, painter: QPainter, scene: Scene, look: Look, camera: Camera) -> None:
+        (left, top, right, bottom), theme = scene.bounds, look.theme
+        room = round(camera.height - camera.top - camera.bottom)
+        if not camera.gutter or camera.shows(scene.bounds, scene.bounds) or room < 40 or right <= left or bottom <= top:
+            self.area, self.gutter = QRect(), QRect()
             return
-        height = min(view.height() - 2 * INSET - 8, max(60, round(self.WIDTH * (bottom - top) / (right - left))))
-        self.area = QRect(view.width() - INSET - 4 - self.WIDTH, INSET + 4, self.WIDTH, height)
+        self.gutter = gutter = QRect(round(camera.width) - GUTTER, round(camera.top), GUTTER, room)
+        height = min(room - 2 * _INSET, max(60, round(self.WIDTH * (bottom - top) / (right - left))))
+        self.area = QRect(gutter.x() + _INSET + 1, gutter.y() + _INSET, self.WIDTH, height)
         ratio = painter.device().devicePixelRatioF()
         if self._picture is None or self._picture.size() != self.area.size() * ratio:
             self._picture = QPixmap(self.area.size() * ratio)
-            self._picture.fill(look.theme.base)
+            self._picture.fill(theme.base)
             with QPainter(self._picture) as inner:
                 Overview(inner, scene, look, scene.bounds, self._picture.rect()).paint(wires=False)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        frame = QRectF(self.area).adjusted(-3.5, -3.5, 3.5, 3.5)
-        ink.rounded(painter, frame, 6, ink.pen(look.theme.border), ink.brush(look.theme.base))
+        ink.bar(painter, QRectF(gutter), QLineF(gutter.topLeft(), gutter.bottomLeft()), theme)
         painter.drawPixmap(self.area, self._picture)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         across, down = self.area.width() / (right - left), height / (bottom - top)
-        seen = ink.area_of(window).translated(-left, -top)
+        seen = ink.area_of(camera.clear_window(scene.bounds)).translated(-left, -top)
         seen = QRectF(seen.x() * across, seen.y() * down, seen.width() * across, max(seen.height() * down, 4))
-        seen = seen.translated(self.area.topLeft()).intersected(frame.adjusted(1, 1, -1, -1))
-        ink.rounded(painter, seen, 2, ink.pen(look.theme.accent, 1.2), ink.brush(f"#28{look.theme.accent[1:]}"))
+        seen = seen.translated(self.area.topLeft()).intersected(QRectF(self.area).adjusted(-2.5, -2.5, 2.5, 2.5))
+        ink.rounded(painter, seen, 2, ink.pen(theme.muted, 1.2), ink.brush(f"#20{theme.muted[1:]}"))
 
     def to_scene(self, pixel: QPointF, bounds: Rect) -> Point:
         across = min(max((pixel.x() - self.area.x()) / max(self.area.width(), 1), 0), 1)
@@ -57,32 +58,33 @@ class Minimap:
 
 
 class Breadcrumbs:
-    """The boxes around the selection; with none in view, those that the view is in. A click on one selects it."""
+    """The whole graph, which is index 0, and the boxes around the selection or, with none in view, around the view."""
+
+    HEIGHT = 24
 
     def __init__(self) -> None:
         self.crumbs: list[tuple[QRectF, str, int]] = []
 
-    def paint(self, painter: QPainter, scene: Scene, look: Look, window: Rect, room: float) -> None:
-        self.crumbs = []
+    def paint(self, painter: QPainter, scene: Scene, look: Look, camera: Camera, is_alone: bool) -> None:
+        self.crumbs, theme, window = [], look.theme, camera.clear_window(scene.bounds)
+        if not camera.top:
+            return
         is_selected = look.selected is not None and len(touching(scene.rects[[look.selected]], window)) > 0
         subject = look.selected if is_selected else _box_in_view(scene, window)
-        words = _words(scene, subject) if subject else []
-        while len(words) > 1 and sum(ink.width_of(text, ink.STRONG) + 16 for text, _ in words) > room:
-            del words[0]
-        x = INSET + 9.0
-        for text, index in words if len(words) > 1 or not is_selected else ():
-            self.crumbs.append((QRectF(x - 6, INSET, ink.width_of(text, ink.STRONG) + 12, 24), text, index))
-            x += ink.width_of(text, ink.STRONG) + 16
-        if not self.crumbs:
-            return
-        theme = look.theme
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        plate = QRectF(INSET + 0.5, INSET + 0.5, round(x - INSET - 7), 24)
-        ink.rounded(painter, plate, 6, ink.pen(theme.border), ink.brush(theme.base))
-        for area, text, index in self.crumbs:
-            is_last = index == words[-1][1] and text == words[-1][0]
-            ink.write(painter, area.x() + 6, INSET + 12.5, text, ink.STRONG, theme.text if is_last else theme.muted)
-            ink.write(painter, area.right(), INSET + 12, "" if is_last else "›", ink.SMALL, theme.faint)
+        subject = subject or (next(iter(scene.levels[1:]), scene.levels[0]).box if is_alone else None)
+        words = [("← Whole graph" if is_alone else "Whole graph", 0), *(_words(scene, subject) if subject else [])]
+        while len(words) > 2 and sum(ink.width_of(text, ink.STRONG) + 18 for text, _ in words) > camera.width - 10:
+            del words[1]
+        bottom = self.HEIGHT - 1
+        ink.bar(painter, QRectF(0, 0, camera.width, self.HEIGHT), QLineF(0, bottom, camera.width, bottom), theme)
+        x, middle = 10.0, self.HEIGHT / 2 - 0.5
+        for rank, (text, index) in enumerate(words, 1):
+            is_last = rank == len(words) > 1
+            color = theme.accent if is_alone and not index else theme.text if is_last else theme.muted
+            end = ink.write(painter, x, middle, text, ink.STRONG, color)
+            ink.write(painter, end + 7, middle - 0.5, "›" * (rank < len(words)), ink.SMALL, theme.faint)
+            self.crumbs.append((QRectF(x - 6, 0, end - x + 12, self.HEIGHT), text, index))
+            x = end + 18
 
     def at(self, pixel: QPointF) -> int | None:
         return next((index for area, _, index in self.crumbs if area.contains(pixel)), None)

@@ -30,5 +30,5 @@ def styling(scene: Scene, look: Look) -> Styling:
     gone = {"style": "rounded,dashed", "color": theme.removed, "fontcolor": theme.removed}
     for ghost in look.marks.ghosts:
         style.asides.append(Aside(ghost.beside, f"{Change.REMOVED.value} {ghost.card.title}", gone))
-    style.links = [(source, target, link.label) for source, target, link in look.links]
+    style.links = [(source, target, link.label) for source, target, link in look.placed.links]
     return style

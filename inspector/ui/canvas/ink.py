@@ -2,10 +2,10 @@
 
 from functools import cache, lru_cache
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QFont, QFontMetricsF, QPainter, QPen
 
-from inspector.layout.cards import SMALL_SIZE, TITLE_SIZE
+from inspector.layout.cards import PORT_SIZE, SMALL_SIZE, TITLE_SIZE, text_width
 from inspector.layout.scene import Rect
 from inspector.ui.widgets.theme import Theme, mix, text_font
 from inspector.workspace.overlays.overlay import Swatch
@@ -20,12 +20,21 @@ SMALL: Face = SMALL_SIZE, False, False
 STRONG: Face = SMALL_SIZE, True, False
 SLANTED: Face = SMALL_SIZE, False, True
 TINY: Face = 10, True, False
-MINUTE: Face = 9, False, False
+PORT: Face = PORT_SIZE, False, False
+LARGE: Face = 19, True, False
+
+_SAMPLE = "conv2d layers.0 weight 64×3 Embedding"
+
+DIMMED = 0.5
+"""The opacity of what is beside the point."""
 
 
 @cache
 def font(face: Face) -> QFont:
-    made = text_font(face[0], face[1])
+    """Cards are sized without Qt, for the common faces. A wider face is set smaller, so that its words still fit."""
+    expected = text_width(_SAMPLE, 100) * (1.08 if face[1] else 1)
+    scale = min(expected / QFontMetricsF(text_font(100, face[1])).horizontalAdvance(_SAMPLE), 1)
+    made = text_font(round(face[0] * scale), face[1])
     made.setItalic(face[2])
     # Hinted glyphs change their width with the zoom, and would spill out of their cards.
     made.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
@@ -50,6 +59,12 @@ def brush(color: str, pattern: Qt.BrushStyle = Qt.BrushStyle.SolidPattern) -> QB
 @lru_cache(maxsize=1024)
 def blend(first: str, second: str, share: float) -> str:
     return mix(first, second, share).name()
+
+
+@lru_cache(maxsize=1024)
+def grey(color: str) -> str:
+    """As light as the colour, for a tint on it to keep its own hue."""
+    return QColor.fromHsl(0, 0, QColor(color).lightness()).name()
 
 
 @lru_cache(maxsize=1024)
@@ -84,12 +99,29 @@ def rounded(painter: QPainter, area: QRectF, radius: float, outline: QPen, fill:
     painter.drawRoundedRect(area, radius, radius)
 
 
-def tag(painter: QPainter, x: float, middle: float, text: str, color: str, paper: str, hollow: bool = False) -> None:
+def tag(
+    painter: QPainter,
+    x: float,
+    middle: float,
+    text: str,
+    color: str,
+    paper: str,
+    hollow: bool = False,
+    dashed: bool = True,
+) -> None:
     """A few letters in a lozenge that starts at `x`."""
     area = QRectF(x, middle - 7, tag_width(text), 14)
-    rounded(painter, area, 7, pen(color, 1, hollow), brush(paper if hollow else color))
+    rounded(painter, area, 7, pen(color, 1, hollow and dashed), brush(paper if hollow else color))
     letters = color if hollow else "#10141b" if _brightness(color) > 135 else "#ffffff"
     write(painter, x + (area.width() - width_of(text, TINY)) / 2, middle, text, TINY, letters)
+
+
+def bar(painter: QPainter, area: QRectF, border: QLineF, theme: Theme) -> None:
+    """The ground of a bar along one of the view's edges."""
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+    painter.fillRect(area, brush(theme.base))
+    painter.setPen(pen(theme.border))
+    painter.drawLine(border)
 
 
 def paint_stop(painter: QPainter, x: float, middle: float, theme: Theme, is_set: bool = True) -> None:

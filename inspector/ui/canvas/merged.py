@@ -15,8 +15,13 @@ class Differences(StepView):
     """The drawing of a diff, with its marked items in the program's order. Making one does not touch Qt."""
 
     def __init__(self, diff: GraphDiff) -> None:
-        self.diagram = self._diagram = diagram = Diagram(diff.merged)
-        self._copies, self._removed, self._reshaped = False, [], []
+        self.diagram = diagram = Diagram(diff.merged)
+        if any(
+            diagram.frame.hides(diff.merged.nodes[site[-1]]) for site in (*diff.changed, *diff.added, *diff.removed)
+        ):
+            diagram.folding.every_node = True
+            diagram.arrange()
+        super().__init__(diagram)
         marked: dict[Item, Change] = {}
         for change, sites in {
             Change.CHANGED: diff.changed,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRect
+from PySide6.QtCore import QPointF, QRect, QRectF
 from PySide6.QtGui import QPainter
 
 from inspector.layout.items import Kind
@@ -14,7 +14,9 @@ from inspector.ui.canvas import ink
 from inspector.ui.canvas.card_painter import box_colors, hue_of
 from inspector.ui.canvas.look import Look
 
-_MOST_CARDS, _MOST_SEGMENTS, _MOST_NAMES, _NAME_HEIGHT = 900, 1200, 48, 16
+_MOST_CARDS, _MOST_SEGMENTS, _MOST_NAMES, _NAME_HEIGHT, _NAME_ROOM = 900, 1200, 48, 16, 300
+_BAR = 24
+"""No name goes above this, where the breadcrumbs would hide it."""
 
 
 class Overview:
@@ -49,33 +51,54 @@ class Overview:
             self._fill(ink.blend(look.theme.node, hue, 0.7), areas)
         self._standing_out()
 
-    def name_boxes(self) -> None:
-        """Names in the margin, in letters of the usual size. Outer modules come first, and inner ones if they fit."""
+    def write_names(self) -> list[tuple[QRectF, int]]:
+        """Names in the margin, in letters of the usual size, and where each stands.
+
+        Outer modules come first, and inner ones if they fit. In a graph that has none, some of the cards are named.
+        """
         scene, theme, painter = self.scene, self.look.theme, self.painter
         visible = touching(scene.rects, self.window)
-        boxes = self._largest(scene.rects, visible[scene.is_box[visible]], 2, _MOST_NAMES)
-        margin = (scene.bounds[2] - self.window[0]) * self._scale[0] + 14
-        taken: list[float] = []
+        largest = self._largest(scene.rects, visible, 2, 4 * _MOST_NAMES).tolist()
+        named = [index for index in largest if scene.item(index).kind is Kind.MODULE]
+        if not named:
+            cards = visible[~scene.is_box[visible]]
+            named = cards[:: len(cards) // _MOST_NAMES + 1].tolist()
+        width = (self.window[2] - self.window[0]) * self._scale[0]
+        margin = max(min((scene.bounds[2] - self.window[0]) * self._scale[0] + 14, width - _NAME_ROOM), 0)
+        names: list[tuple[QRectF, int]] = []
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for index, area in zip(boxes.tolist(), self._areas(scene.rects[boxes]), strict=True):
-            item, y = scene.item(index), max(area.top(), 0) + _NAME_HEIGHT / 2
-            while any(abs(y - other) < _NAME_HEIGHT for other in taken) and y < area.top() + 3 * _NAME_HEIGHT:
+
+        def is_taken(y: float) -> bool:
+            return any(abs(y - other.center().y()) < _NAME_HEIGHT for other, _ in names)
+
+        for index, area in zip(named, self._areas(scene.rects[named]), strict=True):
+            item, card = scene.item(index), scene.drawings[index].card
+            y = max(area.top(), _BAR) + min(_NAME_HEIGHT, area.height()) / 2
+            while is_taken(y) and y < max(area.top(), _BAR) + 3 * _NAME_HEIGHT:
                 y += 4
-            if item.kind is Kind.MODULE and y < area.bottom() and all(abs(y - at) >= _NAME_HEIGHT for at in taken):
-                taken.append(y)
+            if y <= area.bottom() + 1 and not is_taken(y) and len(names) < _MOST_NAMES:
+                is_module = item.kind is Kind.MODULE
+                name, detail = (".".join(item.scope), item.detail) if is_module else (card.title, card.caption)
+                name, detail = shortened(name, 44), shortened(detail)
+                reach = ink.width_of(name, ink.STRONG) + 6 + ink.width_of(detail, ink.SMALL)
+                names.append((QRectF(margin - 2, y - _NAME_HEIGHT / 2, reach + 4, _NAME_HEIGHT), index))
                 painter.setPen(ink.pen(theme.border))
-                painter.drawLine(QPointF(area.right(), y + 0.5), QPointF(margin - 4, y + 0.5))
-                end = ink.write(painter, margin, y, shortened(".".join(item.scope), 44), ink.STRONG, theme.text)
-                ink.write(painter, end + 6, y, shortened(item.detail), ink.SMALL, theme.muted)
+                painter.drawLine(QPointF(min(area.right(), margin - 4), y + 0.5), QPointF(margin - 4, y + 0.5))
+                painter.fillRect(names[-1][0], ink.brush(theme.canvas))
+                color = theme.accent if index == self.look.hovered else theme.text
+                end = ink.write(painter, margin, y, name, ink.STRONG, color)
+                ink.write(painter, end + 6, y, detail, ink.SMALL, theme.muted)
+        return names
 
     def _standing_out(self) -> None:
         look, theme = self.look, self.look.theme
         for change in look.marks.kinds():
-            self._ring([index for index, own in look.marks.changes.items() if own is change], look.color_of(change))
-        self._ring([ghost.beside for ghost in look.marks.ghosts], theme.removed)
+            self._ring([index for index, own in look.changes.items() if own is change], look.color_of(change))
+        self._ring([ghost.beside for ghost in look.marks.ghosts], look.hue(theme.removed))
         self._ring(look.stops, theme.error)
-        self._ring(look.highlighted | look.pinned, theme.highlight)
-        self._ring([] if look.selected is None else [look.selected], theme.accent)
+        self._ring(look.declined, look.hue(theme.warning))
+        self._ring(look.highlighted | look.pinned, look.hue(theme.highlight))
+        self._ring([*look.placed.at_work, *([] if look.selected is None else [look.selected])], theme.text)
 
     def _ring(self, indices: Iterable[int], color: str) -> None:
         chosen = np.array(sorted(indices), np.intp)

@@ -1,4 +1,4 @@
-"""Painting wires with their arrows and labels, and an overlay's own links."""
+"""Painting wires with their arrows, and the dashed routes of links and tethers."""
 
 import math
 from collections.abc import Sequence
@@ -7,26 +7,24 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF
 from PySide6.QtGui import QPainter, QPainterPath, QPen
 
-from inspector.layout.items import BACK, Kind
+from inspector.layout.frames import BACK
 from inspector.layout.nesting import BORDER, Floats
 from inspector.layout.problem import Point
 from inspector.layout.routing import CORNER
 from inspector.layout.scene import Rect, Scene, touching
-from inspector.layout.wording import shortened
 from inspector.ui.canvas import ink
 from inspector.ui.canvas.look import Look
 from inspector.ui.canvas.motion import Motion
 
-_ARROW, _MOST_NUMBERED, _MOST_WIRES = 6, 6, 300
-_COMMUTATIVE = ("aten::add", "aten::mul", "aten::eq", "aten::ne")
+_ARROW, _MOST_WIRES, _LIT_WIDTH = 6, 300, 2.6
 
 
 class WirePainter:
     def __init__(self, painter: QPainter, scene: Scene, look: Look, window: Rect, motion: Motion | None) -> None:
         self.painter, self.scene, self.look, self.window, self.motion = painter, scene, look, window, motion
 
-    def paint(self, labelled: bool) -> None:
-        """Of a crowd of wires, those that only pass through the view are plain lines."""
+    def paint(self) -> list[int]:
+        """Of a crowd of wires, those that only pass through the view are plain lines. Returns the others."""
         scene = self.scene
         segments = touching(scene.segments, self.window)
         wires = np.flatnonzero(np.bincount(scene.segment_wires[segments]))
@@ -36,9 +34,9 @@ class WirePainter:
             is_upright = (lines[:, 0] == lines[:, 2]) & ((lines[:, 1] > top) | (lines[:, 3] < bottom))
             wires = np.flatnonzero(np.bincount(scene.segment_wires[segments[is_upright]]))[:_MOST_WIRES]
             self._lines(lines[~np.isin(scene.segment_wires[segments], wires)])
-        self._wires(wires.tolist())
-        if labelled:
-            self._labels(wires.tolist())
+        painted: list[int] = wires.tolist()
+        self._wires(painted)
+        return painted
 
     def _lines(self, lines: Floats) -> None:
         lines = np.unique(lines.clip(self.window[:2] * 2, self.window[2:] * 2).round(), axis=0)
@@ -49,25 +47,31 @@ class WirePainter:
         self.painter.restore()
 
     def _wires(self, wires: Sequence[int]) -> None:
-        """Those that stand out are painted last, and whole."""
-        look = self.look
+        """Those that stand out are painted last, and whole. Under an overlay they keep its colour."""
+        look, theme = self.look, self.look.theme
         for wire in wires:
             self._wire(wire, self._pen(wire), whole=False)
-        for chosen, color in ((look.highlighted_wires, look.theme.highlight), (look.selected_wires, look.theme.accent)):
+        for chosen, color in (
+            (look.highlighted_wires, look.hue(theme.highlight)),
+            (look.placed.deciding_wires | look.selected_wires | look.hovered_wires, theme.text),
+        ):
             for wire in sorted(chosen if len(chosen) < 64 else chosen.intersection(wires)):
-                self._wire(wire, ink.pen(color, 2.2, self.scene.wires[wire].value[-1] == BACK), whole=True)
+                value = self.scene.wires[wire].value
+                own = look.swatch_color(mark.swatch) if (mark := look.mark_on(value)) else color
+                self._wire(wire, ink.pen(own, _LIT_WIDTH if mark else 2, value[-1] == BACK), whole=True)
 
     def _pen(self, wire: int) -> QPen:
-        look, value = self.look, self.scene.wires[wire].value
-        if value[-1] == BACK:
-            return ink.pen(look.theme.families["control"], 1, True)
-        if look.overlay and (mark := look.overlay.marks.get(value)) and not look.pending:
-            return ink.pen(ink.swatch_color(look.theme, mark.swatch), 1.4)
-        if look.carries_tensor(value):
-            return ink.pen(look.theme.edge, 1.2)
-        return ink.pen(ink.blend(look.theme.edge, look.theme.canvas, 0.42))
+        look, theme, value = self.look, self.look.theme, self.scene.wires[wire].value
+        mark = look.mark_on(value)
+        color, width = (look.swatch_color(mark.swatch), 1.4) if mark else (theme.edge, 1.2)
+        if look.highlighted or not (
+            mark or (look.carries_tensor(value) and not (look.overlay and look.overlay.dimmed))
+        ):
+            color, width = ink.blend(color, theme.canvas, 0.5), 1
+        return ink.pen(color, width, value[-1] == BACK)
 
-    def _points(self, wire: int, whole: bool) -> list[Point]:
+    def points(self, wire: int, whole: bool = True) -> list[Point]:
+        """Where it is at this moment of a step's motion."""
         points = self.scene.points(wire, whole or self.motion is not None)
         if self.motion:
             (source, target), ends = self.scene.ends(wire), self.scene.wires[wire]
@@ -81,76 +85,31 @@ class WirePainter:
 
     def _wire(self, wire: int, pen: QPen, whole: bool) -> None:
         top, bottom = self.window[1] - 40, self.window[3] + 40
-        points = [(x, min(max(y, top), bottom)) for x, y in self._points(wire, whole)]
+        points = [(x, min(max(y, top), bottom)) for x, y in self.points(wire, whole)]
         if self.scene.wires[wire].value[-1] == BACK:
             points.reverse()
         if self.scene.stops_at_target(wire):
-            (x, y), back = points[-1], math.copysign(_ARROW, points[-1][1] - points[0][1])
-            points[-1] = x, y - back
-            self.painter.setPen(ink.NO_PEN)
-            self.painter.setBrush(pen.brush())
-            self.painter.drawConvexPolygon([QPointF(x, y), QPointF(x - 3.2, y - back), QPointF(x + 3.2, y - back)])
+            points[-1] = self._arrow(points[-1], 0, math.copysign(1, points[-1][1] - points[0][1]), pen)
         self.painter.strokePath(_rounded_path(points), pen)
 
-    def _labels(self, wires: Sequence[int]) -> None:
-        """Under a card, beside the wire. Of several outputs there is room for the outer two."""
-        leaving: dict[int, dict[float, int]] = {}
-        for wire in wires:
-            source, target = self.scene.ends(wire)
-            self._operand_number(wire, target)
-            if not self.scene.is_box[source] and self.scene.item(source).kind is not Kind.PILL:
-                leaving.setdefault(source, {})[self.scene.wires[wire].route.points[0][0]] = wire
-        for source, exits in leaving.items():
-            if self.window[1] - 20 < self.scene.rects[source, 3] < self.window[3]:
-                self._label(exits[max(exits)], to_left=False)
-                if len(exits) > 1:
-                    self._label(exits[min(exits)], to_left=True)
+    def detour(self, route: list[Point], color: str, has_arrow: bool = True) -> None:
+        """A dashed line that ends at the side of a card. A pale band under it keeps it apart from the wires."""
+        top, bottom = self.window[1] - 40, self.window[3] + 40
+        points, pen = [(x, min(max(y, top), bottom)) for x, y in route], ink.pen(color, 1.4, True)
+        if has_arrow:
+            points[-1] = self._arrow(points[-1], math.copysign(1, points[-1][0] - points[-2][0]), 0, pen)
+        path = _rounded_path(points)
+        self.painter.strokePath(path, ink.pen(f"#28{color[1:]}", 5))
+        self.painter.strokePath(path, pen)
 
-    def _operand_number(self, wire: int, target: int) -> None:
-        """Wires arrive in whatever order crosses least, so where the order matters each says which operand it is."""
-        item = self.scene.item(target)
-        if item.kind is Kind.OPERATOR and 1 < len(item.inputs) <= _MOST_NUMBERED and item.node and item.frame:
-            if (
-                item.node.kind.rstrip("_") in _COMMUTATIVE
-                or not self.window[1] < self.scene.rects[target, 1] < self.window[3]
-            ):
-                return
-            found = [item.frame.resolve(value) for value in item.node.inputs]
-            x, y = self._points(wire, whole=True)[-1]
-            number = str(found.index(self.scene.wires[wire].value))
-            ink.write(self.painter, x + 4.5, y - 6, number, ink.MINUTE, self.look.theme.muted)
-
-    def _label(self, wire: int, to_left: bool) -> None:
-        look, value = self.look, self.scene.wires[wire].value
-        label, flag = look.label_of(value), look.overlay and look.overlay.flags.get(value)
-        if not label and not flag:
-            return
-        x, y = self._points(wire, whole=True)[0]
-        if label:
-            face, color = (ink.SLANTED, look.theme.accent) if label.observed else (ink.SMALL, look.theme.muted)
-            text = shortened(label.text)
-            ink.write(self.painter, x - 6 - ink.width_of(text, face) if to_left else x + 6, y + 10, text, face, color)
-        if flag:
-            text = shortened(flag)
-            ink.tag(self.painter, x - 6 - ink.tag_width(text), y + 11, text, look.theme.warning, look.theme.node)
-
-    def link(self, source: Rect, target: Rect, label: str) -> None:
-        """A dashed bow from the side of one card to the side of another, clear of the wires between."""
-        color = self.look.theme.highlight
-        start = QPointF(source[0], (source[1] + source[3]) / 2 - 3)
-        end = QPointF(target[0] - _ARROW, (target[1] + target[3]) / 2 + 3)
-        bulge = min(start.x(), end.x()) - min(24 + abs(end.y() - start.y()) / 8, 110)
-        path = QPainterPath(start)
-        path.cubicTo(QPointF(bulge, start.y()), QPointF(bulge, end.y()), end)
-        self.painter.strokePath(path, ink.pen(color, 1.2, abs(end.y() - start.y()) < 4000))
+    def _arrow(self, tip: Point, across: float, down: float, pen: QPen) -> Point:
+        """Returns the middle of its base."""
+        x, y, half = tip[0] - across * _ARROW, tip[1] - down * _ARROW, 2.4 + pen.widthF() * 0.7
         self.painter.setPen(ink.NO_PEN)
-        self.painter.setBrush(ink.brush(color))
-        self.painter.drawConvexPolygon([end + QPointF(_ARROW, 0), end + QPointF(0, -3.2), end + QPointF(0, 3.2)])
-        if text := shortened(label):
-            middle = path.pointAtPercent(0.5)
-            ink.tag(
-                self.painter, middle.x() - ink.tag_width(text) + 6, middle.y(), text, color, self.look.theme.node, True
-            )
+        self.painter.setBrush(pen.brush())
+        corners = QPointF(x - down * half, y - across * half), QPointF(x + down * half, y + across * half)
+        self.painter.drawConvexPolygon([QPointF(*tip), *corners])
+        return x, y
 
 
 def _rounded_path(points: list[Point]) -> QPainterPath:

@@ -126,16 +126,21 @@ class LifetimeChart(Chart):
         return column + 0.5 * (self._times[column : column + 1] == [time])
 
     def _draw_violations(self, painter: QPainter) -> None:
+        """All the time that two tensors share bytes is hatched, and the nodes at which a run found it are framed."""
         color = QColor(self.theme.error)
+        for box in self.hatched():
+            painter.fillRect(self.to_pixels(box), QBrush(color, Qt.BrushStyle.DiagCrossPattern))
+        painter.setPen(QPen(color, 2))
         for violation in self.plan.violations:
             if (column := self._column(violation.node)) is not None:
-                shared = violation.shared
-                box = self.to_pixels(QRectF(column - 0.5, self._top - shared.end, 1, shared.size)).adjusted(
-                    -1, -1, 1, 1
-                )
-                painter.fillRect(box, QBrush(color, Qt.BrushStyle.DiagCrossPattern))
-                painter.setPen(QPen(color, 2))
-                painter.drawRect(box)
+                box = QRectF(column - 0.5, self._top - violation.shared.end, 1, violation.shared.size)
+                painter.drawRect(self.to_pixels(box).adjusted(-1, -1, 1, 1))
+
+    def hatched(self) -> list[QRectF]:
+        spans = [
+            (bisect_left(self._times, it.first), bisect_left(self._times, it.last), it) for it in self.plan.clashes
+        ]
+        return [QRectF(first, self._top - it.shared.end, last + 1 - first, it.shared.size) for first, last, it in spans]
 
     def _draw_lines(self, painter: QPainter) -> None:
         area = self.area()

@@ -64,7 +64,7 @@ class Insights(QObject):
         """An overlay that looks beyond the step on show could not see the steps that were still to come."""
         work = self._session.work
         overlay = OVERLAYS.get(work.request.overlay or "")
-        if work.is_recorded and overlay and overlay.prepare:
+        if work.is_recorded and overlay and overlay.follows_steps:
             self._invalidate()
 
     def _await_subject(self) -> None:
@@ -83,7 +83,7 @@ class Insights(QObject):
             return
         work = self._session.work
         position = work.journal.position
-        site = work.selection.site if node_at(work.program, work.selection.site) else None
+        site = work.selection.value or work.selection.site if node_at(work.program, work.selection.site) else None
         if self._insight.is_stale:
             # Once the user has pressed Run, each step that they stop at is run too.
             self._insight.ask(annotate, position, site, with_run=self._session.results.comparison.has_outcome)

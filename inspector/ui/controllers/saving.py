@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from inspector.ui.canvas.widget import Canvas
 from inspector.ui.controllers.blame import blamed, checked
+from inspector.ui.export.pictures import Shown, export, framing_of
 from inspector.ui.session.scratch import Scratch
 from inspector.ui.session.session import Notice, Session
 from inspector.ui.session.task import Task
@@ -79,15 +81,21 @@ class Saving(QObject):
         return True
 
     def export_graph(self, suffix: str) -> None:
-        from inspector.ui.export.pictures import Shown, export
-
         kind = next(kind for kind in _PICTURES.split(";;") if suffix in kind)
-        if (path := self._choose("Export the graph", suffix, kind)) and (diagram := self._canvas.diagram):
-            work, look = self._session.work, self._canvas.look
-            step = None if work.refusal else work.step
-            shown = Shown(look.theme.name, look.overlay, look.labels, step, diagram.folding, diagram.only)
+        if path := self._choose("Export the graph", suffix, kind):
             path = path if path.suffix.lower() in (".png", ".svg", ".dot") else path.with_name(path.name + suffix)
-            self._write("Exporting", path, partial(export, path=path, position=work.journal.position, shown=shown))
+            position = self._session.work.journal.position
+            self._write("Exporting", path, partial(export, path=path, position=position, shown=_shown(self._canvas)))
+
+    def export_slide(self, as_seen: bool, before: tuple[int, Canvas] | None = None) -> None:
+        """What is in view, or else the step on show. `before` is the left pane's position, and that pane."""
+        work, canvas = self._session.work, self._canvas
+        if (path := self._choose("Export a slide", ".png", _PICTURES.rpartition(";;")[0])) and canvas.scene:
+            canvas.settle()
+            window = canvas.camera.clear_window(canvas.scene.bounds) if as_seen else None
+            framing = replace(framing_of(work), window=window, before=before and (before[0], _shown(before[1])))
+            job = partial(export, path=path, position=work.journal.position, shown=_shown(canvas), framing=framing)
+            self._write("Exporting", path, job)
 
     def export_report(self) -> None:
         from inspector.ui.export.report import export_report
@@ -204,3 +212,10 @@ class Saving(QObject):
             session.set_overlay(view.overlay)
         if view.camera:
             canvas.look_at(*view.camera)
+
+
+def _shown(canvas: Canvas) -> Shown:
+    diagram, look = canvas.diagram, canvas.look
+    assert diagram
+    boxes = deepcopy(diagram.folding), diagram.only, diagram.alone
+    return Shown(look.theme.name, look.overlay, look.labels, canvas.step, *boxes, look.names_all)

@@ -19,7 +19,7 @@ from inspector.ir.program import Program
 from inspector.layout.diagram import Diagram
 from inspector.layout.walking import neighbourhood
 from inspector.ui.canvas.changes import StepView
-from inspector.ui.canvas.sheet import Sheet
+from inspector.ui.canvas.sheet import Sheet, look_of
 from inspector.ui.widgets.markup import Html, sentence, tag
 from inspector.workspace.engine.investigation import Investigation
 
@@ -68,7 +68,7 @@ def _picture(program: Program, step: Step) -> Iterator[Html]:
     near = [diagram.scene.by_key[key] for key in neighbourhood(diagram.scene, centres, 1)]
     diagram.only = neighbourhood(diagram.scene, near, 1)
     diagram.arrange()
-    light, dark = (Sheet(diagram, theme, None, {}, step) for theme in ("light", "dark"))
+    light, dark = (Sheet(diagram.scene, look_of(diagram, theme, None, {}, view.marks())) for theme in ("light", "dark"))
     source = f'<source media="(prefers-color-scheme: dark)" srcset="{_address(dark)}">'
     image = f'<img alt="The graph around the step" width="{light.width}" src="{_address(light)}">'
     yield tag("figure", tag("picture", Html(source + image)), tag("figcaption", "The graph around it, after the step."))

@@ -102,8 +102,10 @@ class MemoryPanel(PlotPanel):
 
     def _findings(self, plan: Plan) -> Iterator[Html]:
         found = plan.map
-        if found.violations:
-            yield paragraph(f"× {counted(len(found.violations), 'violation')}, cross-hatched", look="error")
+        seen = {frozenset(violation.values) for violation in found.violations}
+        unseen = [clash for clash in found.clashes if frozenset(it.value for it in clash.pair) not in seen]
+        if count := len(found.violations) + len(unseen):
+            yield paragraph(f"× {counted(count, 'violation')}, cross-hatched", look="error")
         elif plan.was_run and not found.stopped:
             yield paragraph("✓ No overlap in a run", look="good")
         else:
@@ -111,6 +113,9 @@ class MemoryPanel(PlotPanel):
         for violation in found.violations[:_MOST_VIOLATIONS]:
             link = self.node_link(self._name(violation.node), (violation.node,))
             yield paragraph(link, ": ", self.linked(violation.message), look="small")
+        for clash in unseen[:_MOST_VIOLATIONS]:
+            first, second = (self.node_link(it.name, (it.value,)) for it in clash.pair)
+            yield paragraph(first, " and ", second, f" are needed at once, and share {clash.shared}", look="small")
         yield from _totals(found)
         if outgrown := sum(it.outgrown_to is not None for it in found.managed):
             yield paragraph(f"{counted(outgrown, 'result')} did not fit, and took other memory.", look="warning")

@@ -104,7 +104,8 @@ class SelectionPanel(PagePanel):
                 question = f"{subject * several} {answer.question}"
                 is_asked = question == self._asked
                 why = self.link("hide" if is_asked else "why?", partial(self._ask, None if is_asked else question))
-                reasons = [tag("span", self.linked(line), look="reason") for line in answer.why] if is_asked else []
+                names = {name: partial(self.session.select, site) for name, site in answer.names.items()}
+                reasons = [tag("span", self.linked(line, names), look="reason") for line in answer.why if is_asked]
                 self._chain = answer.chain if is_asked else self._chain
                 first = join([answer.answer, why if answer.why else ""], " &nbsp;")
                 rows.append((answer.question, join([first, *reasons], "<br>")))

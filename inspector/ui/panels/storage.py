@@ -43,6 +43,7 @@ class StoragePanel(PagePanel):
                 "Select a tensor to see the bytes that it covers in a run, and the views that share them.", look="muted"
             )
             return
+        site = work.selection.value or site
         self._map.ask(map_storage, position, site, tuple(self._held))
         if self._map.failure:
             yield paragraph("This needs a run. ", sentence(self._map.failure.message))
@@ -82,7 +83,7 @@ class StoragePanel(PagePanel):
         theme, ratio = self.session.theme, self.devicePixelRatioF()
         image = QImage(round(width * ratio), round(_STRIP_HEIGHT * ratio), QImage.Format.Format_ARGB32_Premultiplied)
         image.fill(Qt.GlobalColor.transparent)
-        colors = {UNUSED: theme.border, COVERED: theme.categories[0], SHARED: theme.categories[1]}
+        colors = {UNUSED: theme.border, COVERED: theme.categories[0], SHARED: theme.categories[2]}
         step = image.width() / max(len(cells), 1)
         with QPainter(image) as painter:
             for index, kind in enumerate(cells):

@@ -271,8 +271,9 @@ class Session(QObject):
         self.select(site_of(self.work.program, refusal.subject))
 
     def select(self, site: Site | None) -> None:
+        """Select a node, or one value and with it the node that makes it."""
         self.select_box(None)
-        if site != self.work.selection.site:
+        if site != (self.work.selection.value or self.work.selection.site):
             self.work.selection.choose(site)
             self.selected.emit()
 

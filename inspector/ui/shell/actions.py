@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from inspector.ir.journal import Journal
 from inspector.passes.faults import FAULTS
+from inspector.ui.canvas.controls import DEPTHS
 from inspector.ui.canvas.focus import Focus
 from inspector.ui.canvas.widget import Canvas
 from inspector.ui.controllers import blame
@@ -124,6 +125,16 @@ def _overlay(name: str | None, text: str, place: int) -> Action:
     )
 
 
+def _export_slide(parts: Parts, as_seen: bool) -> None:
+    graph = parts.workbench.graph
+    parts.saving.export_slide(as_seen, (graph.before.position, graph.before.canvas) if graph.is_split else None)
+
+
+def _collapse(depth: int) -> Action:
+    collapse = _on_canvas(lambda canvas: canvas.collapse_to(depth - 1))
+    return Action(f"depth:{depth}", "View/Graph", f"Collapse to depth {depth}", collapse, divided=depth == 1)
+
+
 def _on_canvas(act: Callable[[Canvas], T]) -> Callable[[Parts], T]:
     return lambda parts: act(parts.workbench.canvas)
 
@@ -228,6 +239,8 @@ ACTIONS = (
     ),
     Action("save", "File", "Save", lambda p: p.saving.save(), ("Ctrl+S",), divided=True),
     Action("save-as", "File", "Save as…", lambda p: p.saving.save_as(), ("Ctrl+Shift+S",)),
+    Action("export:view", "File/Export", "This view as a slide…", partial(_export_slide, as_seen=True)),
+    Action("export:step", "File/Export", "This step as a slide…", partial(_export_slide, as_seen=False)),
     *map(_export, ("png", "svg", "dot")),
     Action("export:report", "File/Export", "Report of the check as HTML…", lambda p: p.saving.export_report()),
     Action("quit", "File", "Quit", lambda p: p.window.close(), ("Ctrl+Q",), enabled=_always, divided=True),
@@ -267,6 +280,14 @@ ACTIONS = (
         "diff", "Passes/Diff", "Diff two steps, or stop", lambda p: toggle_diff(p.session), ("D",), enabled=_has_steps
     ),
     Action(
+        "side-by-side",
+        "Passes/Diff",
+        "Before and after, side by side",
+        lambda p: p.workbench.graph.toggle_split(),
+        ("B",),
+        checked=lambda p: p.workbench.graph.is_split,
+    ),
+    Action(
         "diff-back",
         "Passes/Diff",
         "Second handle back",
@@ -304,9 +325,20 @@ ACTIONS = (
     ),
     Action("zoom-in", "View/Graph", "Zoom in", _on_canvas(Canvas.zoom_in), ("Ctrl++", "Ctrl+=")),
     Action("zoom-out", "View/Graph", "Zoom out", _on_canvas(Canvas.zoom_out), ("Ctrl+-",)),
+    Action("zoom-to-box", "View/Graph", "Zoom to the selected box", _on_canvas(Canvas.zoom_to_box), divided=True),
+    Action("box-alone", "View/Graph", "Show the selected module alone", _on_canvas(Canvas.show_alone)),
+    Action("whole-graph", "View/Graph", "Back to the whole graph", _on_canvas(Canvas.show_whole)),
+    *map(_collapse, DEPTHS),
     Action("open-boxes", "View/Graph", "Open all boxes", _on_canvas(Canvas.open_all), divided=True),
     Action("close-boxes", "View/Graph", "Close all boxes", _on_canvas(Canvas.close_all)),
     Action("pin", "View/Graph", "Pin or unpin the selection", _on_canvas(Canvas.toggle_pin), ("Ctrl+D",)),
+    Action(
+        "value-names",
+        "View/Graph",
+        "Name every value",
+        _on_canvas(lambda canvas: canvas.name_all_values(not canvas.look.names_all)),
+        checked=_on_canvas(lambda canvas: canvas.look.names_all),
+    ),
     *map(_focus, Focus),
     Action(
         "follow",

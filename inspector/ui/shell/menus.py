@@ -44,6 +44,7 @@ class Menus(QObject):
         ):
             signal.connect(self.refresh)
         parts.workbench.graph.canvas.focus_changed.connect(self.refresh)
+        parts.workbench.graph.split_changed.connect(self.refresh)
         session.themed.connect(self._restyle)
         parts.player.changed.connect(self._restyle)
         application = QApplication.instance()

@@ -49,8 +49,9 @@ class Workbench(QMainWindow):
         self.diff, self._views = DiffView(session), QStackedWidget()
         self._views.addWidget(self.graph)
         self._views.addWidget(self.diff)
-        for signal in (session.opened, session.anchored):
-            signal.connect(lambda: self._show_view(self.graph if session.work.anchor is None else self.diff))
+        for signal in (session.opened, session.anchored, self.graph.split_changed):
+            signal.connect(lambda: self._show_view(session.work.anchor is not None and not self.graph.is_split))
+        self.diff.split_wanted.connect(self.graph.toggle_split)
         centre = QWidget()
         centre.setLayout(column(self._views, self.timeline))
         self.setCentralWidget(centre)
@@ -88,7 +89,8 @@ class Workbench(QMainWindow):
         """The one on show."""
         return self.diff.canvas if self._views.currentWidget() is self.diff else self.graph.canvas
 
-    def _show_view(self, view: QWidget) -> None:
+    def _show_view(self, is_merged: bool) -> None:
+        view = self.diff if is_merged else self.graph
         self._views.setCurrentWidget(view)
         self.setFocusProxy(view)
 

@@ -4,6 +4,8 @@ from collections import Counter
 from concurrent.futures import CancelledError
 from functools import partial
 
+from PySide6.QtCore import Signal
+
 from inspector.ir.graph import Site
 from inspector.ui.canvas.changes import Change
 from inspector.ui.canvas.merged import Differences, MergedCanvas
@@ -31,13 +33,20 @@ def move_anchor(session: Session, by: int) -> None:
 
 
 class DiffView(Panel):
+    """One graph that holds the nodes of both steps, with the differences marked."""
+
+    split_wanted = Signal()
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.moved, session.anchored)
         self._merged: Query[MergedDiff] = self.query("Merging the graphs", quiet=True)
         self.canvas, self.caption = MergedCanvas(), ElidedLabel()
+        self.split = link("Side by side", self.split_wanted.emit)
         self.next = link("Next difference", self.go_to_next)
         as_text = link("As text", partial(session.show_panel, "diff"))
-        bar = row(self.caption, self.next, as_text, link("Close", partial(session.set_anchor, None)), spacing=12)
+        bar = row(
+            self.caption, self.next, self.split, as_text, link("Close", partial(session.set_anchor, None)), spacing=12
+        )
         bar.setContentsMargins(10, 1, 10, 1)
         self.setLayout(layout := column(bar, self.canvas))
         layout.setStretch(1, 1)
@@ -98,10 +107,11 @@ class DiffView(Panel):
 
     def _select(self, site: Site | None) -> None:
         """The window's copy of the program has no node of a step that it has never been to."""
-        if all(part in self.session.work.program.nodes for part in site or ()):
+        program = self.session.work.program
+        if all(part in program.nodes or part in program.values for part in site or ()):
             self.session.select(site)
 
     def _show_selection(self) -> None:
-        site, diagram = self.session.work.selection.site, self.canvas.diagram
-        if diagram and self.isVisible() and site != self.canvas.selection:
-            self.canvas.select(site if node_at(diagram.program, site) else None)
+        selection, diagram = self.session.work.selection, self.canvas.diagram
+        if diagram and self.isVisible() and self.canvas.selection != (site := selection.value or selection.site):
+            self.canvas.select(site if node_at(diagram.program, selection.site) else None)

@@ -25,14 +25,25 @@ class Selection:
         self._journal = journal
         self.site: Site | None = None
         """The node may have been removed by now, or not be made yet; it comes back when the position does."""
+        self._value: int | None = None
         self._trail: dict[int, Site] = {}
         self._steps_touching: defaultdict[int, list[int]] = defaultdict(list)
         self._indexed = 0
         self._visits: list[Visit] = []
         self._visiting = -1
 
+    @property
+    def value(self) -> Site | None:
+        """One output of the node, if just that was chosen: an edge, or one of a block's parameters."""
+        node = self._journal.program.nodes.get(self.site[-1]) if self.site else None
+        found = [value.id for value in node.outputs if value.id == self._value] if node else []
+        return (*self.site[:-1], *found) if self.site and found else None
+
     def choose(self, site: Site | None, remember: bool = True) -> None:
-        self.site = site
+        """The site is a node's or a value's."""
+        value = self._journal.program.values.get(site[-1]) if site else None
+        self.site = site = (*site[:-1], value.node.id) if site and value else site
+        self._value = value.id if value else None
         self._trail = {self._journal.position: site} if site else {}
         if site and remember:
             self._visiting += 1

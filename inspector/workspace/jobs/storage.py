@@ -58,7 +58,7 @@ def map_storage(work: Investigation, report: Report, position: int, site: Site, 
         status, exact = overlap_status(footprint, anchor)[0], shares_memory(footprint, anchor)
         return View(
             names[value],
-            look.survey.sites[value.node],
+            look.site_of(value) or site,
             footprint,
             cells,
             status,

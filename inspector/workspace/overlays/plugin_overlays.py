@@ -10,7 +10,8 @@ from inspector.ir.graph import Site, Value
 from inspector.ir.types import TensorType
 from inspector.workspace.engine.analysis_cache import Look
 from inspector.workspace.engine.request import Request
-from inspector.workspace.overlays.colouring import OVERLAYS, Colouring, finished
+from inspector.workspace.overlays.colouring import OVERLAYS, Colouring
+from inspector.workspace.overlays.marking import finished
 from inspector.workspace.overlays.overlay import Mark, Overlay, Swatch, Tone
 from inspector.workspace.overlays.user_numbers import Scale
 from inspector.workspace.plugins.declaring import Declared

@@ -1,0 +1,71 @@
+"""Runs of small operators inside a module that read better as one card: reshapes in a row, and mask arithmetic."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+
+from inspector.ir.graph import Site, Value
+from inspector.ir.types import TensorType
+from inspector.layout.frames import Literal, Scope
+from inspector.layout.items import Item, Kind
+
+MASKS = "masks and indices"
+_FEWEST_MASK_NODES = 6
+_LIST = "prim::ListConstruct"
+_JOINS = frozenset({"aten::cat", "aten::concat", "aten::stack"})
+_RESHAPES = frozenset(
+    {"aten::view", "aten::_unsafe_view", "aten::reshape", "aten::flatten", "aten::unflatten", "aten::expand"}
+    | {"aten::permute", "aten::transpose", "aten::t", "aten::squeeze", "aten::unsqueeze"}
+    | {"aten::contiguous", "aten::clone", "aten::alias", "aten::detach"}
+)
+
+
+def find_runs(items: Sequence[Item], scope: Scope, last_use: Mapping[Site, int]) -> Iterator[tuple[int, int, str]]:
+    """The start, the end and the name of each run among a module's items, in order."""
+    start = 0
+    for is_mask, group in groupby(_mask_flags(items, scope)):
+        end = start + len(list(group))
+        if is_mask and end - start >= _FEWEST_MASK_NODES:
+            yield start, end, MASKS
+        else:
+            yield from _chains(items, range(start, end), scope, last_use)
+        start = end
+
+
+def _mask_flags(items: Sequence[Item], scope: Scope) -> Iterator[bool]:
+    """For each item, whether it is the module's own operator, and neither an activation nor a weight flows into it."""
+    made: set[Site] = set()
+
+    def is_data(item: Item, value: Value) -> bool:
+        assert item.frame
+        found, type_ = item.frame.resolve(value), value.type
+        if isinstance(type_, TensorType):
+            return found not in made and (type_.dtype is None or type_.dtype.is_floating)
+        return not isinstance(found, Literal) and found not in made and "Tensor" in str(type_)
+
+    for item in items:
+        node = item.node if _is_own(item, scope) else None
+        is_mask = node is not None and not (item.weight and any(is_data(item, value) for value in node.inputs))
+        made.update(item.outputs if is_mask else ())
+        yield is_mask
+
+
+def _chains(
+    items: Sequence[Item], span: range, scope: Scope, last_use: Mapping[Site, int]
+) -> Iterator[tuple[int, int, str]]:
+    """Reshapes that each feed only the next, or a list that only its `cat` uses."""
+    kinds = {i: node.kind if (node := items[i].node) and _is_own(items[i], scope) else "" for i in span}
+    start = span.start
+    for end in range(span.start + 1, span.stop + 1):
+        if end < span.stop and items[end].inputs == items[end - 1].outputs:
+            pair = kinds[end - 1], kinds[end]
+            fits = _RESHAPES.issuperset(pair) or (pair[0] == _LIST and pair[1] in _JOINS)
+            if fits and last_use[items[end].inputs[0]] == end:
+                continue
+        if end - start > 1:
+            names = [kinds[index].removeprefix("aten::") for index in range(start, end) if kinds[index] != _LIST]
+            yield start, end, " · ".join(names if len(names) < 4 else [names[0], "…", names[-1]])
+        start = end
+
+
+def _is_own(item: Item, scope: Scope) -> bool:
+    return item.kind is Kind.OPERATOR and item.scope == scope and not item.writes and not item.calls
