@@ -100,9 +100,10 @@ def test_one_refusal_comes_before_fifty_folds_and_only_a_rules_last_word_counts(
     [
         ("linear · model.layers.17.self_attn.q_proj", 50, "linear · model.layers.17.self_attn.q_proj"),
         ("linear · model.layers.17.self_attn.q_proj", 30, "linear · …17.self_attn.q_proj"),
-        ("linear · model.layers.17.self_attn.q_proj", 12, "…17…q_proj"),
+        ("linear · model.layers.17.self_attn.q_proj", 10, "…17…q_proj"),
         ("features.denseblock3.denselayer12.norm2", 14, "…d3.d12.norm2"),
         ("batch_norm · layer4.2.bn3", 22, "batch_… · layer4.2.bn3"),
+        ("layer1.0.downsample.1", 15, "layer1.0.down…1"),
         ("blocks.7.downsample12", 1, "…7.d…12"),
     ],
 )

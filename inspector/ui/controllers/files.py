@@ -10,7 +10,6 @@ from PySide6.QtCore import QMimeData, QObject, Qt, QTimer
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 
-from inspector.formats.inputs import InputSpec
 from inspector.ui.controllers.saving import Saving
 from inspector.ui.session.file_watcher import SaveWatcher, stamp
 from inspector.ui.session.preferences import Preferences
@@ -63,14 +62,11 @@ class Files(QObject):
         prompt = "The name of a method or function, or the number of a graph:"
         entry, is_chosen = QInputDialog.getText(self._window, "Choose the graph", prompt, text=request.entry or "")
         if is_chosen:
-            self._reopen(replace(request, entry=entry.strip() or None, inputs=InputSpec()))
+            self._session.open_graph(entry.strip() or None)
 
     def toggle_training(self) -> None:
         request = self._session.work.request
-        self._reopen(replace(request, training=not request.training))
-
-    def _reopen(self, request: Request) -> None:
-        self.open(replace(request, step=None, skip=frozenset()))
+        self.open(replace(request, training=not request.training, step=None, skip=frozenset()))
 
     def _note_saved(self, path: Path) -> None:
         """Our own writing is no change on disk."""

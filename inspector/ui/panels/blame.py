@@ -5,14 +5,17 @@ from functools import partial
 from pathlib import PurePath
 
 from inspector.debug.check import Blame
+from inspector.debug.verdicts import Verdict
 from inspector.errors import counted
 from inspector.ir.journal import Step
 from inspector.ui.controllers import blame as blaming
 from inspector.ui.panels.verdict import VerdictPanel, verdict_text
+from inspector.ui.session.query import Query
 from inspector.ui.session.session import Session
-from inspector.ui.widgets.markup import Html, code, join, paragraph, sentence, span, tag
-from inspector.ui.widgets.wording import native_keys
+from inspector.ui.widgets.markup import Html, code, heading, join, paragraph, sentence, span, table, tag
+from inspector.ui.widgets.wording import native_keys, without_flags
 from inspector.workspace.engine.checking import Checked
+from inspector.workspace.jobs.checking import check_other_graphs
 
 
 class BlamePanel(VerdictPanel):
@@ -20,6 +23,7 @@ class BlamePanel(VerdictPanel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.results.check.changed)
+        self._others: Query[dict[str, Verdict | str]] = self.query("Checking the other graphs")
 
     def refresh(self) -> None:
         super().refresh()
@@ -34,6 +38,7 @@ class BlamePanel(VerdictPanel):
             yield paragraph("Running the program step by step. Verdicts appear on the timeline.", look="muted")
         elif result := check.answer:
             blame = result.report.first_bad
+            yield from self._graphs(result)
             yield from self._guilty(result, blame) if blame else self._innocent(result)
         elif check.failure:
             yield from self.failure(check.failure)
@@ -46,6 +51,22 @@ class BlamePanel(VerdictPanel):
                 look="muted",
             )
             yield paragraph(join(self._searches(), " · "))
+
+    def _graphs(self, checked: Checked) -> Iterator[Html]:
+        """A verdict on one graph says nothing of the program, so those on the others come first."""
+        source = self.session.work.source
+        if len(source.summaries) < 2:
+            return
+        self._others.ask(check_other_graphs, checked.options)
+        found = {**(self._others.answer or {}), source.graph: checked.report.verdict}
+        missing = "checking…" if self._others.is_pending else "not checked"
+        rows = []
+        for name in source.summaries:
+            title, outcome = f"Graph {name}", found.get(name, missing)
+            place = title if name == source.graph else self.link(title, partial(self.session.open_graph, name))
+            rows.append((place, verdict_text(outcome) if isinstance(outcome, Verdict) else without_flags(outcome)))
+        yield table(rows)
+        yield heading(f"Graph {source.graph}")
 
     def _searches(self, scan: bool = True, hunt: bool = True) -> Iterator[Html]:
         if scan:

@@ -54,10 +54,10 @@ class ComparePanel(VerdictPanel):
             links.append(self.link("Compare every value", partial(session.show_panel, "values")))
         else:
             links.append(self.link("Run at the step on show", session.run))
-        step = self.step_link(f"step {position:,}", position)
+        step, source = self.step_link(f"step {position:,}", position), session.work.source
         yield paragraph(
             verdict_text(comparison.verdict),
-            " at ",
+            f" in graph {source.graph} at " if len(source.summaries) > 1 else " at ",
             step,
             self.linked(f": {comparison.reason}. ", position=position),
             join(links, " · "),

@@ -109,8 +109,7 @@ class _RowPainter(QStyledItemDelegate):
             paint_stop(painter, area.right() - 5, area.center().y() + 1, theme, is_set=self._is_set_on(row))
             area.setRight(area.right() - 14)
 
-        is_heading = row.kind is Kind.PHASE or (row.kind is Kind.PASS and row.parent is self._model.root)
-        font = text_font(12, bold=is_heading and bool(row.positions))
+        font = text_font(12, bold=row.kind is Kind.PHASE and bool(row.positions))
         font.setItalic(row.kind is Kind.DECLINED)
         painter.setFont(font)
         quiet = theme.muted if row.declined or row.kind is Kind.DECLINED else theme.faint

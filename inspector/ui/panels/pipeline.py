@@ -1,17 +1,19 @@
 """The pipeline as a list to edit: add, remove, reorder and switch off its passes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QAbstractItemView, QFrame, QListWidget, QListWidgetItem, QMenu, QToolButton
+from PySide6.QtWidgets import QAbstractItemView, QFrame, QInputDialog, QListWidget, QListWidgetItem, QMenu, QToolButton
 
-from inspector.passes.notation import PassCall
-from inspector.ui.session.session import Session
+from inspector.errors import InspectorError
+from inspector.passes.notation import PassCall, calls_in, parse_pipeline
+from inspector.ui.session.session import Notice, Session
 from inspector.ui.views.panel import Panel
 from inspector.ui.widgets.basic import column, label, named, row
-from inspector.ui.widgets.markup import tooltip
+from inspector.ui.widgets.markup import sentence, tooltip
 from inspector.ui.widgets.wording import native_keys
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.models import pipeline_editor
@@ -72,6 +74,7 @@ class PipelinePanel(Panel):
         buttons.setContentsMargins(6, 0, 6, 2)
         self.setLayout(column(buttons, self.empty, self.list))
         self.setFocusProxy(self.list)
+        self.list.itemActivated.connect(self._edit_options)
         self.list.itemChanged.connect(self._switch)
         self.list.currentRowChanged.connect(self._enable)
         self.list.model().rowsMoved.connect(self._note_drop)
@@ -91,6 +94,7 @@ class PipelinePanel(Panel):
             item.setData(_PLACE, place)
             item.setCheckState(Qt.CheckState.Checked if entry.call.is_on else Qt.CheckState.Unchecked)
             summary = pass_.summary if (pass_ := known.pass_named(name)) else self.session.offer.passes.get(name, "")
+            summary += "\nDouble-click it, or press Enter, for its options." if known.option_names(name) else ""
             item.setToolTip(tooltip(f"{name}: {summary}" + f"\n{_REPEATS}" * bool(entry.loop)))
             self.list.addItem(item)
         self.list.doItemsLayout()
@@ -114,6 +118,28 @@ class PipelinePanel(Panel):
         entries, place = list(self.entries), item.data(_PLACE)
         entries[place] = entries[place].switched(item.checkState() == Qt.CheckState.Checked)
         QTimer.singleShot(0, self, lambda: self._use(entries, place))  # The item is still in use.
+
+    def _edit_options(self, item: QListWidgetItem) -> None:
+        QTimer.singleShot(0, self, partial(self._ask_for_options, item.data(_PLACE)))  # The item is still in use.
+
+    def _ask_for_options(self, place: int) -> None:
+        entries, known = list(self.entries), catalogue()
+        call = entries[place].call
+        if not (names := sorted(known.option_names(call.name))):
+            self.session.tell(Notice(f"{call.name} has no options."))
+            return
+        prompt = f"Write name=value, or name=a|b for several, with spaces between.\nOptions: {', '.join(names)}"
+        given = str(PassCall(call.name, call.options)).removeprefix(call.name).strip("{}")
+        text, is_chosen = QInputDialog.getText(self, f"Options of {call.name}", prompt, text=given)
+        if not is_chosen:
+            return
+        try:
+            known.require_known(stages := parse_pipeline([f"{call.name}{{{text}}}" if text.strip() else call.name]))
+        except InspectorError as error:
+            self.session.tell(Notice(sentence(str(error)), "warning"))
+            return
+        entries[place] = entries[place]._replace(call=replace(call, options=next(calls_in(stages)).options))
+        self._use(entries, place)
 
     def _remove(self) -> None:
         if self.remove.isEnabled():

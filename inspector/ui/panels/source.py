@@ -85,7 +85,9 @@ class SourcePanel(Panel):
     def refresh(self) -> None:
         work = self.session.work
         self.view.theme = self.session.theme
-        if self._follows_rule and work.step and (rule := work.step.rule_source):
+        if self._follows_rule and work.step and work.step.listing:
+            self._show(SourceLocation("The generated code", 1), work.step.listing)
+        elif self._follows_rule and work.step and (rule := work.step.rule_source):
             self._show(rule, work.rule_text(rule))
         else:
             # Only what the file itself carries is shown: a path inside a model is never opened.

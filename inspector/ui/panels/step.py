@@ -1,6 +1,7 @@
 """What the step on show did, and why."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import PurePath
 
@@ -11,7 +12,7 @@ from inspector.ir.tensor import format_sizes
 from inspector.passes.notation import spell
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.session.session import Session
-from inspector.ui.widgets.markup import Html, box, code, heading, join, number, paragraph, sentence, span, table, tag
+from inspector.ui.widgets.markup import Html, box, code, heading, join, paragraph, sentence, span, table, tag
 from inspector.ui.widgets.wording import without_flags
 from inspector.workspace.engine import navigation
 from inspector.workspace.jobs.memory import POLICIES
@@ -22,6 +23,12 @@ _STATUS = {
     Status.FAILED: ("This rewrite failed and was rolled back.", "error"),
     Status.SKIPPED: ("This rewrite was left out.", "warning"),
 }
+_NOTES: tuple[tuple[Callable[[Step], object], str], ...] = (
+    (lambda step: step.inferred, "It was worked out by comparing the graphs before and after the pass."),
+    (lambda step: step.opaque, "Only the back end can run this, so it is judged by the real result that follows."),
+    (lambda step: step.real, "It is judged by what the real code returned when it was recorded."),
+    (lambda step: step.redraws, "Random numbers are drawn in another way from here on."),
+)
 _MOST_PASSES = 6
 _KEYS = (("Right, Left", "one rewrite"), ("Down, Up", "one pass"), ("N", "the next fold"), ("End, Home", "either end"))
 
@@ -117,6 +124,7 @@ class StepPanel(PagePanel):
             if "\n" in step.reason
             else paragraph(self.linked(sentence(step.reason), names))
         )
+        yield from (paragraph(text, look="caption") for applies, text in _NOTES if applies(step))
         if step.formula:
             yield box(step.formula)
         for change in step.tensors:
@@ -129,6 +137,8 @@ class StepPanel(PagePanel):
 
     def _panels(self, step: Step) -> Iterator[Html]:
         """Links to what the graph does not show."""
+        if step.listing:
+            yield paragraph(self.link("Show the generated code", self.session.show_rule))
         if any(isinstance(edit, SetSlots | DefineClass) for edit in step.edits):
             yield paragraph(self.link("Show it in the module tree", partial(self.session.show_panel, "module")))
         journal = self.session.work.journal
@@ -136,7 +146,7 @@ class StepPanel(PagePanel):
             yield paragraph(self.link("Show the plan so far", partial(self.session.show_panel, "memory")))
 
     def _rule_source(self, step: Step) -> Iterator[str]:
-        if source := step.rule_source:
+        if not step.listing and (source := step.rule_source):
             yield " in "
             yield self.link(f"{PurePath(source.file).name}:{source.line}", self.session.show_rule)
 
@@ -152,8 +162,8 @@ class StepPanel(PagePanel):
             if values is not None and fact:
                 lines = [
                     self.heat_map(values, magnitude, width, height),
-                    f"{name}: {number(fact.low)} to {number(fact.high)}",
-                    f"mean {number(fact.mean)} ± {number(fact.deviation)}",
+                    "{}: {} to {}".format(name, *_rounded(fact.magnitude, fact.low, fact.high)),
+                    "mean {} ± {}".format(*_rounded(fact.magnitude, fact.mean, fact.deviation)),
                     *([span(f"{fact.not_finite:,} not finite", "error")] if fact.not_finite else []),
                 ]
             cells.append(tag("td", join(lines, "<br>"), look="caption", width=width + 4))
@@ -161,3 +171,11 @@ class StepPanel(PagePanel):
         subject = OfStep(self.session.work.journal.position)
         title = tag("td", self.tensor_link(tag("b", change.label), f"{change.label} after", subject), shape, colspan=2)
         return tag("table", tag("tr", title), tag("tr", *cells), cellspacing=0, look="spaced")
+
+
+def _rounded(magnitude: float, *values: float) -> list[str]:
+    """To the second digit of a tensor's largest magnitude, so that they fit under its picture."""
+    if not 1e-3 <= magnitude < 1e4:
+        return [f"{value:.2g}" for value in values]
+    decimals = max(1 - math.floor(math.log10(magnitude)), 0)
+    return [f"{value:z.{decimals}f}" for value in values]

@@ -183,6 +183,11 @@ class Session(QObject):
         self.edit_coming.emit()
         return self.open(request, program)
 
+    def open_graph(self, name: str | None) -> None:
+        """Ask for another graph, method or function of the open file, which has steps and inputs of its own."""
+        request = self.work.request
+        self.file_wanted.emit(replace(request, entry=name, step=None, skip=frozenset(), inputs=InputSpec()))
+
     def reload(self) -> bool:
         return self.open(replace(self.work.request, step=self.work.journal.position))
 

@@ -34,6 +34,10 @@ class Toolbar(QToolBar):
         self.pipeline.setToolTip("The passes to run")
         self.pipeline.setFixedWidth(180)
         self.pipeline.activated.connect(self._choose_pipeline)
+        self.graph = named(QComboBox(maxVisibleItems=30), "Graph")
+        self.graph.setToolTip("This program is several graphs, each with a timeline of its own")
+        self.graph.setMaximumWidth(140)
+        self.graph.activated.connect(lambda: session.open_graph(self.graph.currentData()))
         self.overlay = named(QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents), "Colour by")
         self.overlay.activated.connect(lambda: session.set_overlay(self.overlay.currentData()))
         self.inputs = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
@@ -43,6 +47,7 @@ class Toolbar(QToolBar):
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
 
         self.addAction(actions["open"])
+        self._graph_slot = self.addWidget(self.graph)
         self.addWidget(self.pipeline)
         self.addSeparator()
         self.addActions([actions[name] for name in TOOLBAR])
@@ -50,9 +55,13 @@ class Toolbar(QToolBar):
         self.run = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.run.setDefaultAction(actions["run"])
         self.run.setProperty("role", "primary")
-        for widget in (self.run, label("  Colour by ", "muted"), self.overlay, self.inputs, gap, self.search):
+        for widget in (self.run, label("  Colour by ", "muted"), self.overlay):
             self.addWidget(widget)
+        self._inputs_slot = self.addWidget(self.inputs)
+        self.addWidget(gap)
+        self.addWidget(self.search)
         self.addAction(actions["fit"])
+        session.opened.connect(self._list_graphs)
         session.opened.connect(self._list_pipelines)
         session.offer_changed.connect(self._list_pipelines)
         for signal in (session.opened, session.inputs_changed, session.themed):
@@ -60,6 +69,16 @@ class Toolbar(QToolBar):
         for signal in (session.opened, session.overlay_changed, session.offer_changed):
             signal.connect(self._list_overlays)
         session.results.inputs.changed.connect(self._show_choice)
+
+    def _list_graphs(self) -> None:
+        box, source = self.graph, self._session.work.source
+        box.clear()
+        for name, summary in source.summaries.items():
+            box.addItem(f"Graph {name}", name)
+            box.setItemData(box.count() - 1, tooltip(summary), Qt.ItemDataRole.ToolTipRole)
+        box.setCurrentIndex(box.findData(source.graph))
+        self._graph_slot.setVisible(box.count() > 1)
+        self._inputs_slot.setVisible(box.count() <= 1)  # There is no room for both, and the status bar has Inputs too.
 
     def _list_pipelines(self) -> None:
         box, work = self.pipeline, self._session.work

@@ -48,7 +48,7 @@ class Timeline(Panel):
         self.setAccessibleName("Timeline")
         self.events: list[Event] = []
         self._bands: list[PassRun] = []
-        self._phases: list[PassRun] = []
+        self.phases: list[PassRun] = []
         self.declined: list[StandingRefusal] = []
         self._edges = [0.0]
         self._notable: list[int] = []
@@ -59,7 +59,7 @@ class Timeline(Panel):
         session.results.points_changed.connect(self._follow_points)
 
     def sizeHint(self) -> QSize:
-        return QSize(400, self._plot_height + _TOP + _BAND + 9 + _PHASES * bool(self._phases))
+        return QSize(400, self._plot_height + _TOP + _BAND + 9 + _PHASES * bool(self.phases))
 
     @property
     def _plot_height(self) -> int:
@@ -78,11 +78,11 @@ class Timeline(Panel):
         runs = [] if self.session.is_concealed else work.journal.passes
         self._bands = [PassRun(run.name, run.start, run.end, phase=run.phase) for run in runs if run.end > run.start]
         phases = [(name, list(group)) for name, group in groupby(self._bands, lambda run: run.phase)]
-        had_phases, self._phases = (
-            bool(self._phases),
+        had_phases, self.phases = (
+            bool(self.phases),
             [PassRun(name, its[0].start, its[-1].end) for name, its in phases if name],
         )
-        if had_phases != bool(self._phases):
+        if had_phases != bool(self.phases):
             self.updateGeometry()
         self.declined = self.session.refusals.standing
         self._notable += filter(work.is_notable, range(self._scanned + 1, len(work.journal.steps) + 1))
@@ -156,7 +156,7 @@ class Timeline(Panel):
     def _paint_phases(self, painter: QPainter) -> None:
         """A bracket under the bands of each phase, with its name."""
         theme, top = self.session.theme, _TOP + _BAND + 9
-        for phase in self._phases:
+        for phase in self.phases:
             left, right = self.x_of(phase.start) + 1, self.x_of(phase.end) - 2
             painter.setPen(QColor(theme.faint))
             painter.drawPolyline(

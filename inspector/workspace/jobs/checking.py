@@ -5,7 +5,9 @@ from typing import NamedTuple
 from inspector.debug import check as checks
 from inspector.debug import verdicts
 from inspector.debug.graph_diff.diff import DiffLine, GraphDiff, after_inlining, diff_graphs, diff_lines
+from inspector.debug.verdicts import Verdict
 from inspector.workspace.engine.checking import Checked, check
+from inspector.workspace.engine.graphs import each_check
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs.messages import Partial, Progress, Report
 
@@ -29,6 +31,15 @@ def relaying(report: Report) -> verdicts.Progress:
 def find_bad_step(work: Investigation, report: Report, options: checks.CheckOptions) -> Checked:
     """Each judged step is reported as it comes, so that a cancelled scan keeps what it found."""
     return check(work, options, relaying(report), lambda point: report(Partial(point)))
+
+
+def check_other_graphs(work: Investigation, report: Report, options: checks.CheckOptions) -> dict[str, Verdict | str]:
+    """The verdict on each other graph of the same program, or why it has none."""
+    names = [name for name in work.source.summaries if name != work.source.graph]
+    return {
+        name: found[1].report.verdict if isinstance(found, tuple) else str(found or "it has only one stage")
+        for name, found in each_check(work, names, options, relaying(report))
+    }
 
 
 def text_diff(work: Investigation, report: Report, span: tuple[int, int]) -> TextDiff:

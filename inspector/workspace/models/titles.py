@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 
 _SEPARATOR = " · "
 
@@ -15,6 +16,10 @@ def abbreviated(title: str, fits: Callable[[str], bool]) -> str:
     return form
 
 
+def _has_no_number(part: str) -> bool:
+    return not re.search(r"\d", part)
+
+
 def _forms(title: str) -> Iterator[str]:
     what, separator, where = title.rpartition(_SEPARATOR)
     parts = where.split(".")
@@ -23,18 +28,22 @@ def _forms(title: str) -> Iterator[str]:
         return what + separator + re.sub(r"\.?…(\.…)*\.?", "…", ".".join(parts))
 
     yield title
-    for index, part in enumerate(parts[:-1]):
-        if not re.search(r"\d", part):
-            parts[index] = "…"
-            yield joined()
+    # Words in front of the first number, such as `model.layers`, are the same for every layer.
+    for index, _ in enumerate(takewhile(_has_no_number, parts[:-1])):
+        parts[index] = "…"
+        yield joined()
     while len(what) > 7:
         what = what[:-2] + "…"
         yield joined()
+    what = separator = ""
+    yield joined()
+    for index, part in enumerate(parts[:-1]):
+        for length in range(len(part) - 2, -1, -1) if _has_no_number(part) else ():
+            parts[index] = f"{part[:length]}…"
+            yield joined()
     for index, part in enumerate(parts[:-1]):
         parts[index] = re.sub(r"^(\D)\D+(?=\d)", r"\1", part)
         yield joined()
-    what = separator = ""
-    yield joined()
     name = parts[-1].rstrip("0123456789")
     number = parts[-1][len(name) :]
     for length in range(len(name) - 2, 0, -1):
