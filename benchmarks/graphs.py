@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 SHAPES: dict[str, Callable[[int], str]] = {}
 
 
-def shape(lines: Callable[[int], Iterator[str]]) -> None:
+def shape(lines: Callable[[int], Iterator[str]]) -> Callable[[int], str]:
     def source(size: int) -> str:
         return "def forward(x: Tensor, w: Tensor):\n" + "".join(f"    {line}\n" for line in lines(size))
 
     SHAPES[lines.__name__.replace("_", " ")] = source
+    return source
 
 
 @shape
@@ -17,6 +18,16 @@ def long(size: int) -> Iterator[str]:
     """A chain with something to fold and something dead in each link."""
     for index in range(size):
         yield from (f"dead = x + {index}", f"x = torch.tanh(x * (1 + {index % 7}) + w)")
+    yield "return x"
+
+
+@shape
+def residual_blocks(size: int) -> Iterator[str]:
+    """Ten operators a block, with a view, a write, repeated and dead work, and a skip over six blocks."""
+    for index in range(size):
+        yield from ["skip = x"] if index % 6 == 0 else []
+        yield from ("gate = torch.mm(w, x.t())", "unused = x.exp()", "gate.clamp_min_(0.0)")
+        yield "x = torch.tanh(gate * x.cos() - x.cos() + skip)"
     yield "return x"
 
 
