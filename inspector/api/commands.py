@@ -6,10 +6,12 @@ from os import PathLike
 from pathlib import Path
 from subprocess import Popen
 
+from inspector.api.compiling import with_defaults
 from inspector.api.loading import USUAL_WAYS, Capture, timeline_of, ways_of
 from inspector.api.passes import OnePass, Passes, is_fx, listed
 from inspector.api.report import Report
 from inspector.api.timeline import Timeline
+from inspector.bridge.inductor import is_compiled
 from inspector.bridge.table import first_annotation
 from inspector.passes.notation import spell
 
@@ -22,9 +24,11 @@ def _usual_ways(first: OnePass | None) -> tuple[Capture, ...]:
     return ("export", "script", "trace") if takes_exported else ("fx", "export", "script", "trace")
 
 
-def _loaded(model: object, inputs: object, passes: Passes | None, capture: Capture | None, calls: int) -> Timeline:
+def _loaded(
+    model: object, inputs: object, passes: Passes | None, capture: Capture | None, calls: int, backward: bool = False
+) -> Timeline:
     ways = ways_of(capture, _usual_ways(next(iter(listed(passes or ())), None)))
-    return timeline_of(model, inputs, ways, None, calls, with_saved_steps=passes is None)
+    return timeline_of(model, inputs, ways, None, calls, with_saved_steps=passes is None, backward=backward)
 
 
 def _after(timeline: Timeline, passes: Passes | None) -> Timeline:
@@ -42,6 +46,7 @@ def show(
     calls: int = 1,
 ) -> Popen[bytes]:
     """Open the window on a model and the steps of `passes`, by default `freeze`. It is another process."""
+    model, passes = with_defaults(model, passes)
     return _after(_loaded(model, inputs, passes, capture, calls), passes).show()
 
 
@@ -57,7 +62,8 @@ def check(
     backward: bool = False,
 ) -> Report:
     """Whether `passes`, by default `freeze`, keep what the model computes; and if not, which step is to blame."""
-    timeline = _loaded(model, inputs, passes, capture, calls)
+    model, passes = with_defaults(model, passes)
+    timeline = _loaded(model, inputs, passes, capture, calls, backward)
     if backward and passes is None and timeline._live:
         passes = "optimize"  # Freezing leaves no parameter to differentiate.
     return _after(timeline, passes).check(hunt=hunt, tolerance=tolerance, backward=backward)
@@ -66,7 +72,7 @@ def check(
 def assert_preserves(
     model: object,
     inputs: object,
-    passes: Passes,
+    passes: Passes | None = None,
     *,
     capture: Capture | None = None,
     calls: int = 1,
@@ -77,9 +83,10 @@ def assert_preserves(
 ) -> None:
     """Raise an `AssertionError` that names the first bad step, and save a recording that opens there."""
     __tracebackhide__ = True
-    timeline = _loaded(model, inputs, passes, capture, calls)
-    start = len(timeline._journal.steps)
-    report = timeline.run(passes).check(hunt=hunt, tolerance=tolerance, backward=backward)
+    model, passes = with_defaults(model, passes)
+    timeline = _loaded(model, inputs, passes, capture, calls, backward)
+    start = 0 if is_compiled(model) else len(timeline._journal.steps)
+    report = _after(timeline, passes).check(hunt=hunt, tolerance=tolerance, backward=backward)
     if report:
         if len(timeline._journal.steps) == start:
             warnings.warn("the passes changed nothing in this program, so nothing was tested", stacklevel=2)

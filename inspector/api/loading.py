@@ -11,9 +11,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from inspector.api.compiling import compiled_timeline
 from inspector.api.guarding import only_our_errors
 from inspector.api.timeline import Timeline
 from inspector.bridge import require_torch
+from inspector.bridge.inductor import is_compiled
 from inspector.errors import InspectorError
 from inspector.formats.input_files import Saved
 from inspector.formats.inputs import fit_arguments
@@ -47,9 +49,18 @@ def ways_of(capture: Capture | None, usual: Sequence[Capture] = USUAL_WAYS) -> S
 
 @only_our_errors
 def timeline_of(
-    model: Any, inputs: Any, ways: Sequence[Capture], entry: str | None, calls: int, with_saved_steps: bool = True
+    model: Any,
+    inputs: Any,
+    ways: Sequence[Capture],
+    entry: str | None,
+    calls: int,
+    with_saved_steps: bool = True,
+    backward: bool = False,
 ) -> Timeline:
-    """Without `with_saved_steps`, a recording or a log gives its program alone, for other passes to be run on."""
+    """Without `with_saved_steps`, a recording or a log gives its program alone, for other passes to be run on.
+
+    With `backward`, a model under `torch.compile` has its backward graphs compiled too.
+    """
     if calls < 1:
         raise InspectorError(f"calls must be 1 or more, and not {calls}")
     files = model if isinstance(model, list | tuple) else [model]
@@ -58,6 +69,8 @@ def timeline_of(
         passes = () if with_saved_steps else NO_PASSES
         return _of_files(Request(paths, entry, passes=passes, settings=RunSettings(calls)), inputs)
     require_torch("reading a live model")
+    if is_compiled(model):
+        return compiled_timeline(model, inputs, calls, backward)
     return _of_live(model, inputs, ways, entry, RunSettings(calls))
 
 

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from inspector.api.compiling import compiled_timeline
 from inspector.api.loading import Capture, timeline_of, ways_of
 from inspector.api.timeline import Timeline
 from inspector.bridge import require_torch
+from inspector.bridge.inductor import is_compiled
 from inspector.bridge.user_passes import name_of
 from inspector.errors import InspectorError
 from inspector.passes.catalogue import Pass
@@ -29,6 +31,7 @@ class Recorder:
             raise InspectorError(f"the recorder follows a live model, and not a {type(model).__name__}")
         self.model, self._ways = model, ways_of(capture)
         self.timeline = timeline_of(model, inputs, self._ways, None, calls)
+        self._inputs, self._calls = inputs, calls
         self._arguments = Arguments.of(inputs)
         self._last = len(self.timeline._journal.steps), stages.fingerprint(self.timeline._journal.program)
 
@@ -68,7 +71,7 @@ class Recorder:
 
         def record(driver: Driver) -> None:
             self.model, is_recorded = following.follow(driver, self.model, change, function)
-            if is_recorded:
+            if is_recorded or is_compiled(self.model):
                 return
             exchange = stages.desk_of(journal).exchange
             stage = capturing.capture(self.model, self._arguments, exchange, self._ways, None).program
@@ -77,4 +80,9 @@ class Recorder:
                 stages.record_stage(driver, stage, function)
             self._last = len(journal.steps), fingerprint
 
+        if is_compiled(self.model):
+            raise InspectorError("the model is under torch.compile, which leaves no graph for a later stage to change")
         self.timeline._run(name, Pass(record, name))
+        if is_compiled(self.model):
+            earlier = journal if journal.steps else None
+            self.timeline = compiled_timeline(self.model, self._inputs, self._calls, earlier=earlier)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from inspector.bridge import require_torch
+from inspector.bridge.inductor.settings import PASS_NAME, options_from
 from inspector.bridge.user_passes import FxLevel
 from inspector.passes.catalogue import Catalogue, Pass, Pipeline
 from inspector.passes.driver import Driver
@@ -63,6 +64,13 @@ def _ready_fx_pass(name: str, summary: str) -> Pass:
     return Pass(run, summary)
 
 
+def _compile(driver: Driver, *, graphs_only: bool = False, config: tuple[str, ...] = ()) -> None:
+    require_torch(PASS_NAME)
+    from inspector.bridge.inductor.passes import run_compile
+
+    run_compile(driver, options_from(config), not graphs_only)
+
+
 def first_annotation(function: Callable[..., Any]) -> str:
     """Of a function, or of the method that runs a pass object. Empty if there is none."""
     for each in (function, getattr(function, "call", function)):
@@ -114,7 +122,8 @@ _CLEAN_UP = ("dce", "cse", "peephole", "constant_propagation", "constant_pooling
 
 PYTORCH = Catalogue(
     {f"torch:{name}": torch_pass(name, summary) for name, summary in _LISTED.items()}
-    | {f"fx:{name}": _ready_fx_pass(name, summary) for name, summary in _FX.items()},
+    | {f"fx:{name}": _ready_fx_pass(name, summary) for name, summary in _FX.items()}
+    | {PASS_NAME: Pass(_compile, "torch.compile's own stages, from AOT tracing to the generated code.")},
     {
         "torch:freeze": Pipeline(
             "The stages of torch.jit.freeze, run by PyTorch.",

@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "Compare eager with optimized, and name the first bad step.",
     "render": "Draw the graph as .png, .svg, .dot or .json.",
     "reduce": "Shrink a program on which check fails.",
+    "record": "Run a script, and save what torch.compile does in it.",
     "list": "List passes, pipelines, faults, overlays, operators, examples and lessons.",
 }
 _MODULES = {"list": "listing"}
@@ -78,7 +79,8 @@ def _dispatch(argv: list[str]) -> int:
         parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     command = importlib.import_module(f"inspector.cli.{_MODULES.get(name, name)}")
     command.add_arguments(parser)
-    arguments = parser.parse_intermixed_args(argv)
+    # All that follows a script's name is the script's own, flags too.
+    arguments = parser.parse_args(argv) if name == "record" else parser.parse_intermixed_args(argv)
     if name != "window" and getattr(arguments, "plugins", None):
         from inspector.workspace.plugins.watching import is_watched
 

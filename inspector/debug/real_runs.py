@@ -16,7 +16,7 @@ def real_observation(
     real: RealRun, program: Program, arguments: Sequence[Any], settings: RunSettings, reference: Observation
 ) -> Observation | None:
     """None unless the real run was made on these arguments, and in one call. `program` is the reference's."""
-    if settings.calls != 1 or not identical(list(real.arguments), list(arguments)):
+    if real.why_not or settings.calls != 1 or not identical(list(real.arguments), list(arguments)):
         return None
 
     def replay(_: Any, __: Any, ___: Any, ____: Any, after_call: Callable[[Call, Object | None], None]) -> Run:

@@ -49,6 +49,8 @@ class RealRun:
     """The module's tensors as the call left them, by path."""
     unrepeatable: tuple[tuple[str, str], ...] = ()
     """The kind and path of each place that holds random numbers, of which only the type can be compared."""
+    why_not: str = ""
+    """If no call could be made, the reason, such as `there is no C++ compiler`."""
 
 
 @dataclass(slots=True)
@@ -81,6 +83,8 @@ class Step:
     """The source code that it generated."""
     remedy: str = ""
     """How to avoid it in the compiler that made it, should it be to blame."""
+    switch: str = ""
+    """What tells that compiler to leave it out."""
     inferred: bool = False
     """It was cut out of a larger change by comparing graphs, so its bounds and its provenance are a good guess."""
 

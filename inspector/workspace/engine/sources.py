@@ -288,7 +288,7 @@ class RecordingSource(StepSource):
             if self._can_run:
                 run(self._stages)
             elif request.faults == saved.faults and request.skip >= saved.skip:
-                _replay(events_of(self._saved.journal), request.skip, journal, listen)
+                self._replay(request.skip - saved.skip, journal, listen)
             else:
                 raise InspectorError(f"saved steps cannot be brought back or given other faults. {self._why_not}")
             return
@@ -296,6 +296,13 @@ class RecordingSource(StepSource):
         journal.seek(len(journal.steps))
         if listen:
             for event in events_of(self._saved.journal):
+                listen(event)
+
+    def _replay(self, skip: Collection[int], journal: Journal, listen: Listener | None) -> None:
+        from inspector.workspace.engine.recompiling import replay_saved
+
+        for event in replay_saved(self._saved, skip, journal):
+            if listen:
                 listen(event)
 
     def back_to_own_steps(self, request: Request) -> Request:

@@ -1,0 +1,223 @@
+"""One compilation as a timeline: from Dynamo's graph, through each pass, to what the generated code computed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+from inspector.bridge.fx.follower import Follower
+from inspector.bridge.fx.signature import Form, Input, Signature
+from inspector.bridge.inductor.conventions import Binder, UnknownConvention
+from inspector.bridge.inductor.diagnosis import Diagnosis, diagnose
+from inspector.bridge.inductor.log import Change, Compilation, GraphCall, Stage
+from inspector.bridge.inductor.outcomes import gap, rerun
+from inspector.bridge.inductor.real_runs import real_run, with_gradients
+from inspector.bridge.inductor.remedies import remedy_for
+from inspector.bridge.inductor.shadow import Cycle, Describe, Shadow, module_of
+from inspector.bridge.inductor.snapshots import Snapshot
+from inspector.bridge.inductor.stepping import Stepper
+from inspector.bridge.values import Exchange
+from inspector.debug.compare import Judge
+from inspector.debug.real_runs import real_observation
+from inspector.errors import InspectorError, first_line
+from inspector.ir.journal import Journal, RealRun, Status, Step
+from inspector.ir.program import Program
+from inspector.passes.driver import Driver
+
+Bind = Callable[[Snapshot], Snapshot]
+CODE_RULE = "code generation"
+
+
+def bound_stages(compilation: Compilation, binder: Binder, with_backward: bool) -> Iterator[tuple[Stage, Bind]]:
+    """The passes of one timeline, each with what brings its graphs into the timeline's calling convention."""
+    halves: dict[str, Snapshot] = {}
+    for stage in reversed(compilation.stages):
+        first = next((event for event in stage.events if isinstance(event, Change)), None)
+        if first and stage.part in ("forward", "backward") and (with_backward or stage.part == "forward"):
+            halves[stage.part] = first.snapshot
+
+    def half(part: str) -> Bind:
+        def bind(snapshot: Snapshot) -> Snapshot:
+            halves[part] = snapshot
+            return binder.partitioned(halves["forward"], halves.get("backward"))
+
+        return bind
+
+    # When the backward graph is compiled at once, it may be so before the forward one.
+    for stage in sorted(compilation.stages, key=lambda stage: stage.part == "backward"):
+        if stage.part == "dynamo":
+            yield from () if with_backward else [(stage, binder.dynamo)]
+        elif stage.part == "aot":
+            yield stage, binder.traced
+        elif stage.part in halves:
+            yield stage, half(stage.part)
+
+
+def worst_call(compilation: Compilation) -> GraphCall:
+    """A timeline has one set of inputs, so it gets those on which the compiled graph is furthest from eager."""
+    calls = compilation.calls
+    if len(calls) == 1:
+        return calls[0]
+    names = list(map(str, range(len(calls[0].inputs))))
+    reference = module_of(Binder(compilation, calls[0], names).dynamo(compilation.graph))
+
+    def error(call: GraphCall) -> float:
+        if call.results is None:
+            return math.inf if call.error else -1.0
+        return gap(on_aten, call) if (on_aten := rerun(reference, call)) else -1.0
+
+    return max(calls, key=error)
+
+
+class TimelineWriter:
+    """One timeline of a compilation, on the inputs of `call`. `inputs` says what each of those is in the program.
+
+    With `tangents` it is the backward one, which starts at AOT's joint graph and returns the gradients too.
+    """
+
+    def __init__(
+        self,
+        compilation: Compilation,
+        call: GraphCall,
+        names: Sequence[str],
+        inputs: Sequence[Input],
+        describe: Describe | None = None,
+        tangents: Sequence[Any] | None = None,
+    ) -> None:
+        self._compilation, self._call, self._describe, self._tangents = compilation, call, describe, tangents
+        self._new_binder = partial(Binder, compilation, call, names, tangents)
+        self._stages = list(bound_stages(compilation, self._new_binder(), tangents is not None))
+        if tangents is None:
+            self._first = self._new_binder().dynamo(compilation.graph)
+        else:
+            (stage, bind), *self._stages = self._stages
+            self._first = bind(cast(Change, stage.events[0]).snapshot)
+        self._inputs, self._shadow = inputs, Shadow(describe)
+        self._shadow.update(self._first)
+        self.form = Form(self._shadow.module, Signature(inputs))
+        """The graph that the timeline starts at."""
+
+    def write(self, driver: Driver, follower: Follower, exchange: Exchange, diagnoses: bool = True) -> None:
+        """The driver's program is `form`, which `follower` follows."""
+        stepper = Stepper(driver, follower, self._shadow, self.form.signature, self._describe)
+        compilation, call, program = self._compilation, self._call, driver.program
+        if self._tangents is not None:
+            call = self._add_autograd(stepper, driver, exchange)
+        real, diagnosis = None, Diagnosis()
+        if call.results is not None and not compilation.not_run:
+            real = real_run(call, self._inputs, program, exchange)
+            on_aten = None if real.unrepeatable else rerun(module_of(self._first), call)
+            if on_aten and gap(on_aten, call) <= 1:
+                real = replace(
+                    real, unrepeatable=_beyond_our_kernels(real_run(on_aten, self._inputs, program, exchange), driver)
+                )
+            elif on_aten and diagnoses and self._tangents is None and self._is_last_graph_right(on_aten):
+                diagnosis = diagnose(compilation, call)
+        origins = [stepper.origin_of(key) for key in diagnosis.narrowed.keys] if diagnosis.narrowed else []
+        stepper.culprit = (diagnosis.lowering, real) if diagnosis.lowering and real else None
+        is_whole = self._add_passes(stepper, program)
+        if not compilation.has_failed:
+            is_inductor = is_whole and compilation.backend == "inductor" and compilation.convention is not None
+            stepper.begin(*(("codegen", "codegen") if is_inductor else (compilation.backend, None)))
+            step = self._result(call, real, is_inductor)
+            if narrowed := diagnosis.narrowed:
+                step.reason, step.listing = (
+                    f"{step.reason} {narrowed.reason}",
+                    f"{narrowed.listing}\n{step.listing}".strip(),
+                )
+                step.subject = next(filter(None, map(stepper.node_at, reversed(origins))), None)
+            driver.record(step)
+
+    def _add_autograd(self, stepper: Stepper, driver: Driver, exchange: Exchange) -> GraphCall:
+        """Hold the joint graph against eager autograd, and give the compiled call with its gradients."""
+        compilation, call, tangents = self._compilation, self._call, self._tangents or ()
+        eager = with_gradients(
+            module_of(self._new_binder().dynamo(compilation.graph)), compilation, call, tangents, True
+        )
+        real = real_run(eager, self._inputs, driver.program, exchange)
+        if not real.unrepeatable and (on_aten := rerun(module_of(self._first), eager)) and gap(eager, on_aten) <= 1:
+            beyond = _beyond_our_kernels(real_run(on_aten, self._inputs, driver.program, exchange), driver)
+            real = replace(real, unrepeatable=beyond)
+        stepper.begin("eager autograd", "aot")
+        reason = (
+            "This is what eager autograd gives for Dynamo's graph, to hold the joint graph that AOT traced against."
+        )
+        driver.record(
+            Step("aot_autograd", "eager gradients", reason, provisional=True, real=real, remedy=remedy_for("aot"))
+        )
+        if compilation.not_run or compilation.has_failed or compilation.compiled is None:
+            return replace(call, results=None)
+        try:
+            return with_gradients(compilation.compiled, compilation, call, tangents)
+        except Exception as error:
+            return replace(call, results=None, error=f"{type(error).__name__}: {first_line(error)}")
+
+    def _is_last_graph_right(self, on_aten: GraphCall) -> bool:
+        if self._compilation.backend != "inductor" or self._compilation.convention is None:
+            return False
+        last = self._first
+        try:
+            for stage, bind in bound_stages(self._compilation, self._new_binder(), False):
+                changes = [event for event in stage.events if isinstance(event, Change)]
+                last = [bind(change.snapshot) for change in changes[:1] + changes[-1:]][-1] if changes else last
+            ran = rerun(module_of(last), on_aten)
+        except (Cycle, UnknownConvention):
+            return False
+        return ran is not None and gap(on_aten, ran) <= 1
+
+    def _add_passes(self, stepper: Stepper, program: Program) -> bool:
+        """Say whether all of them could be shown."""
+        for stage, bind in self._stages:
+            try:
+                stepper.add_stage(stage, bind)
+            except Cycle:
+                return False
+            except (UnknownConvention, InspectorError) as error:
+                program.notices.append(f"From {stage.name} on, the graphs cannot be shown: {error}.")
+                return False
+        return True
+
+    def _result(self, call: GraphCall, real: RealRun | None, is_inductor: bool) -> Step:
+        """The last stage has no graph of its own, but what the back end's code really computed."""
+        compilation = self._compilation
+        step = Step(compilation.backend, "the compiled result", "", provisional=True, real=real)
+        step.listing = "\n\n".join(
+            code for part, code in compilation.generated.items() if self._tangents or part != "backward"
+        )
+        if call.error:
+            step.status, step.reason = Status.FAILED, f"The compiled code raises {call.error}"
+        elif real is None:
+            why_not = compilation.not_run or "its call did not finish"
+            step.real, step.reason = (
+                RealRun((), (), (), why_not=why_not),
+                f"The generated code was not run, as {why_not}.",
+            )
+        elif is_inductor:
+            step.reason = "The code that Inductor generated from the last graph was run."
+        else:
+            step.reason = f"This is what {compilation.backend} made of the last graph that could be seen."
+        if is_inductor:
+            step.rule = CODE_RULE
+            step.remedy = (
+                f"Every graph is right, so the code generator is at fault and no pass is. {remedy_for('codegen')}"
+            )
+        return step
+
+
+def _beyond_our_kernels(on_aten: RealRun, driver: Driver) -> tuple[tuple[str, str], ...]:
+    """Where our kernels do not compute what PyTorch's do, which must not be blamed on the compiler."""
+    program, settings = driver.program, driver.options.settings
+    try:
+        with Judge(Journal(program), on_aten.arguments, settings) as judge:
+            seen = real_observation(on_aten, program, on_aten.arguments, settings, judge.reference)
+            pairs = [pair for pair in judge.against_reference(seen).pairs if pair.verdict.is_bad] if seen else []
+    except InspectorError:
+        return ()
+    if pairs:
+        notice = f"Our kernels do not compute what PyTorch's do: in PyTorch, {pairs[0].reason}."
+        notice += " That was compared in PyTorch alone, and agrees."
+        program.notices += [notice] * (notice not in program.notices)
+    return tuple((pair.place.kind, pair.place.path) for pair in pairs)
