@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QTabBar
 
 from inspector.ui.shell.window import first_size
 from inspector.workspace.engine.examples import example_named
+from tests.ui.user import User
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
 
@@ -77,6 +78,23 @@ def test_the_storage_strips_come_and_go_with_the_overlap_overlay(user):
     assert not user.window.workbench.in_drawer
     user.press("Alt+3")
     assert user.panels["storage"].is_in_view
+
+
+def test_the_sides_give_way_when_the_window_shrinks_and_a_dragged_width_is_remembered(classifier, qtbot, tmp_path):
+    user, workbench = classifier, classifier.window.workbench
+    for size in ((1920, 1080), (1280, 720)):
+        user.window.resize(*size)
+        assert graph_share(user) >= 0.5
+    dock = workbench.docks["passes"]
+    before, grip = dock.width(), QPoint(dock.width(), 200)
+    QTest.mousePress(workbench, Qt.MouseButton.LeftButton, pos=grip)
+    QTest.mouseMove(workbench, grip + QPoint(40, 0))
+    user.wait(lambda: dock.width() > before)
+    QTest.mouseRelease(workbench, Qt.MouseButton.LeftButton, pos=grip + QPoint(40, 0))
+    user.window.close()
+    later = User(qtbot, tmp_path / "window.ini")
+    later.open(example_named("mlp").path)
+    assert later.window.workbench.docks["passes"].width() == before + 40
 
 
 def test_the_window_opens_larger_on_a_larger_screen():

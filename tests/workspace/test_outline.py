@@ -104,6 +104,7 @@ def test_one_refusal_comes_before_fifty_folds_and_only_a_rules_last_word_counts(
         ("features.denseblock3.denselayer12.norm2", 14, "…d3.d12.norm2"),
         ("batch_norm · layer4.2.bn3", 22, "batch_… · layer4.2.bn3"),
         ("layer1.0.downsample.1", 15, "layer1.0.down…1"),
+        ("If · %h.20 cpu or cuda", 15, "If · %h.20 cpu or cuda"),
         ("blocks.7.downsample12", 1, "…7.d…12"),
     ],
 )

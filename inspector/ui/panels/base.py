@@ -22,6 +22,8 @@ from inspector.ui.widgets.markup import Html
 from inspector.workspace.tensors.inspecting import Subject
 
 _MARGIN, _MOST_NODES = 10, 8
+_PLAIN_WORDS = frozenset({"all", "any", "cpu", "cuda", "float", "int", "size", "sum", "to", "type", "view", "where"})
+"""Operators whose names are everyday words in a reason. They are links only at its start."""
 _FATES = ("added", "changed", "removed")
 _NAME = re.compile(r"((?<!\w)%?\w+(?:(?:\.|::)\w+)*)")
 CHART_HEIGHT = 215
@@ -78,7 +80,7 @@ class PagePanel(Panel):
         parts: list[str] = _NAME.split(text)
         for index in range(1, len(parts), 2):
             word = parts[index]
-            if names and word in names:
+            if names and word in names and (word not in _PLAIN_WORDS or (text.startswith(word) and index == 1)):
                 parts[index] = self.link(word, names[word])
             elif word.startswith("%"):
                 parts[index] = self.link(word, partial(show_value, self.session, word[1:], position))

@@ -108,7 +108,7 @@ class InputsPanel(Panel):
             name = (argument.base_name or argument.name)[:24]
             if _holds_tensors(argument.type):
                 self.fields[index] = self._make_fields(name)
-                _add_row(tensors, ("TENSOR", "SHAPE", "DTYPE", "DEVICE (SIMULATED)"), label(name), *self.fields[index])
+                _add_row(tensors, ("TENSOR", "SHAPE", "DTYPE", "DEVICE"), label(name), *self.fields[index])
                 continue
             field: QWidget = label("only from a file", "muted")
             if type_ := scalar_type(argument.type):
@@ -129,11 +129,14 @@ class InputsPanel(Panel):
         fields = Fields(QLineEdit(), QComboBox(), QComboBox())
         for what, field in zip(Fields._fields, fields, strict=True):
             field.setAccessibleName(f"{what} of {name}")
+        fields.shape.setMinimumWidth(90)
         fields.shape.editingFinished.connect(self._apply)
         for box, choices in ((fields.dtype, _DTYPES), (fields.device, _DEVICES)):
             box.addItems(["", *choices])
-            box.setMinimumWidth(132)
+            box.setMinimumWidth(118)
+            box.setProperty("takes_arrows", True)
             box.activated.connect(self._apply)
+        fields.device.setToolTip("Devices are simulated, so none needs to be there")
         return fields
 
     def _apply(self) -> None:
@@ -218,8 +221,8 @@ def _picked(box: QComboBox) -> str:
 
 
 def _choose(box: QComboBox, wish: object, given: object) -> None:
-    """The first item leaves the choice to the inputs, and says what they give."""
-    box.setItemText(0, f"as given ({given})" if given and not wish else "as given")
+    """The first item leaves the choice to the inputs, and says in brackets what they give."""
+    box.setItemText(0, f"({given})" if given and not wish else "as given")
     if wish and box.findText(str(wish)) < 0:
         box.addItem(str(wish))
     box.setCurrentIndex(box.findText(str(wish)) if wish else 0)

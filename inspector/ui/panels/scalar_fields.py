@@ -33,15 +33,16 @@ class ScalarField(QWidget):
         self.editor: QComboBox | QLineEdit = QComboBox() if type_ == types.BOOL else QLineEdit()
         if isinstance(self.editor, QComboBox):
             self.editor.addItems(["", "True", "False"])
+            self.editor.setProperty("takes_arrows", True)
             self.editor.activated.connect(self.edited)
         else:
             self.editor.editingFinished.connect(self.edited)
         self.editor.setAccessibleName(f"value of {name}")
         self.setLayout(row(self.editor))
-        self.setFixedWidth(140)
+        self.setFixedWidth(104)
 
     def show_value(self, typed: Scalar | None, in_use: Scalar | None) -> None:
-        given = "as given" if in_use is None or typed is not None else f"as given ({in_use})"
+        given = "as given" if in_use is None or typed is not None else f"({in_use})"
         if isinstance(self.editor, QComboBox):
             self.editor.setItemText(0, given)
             self.editor.setCurrentIndex(0 if typed is None else 1 if typed else 2)

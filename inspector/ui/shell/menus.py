@@ -91,9 +91,10 @@ class Menus(QObject):
         self.refresh()
 
     def _lend_arrows(self, old: QWidget | None, new: QWidget | None) -> None:
-        """A text field claims most keys by itself, but not Up and Down."""
+        """A text field claims most keys by itself, but not Up and Down. Nor does a chooser in a form."""
+        is_lent = isinstance(new, _TEXT_ENTRY) or bool(new and new.property("takes_arrows"))
         for name, key in (("previous-pass", Qt.Key.Key_Up), ("next-pass", Qt.Key.Key_Down)):
-            self.actions[name].setShortcut(QKeySequence() if isinstance(new, _TEXT_ENTRY) else QKeySequence(key))
+            self.actions[name].setShortcut(QKeySequence() if is_lent else QKeySequence(key))
 
     def _list_recent(self) -> None:
         self._recent.clear()

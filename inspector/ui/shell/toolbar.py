@@ -136,5 +136,5 @@ class Toolbar(QToolBar):
 def _summary(type_: Type) -> str:
     if not isinstance(type_, TensorType):
         return str(type_)
-    shape = "shape unknown" if type_.sizes is None else format_sizes(type_.sizes)
+    shape = "?" if type_.sizes is None else format_sizes(type_.sizes)
     return f"{shape} {type_.device}" if type_.device else shape

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from PySide6.QtCore import QByteArray, QEvent, Qt, QTimer, Signal
-from PySide6.QtGui import QShowEvent
+from PySide6.QtCore import QByteArray, QEvent, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QTabWidget, QWidget
 
 from inspector.ui.canvas.widget import Canvas
@@ -20,7 +20,7 @@ from inspector.workspace.jobs.memory import policy_of
 
 _WIDTHS = {LEFT: (0.152, 290), RIGHT: (0.228, 420)}
 """A share of the window, and the most pixels. They leave the graph half of a window of 1280 by 720."""
-_DRAWER_SHARES = 0.26, 0.48
+_DRAWER_SHARES = 0.2, 0.48
 """The least and the most of the height that a panel at the bottom gets."""
 _RIGHT_COLUMN = ("blame", "step", "selection")
 _LEAST_SHARE, _USUAL_SHARE, _LESSON_SHARE = 0.23, 0.36, 0.76
@@ -32,7 +32,7 @@ class Workbench(QMainWindow):
     """Lays out the graph and the panels. A panel takes room when it has something to say, and gives it back.
 
     The bottom is a drawer that holds one panel at a time, at that panel's own height. Selection shows only while
-    something is selected. A height that the user has dragged is kept.
+    something is selected. A size that the user has dragged is kept.
     """
 
     panels_changed = Signal()
@@ -67,8 +67,9 @@ class Workbench(QMainWindow):
         )
         self.docks = {row.name: Dock(self, session, row, controllers.get(row.name, ())) for row in PANELS}
         self._session = session
-        self._dragged: dict[str, int] = {}
-        self._before_drag: dict[str, int] = {}
+        self._dragged_heights: dict[str, int] = {}
+        self._dragged_widths: dict[Qt.DockWidgetArea, int] = {}
+        self._before_drag: dict[str, QSize] = {}
         self._opened_for_overlay = ""
         self._overlay: str | None = None
         self._pipeline: object = None
@@ -175,18 +176,30 @@ class Workbench(QMainWindow):
 
     def _height_for(self, name: str, least: float, most: float) -> int:
         wanted = self.panel(name).wanted_height() + TITLE_HEIGHT
-        return self._dragged.get(name) or round(min(max(wanted, least * self.height()), most * self.height()))
+        return self._dragged_heights.get(name) or round(min(max(wanted, least * self.height()), most * self.height()))
 
     def _set_heights(self, heights: dict[str, int]) -> None:
         self.resizeDocks([self.docks[name] for name in heights], list(heights.values()), Qt.Orientation.Vertical)
 
-    def _fit_width(self, area: Qt.DockWidgetArea) -> None:
+    def _usual_width(self, area: Qt.DockWidgetArea) -> int:
         share, most = _WIDTHS[area]
-        width = min(round(self.width() * share), most)
+        return min(round(self.width() * share), most)
+
+    def _fit(self) -> None:
+        for area in _WIDTHS:
+            self._fit_width(area)
+        self._fit_heights()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self.is_arranged:
+            self._fit()
+
+    def _fit_width(self, area: Qt.DockWidgetArea) -> None:
+        width = self._usual_width(area)
         if self._is_open_at("lesson", area):
             width = max(width, self.panel("lesson").sizeHint().width())
         docks = [dock for name, dock in self.docks.items() if self._is_open_at(name, area)]
-        self.resizeDocks(docks, [width] * len(docks), Qt.Orientation.Horizontal)
+        self.resizeDocks(docks, [self._dragged_widths.get(area, width)] * len(docks), Qt.Orientation.Horizontal)
 
     def _share_left(self, name: str) -> None:
         if self._is_open_at(name, LEFT) and self._is_open_at("passes", LEFT):
@@ -198,14 +211,16 @@ class Workbench(QMainWindow):
     def event(self, event: QEvent) -> bool:
         """The workbench itself gets the mouse only on the separators between its docks."""
         if event.type() == QEvent.Type.MouseButtonPress:
-            self._before_drag = self._heights()
+            self._before_drag = {name: dock.size() for name, dock in self.docks.items() if not dock.isHidden()}
         elif event.type() == QEvent.Type.MouseButtonRelease:
-            before = self._before_drag
-            self._dragged |= {name: now for name, now in self._heights().items() if now != before.get(name, now)}
+            for name, before in self._before_drag.items():
+                dock = self.docks[name]
+                if dock.height() != before.height():
+                    self._dragged_heights[name] = dock.height()
+                if dock.width() != before.width():
+                    self._dragged_widths[self.dockWidgetArea(dock)] = dock.width()
+            self._before_drag = {}
         return super().event(event)
-
-    def _heights(self) -> dict[str, int]:
-        return {name: dock.height() for name, dock in self.docks.items() if not dock.isHidden()}
 
     # The whole layout
 
@@ -220,10 +235,9 @@ class Workbench(QMainWindow):
         has_lesson = not self.docks["lesson"].isHidden()
         for dock in self.docks.values():
             self.removeDockWidget(dock)
-        self._dragged = {}
+        self._dragged_heights, self._dragged_widths = {}, {}
         self._place_docks()
-        for area in _WIDTHS:
-            self._fit_width(area)
+        self._fit()
         self._follow_selection()
         if has_lesson:
             self.show_panel("lesson")
@@ -237,11 +251,16 @@ class Workbench(QMainWindow):
             # Results and selections are not kept from one window to the next, so their panels would be empty.
             for name in {*self.in_drawer, "selection", "blame"} - {"ir", "source", "module"}:
                 self.docks[name].hide()
-        else:
-            for area in _WIDTHS:
-                self._fit_width(area)
+            self._keep_restored_widths()
+        self._fit()
         for name in [*wanted, *(name for name, dock in self.docks.items() if not dock.isHidden())]:
             self.show_panel(name)
+
+    def _keep_restored_widths(self) -> None:
+        for dock in self.docks.values():
+            area = self.dockWidgetArea(dock)
+            if area in _WIDTHS and not dock.isHidden() and abs(dock.width() - self._usual_width(area)) > 4:
+                self._dragged_widths[area] = dock.width()
 
     def layout_state(self) -> QByteArray:
         return self.saveState(_LAYOUT_VERSION)

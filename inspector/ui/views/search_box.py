@@ -32,7 +32,7 @@ class SearchBox(QWidget):
         self.field.setToolTip("Words or regular expressions, for operators, names, modules, types, shapes and devices")
         self.field.setFixedWidth(200)
         self._glass = self.field.addAction(icon("search"), QLineEdit.ActionPosition.LeadingPosition)
-        self.setLayout(row(self.count, self.field))
+        self.setLayout(row(None, self.count, self.field))
         self._pause = QTimer(self, singleShot=True, interval=150)
         self._pause.timeout.connect(self._search)
         self._sifting: Iterator[Site | None] = iter(())

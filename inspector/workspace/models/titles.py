@@ -28,6 +28,8 @@ def _forms(title: str) -> Iterator[str]:
         return what + separator + re.sub(r"\.?…(\.…)*\.?", "…", ".".join(parts))
 
     yield title
+    if not re.fullmatch(r"[\w.]+", where):  # It is no module's path.
+        return
     # Words in front of the first number, such as `model.layers`, are the same for every layer.
     for index, _ in enumerate(takewhile(_has_no_number, parts[:-1])):
         parts[index] = "…"
