@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from inspector.api.commands import assert_preserves, check, show
+    from inspector.api.fuzzing import fuzz
     from inspector.api.loading import load
     from inspector.api.recorder import Recorder
     from inspector.api.report import Report
     from inspector.api.timeline import Timeline
     from inspector.errors import InspectorError
 
-__all__ = ["InspectorError", "Recorder", "Report", "Timeline", "assert_preserves", "check", "load", "show"]
+__all__ = ["InspectorError", "Recorder", "Report", "Timeline", "assert_preserves", "check", "fuzz", "load", "show"]
 
 _HOMES = {
     **dict.fromkeys(("assert_preserves", "check", "show"), "api.commands"),
     "Report": "api.report",
     "Timeline": "api.timeline",
+    "fuzz": "api.fuzzing",
     "load": "api.loading",
     "Recorder": "api.recorder",
     "InspectorError": "errors",

@@ -1,6 +1,7 @@
 """What a check found, for scripts."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, cast
 
 from inspector.bridge.findings import AGREES_WITH_EAGER
@@ -22,6 +23,8 @@ class Report:
     pass_name: str | None
     """The pass that made that step."""
     _text: str = field(repr=False)
+    path: Path | None = None
+    """For a failure that fuzzing found and saved, its reproducer."""
 
     def __bool__(self) -> bool:
         return self.verdict in ("same", "lossy")

@@ -26,6 +26,8 @@ class Desk:
     """What lasts from one of PyTorch's passes to the next on one journal."""
 
     exchange: Exchange = field(default_factory=Exchange)
+    dialect: Any = None
+    """How a graph that is made for an FX pass spells its calls, if not as ATen operators."""
     _live: Any = None
     _edits: object = None
 

@@ -39,13 +39,17 @@ def add_judging_flags(parser: ArgumentParser) -> Callable[..., object]:
     add = parser.add_argument_group("judging").add_argument
     add("--final", action="store_true", help="judge only the end of the pipeline, unless that is bad")
     add("--hunt", action="store_true", help="try awkward inputs too: NaN, masks, other sizes, layouts and branches")
+    add_tolerance_flags(add)
+    return add
+
+
+def add_tolerance_flags(add: Callable[..., object]) -> None:
     add(
         "--tolerance",
         type=_tolerance,
         metavar="T",
         help="allow errors up to T times a result's largest magnitude (default: what rounding is measured to cause)",
     )
-    return add
 
 
 def _tolerance(text: str) -> float:

@@ -22,6 +22,7 @@ COMMANDS = {
     "render": "Draw the graph as .png, .svg, .dot or .json.",
     "reduce": "Shrink a program on which check fails.",
     "record": "Run a script, and save what torch.compile does in it.",
+    "fuzz": "Try the passes on variants of the program, and save each distinct failure.",
     "list": "List passes, pipelines, faults, overlays, operators, examples and lessons.",
 }
 _MODULES = {"list": "listing"}

@@ -125,7 +125,7 @@ def _step_lines(journal: Journal, report: Report) -> list[str]:
     step = journal.step(blame.step)
     is_stage = step.rule == STAGE_RULE
     where = f"stage {blame.stage}" if is_stage else f"step {blame.step:,}, in {blame.pass_name}"
-    lines = ["", f"First bad: {where}: {step.title}", f"  {step.reason.strip().splitlines()[-1]}"]
+    lines = ["", f"First bad: {where}: {step.title}", f"  {step.reason.strip().rpartition(chr(10))[2]}"]
     if place := described(blame.modules, blame.source):
         lines.append(f"  It is {place}.")
     if blame.phase:

@@ -8,10 +8,10 @@ import pytest
 from inspector.analysis.audit import Severity
 from inspector.analysis.device_facts import Certainty
 from inspector.analysis.survey import Survey
+from inspector.debug.fuzzing.generator import random_arguments, random_source
 from inspector.errors import CannotRunError, RunError
 from inspector.ir.types import TensorType, type_of
 from tests.pipelines import program_of
-from tests.random_programs import random_arguments, random_source
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("INSPECTOR_PROGRAMS", 40))))

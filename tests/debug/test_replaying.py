@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from inspector.debug.fuzzing.generator import random_source
 from inspector.debug.graph_diff.replaying import replay
 from inspector.ir.journal import Status
 from inspector.ir.verifier import verify
@@ -10,7 +11,6 @@ from tests.debug.programs import nodes, noise, optimized, stages
 from tests.debug.test_splitting import PROGRAMS, assert_right_throughout, chain, weighted
 from tests.passes.test_properties import shuffled_passes
 from tests.pipelines import assert_same_outputs, journal_of, journal_of_stages, outputs, program_of
-from tests.random_programs import random_source
 
 
 def without(journal, *skip):

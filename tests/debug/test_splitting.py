@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from inspector.debug.check import check
+from inspector.debug.fuzzing.generator import random_source
 from inspector.debug.graph_diff.splitting import Hint, split
 from inspector.debug.graph_diff.stages import adopt, without_calls
 from inspector.ir.journal import Journal, Status
@@ -13,7 +14,6 @@ from inspector.ir.verifier import verify
 from tests.debug.programs import Builder, function, network, nodes, noise, optimized, tensor
 from tests.passes.test_properties import shuffled_passes
 from tests.pipelines import assert_same_outputs, journal_of, outputs, program_of
-from tests.random_programs import random_source
 
 PROGRAMS = int(os.environ.get("INSPECTOR_PROGRAMS", 20))
 X = [noise(4, 4)]

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from inspector.debug.fuzzing.generator import random_source
 from inspector.layout import grouping
 from inspector.layout.diagram import Diagram
 from inspector.layout.folding import Folding
@@ -10,7 +11,6 @@ from inspector.layout.walking import neighbourhood
 from inspector.workspace.engine.sites import every_site
 from tests.layout.drawings import assert_tidy, example, geometry, index_titled, long_graph, move, opened, titles
 from tests.pipelines import journal_of
-from tests.random_programs import random_source
 
 
 def assert_follows(journal, positions):

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pytest
 
+from inspector.debug.fuzzing.generator import random_source
 from inspector.ir.graph import Origin
 from inspector.layout.diagram import Diagram
 from inspector.layout.folding import Folding
 from inspector.layout.items import Kind
 from tests.layout.drawings import assert_tidy, example, geometry, index_titled, opened, titles, words_on
 from tests.pipelines import program_of
-from tests.random_programs import random_source
 
 CHAIN = """
 graph(%x : Tensor):

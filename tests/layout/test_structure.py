@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+from inspector.debug.fuzzing.generator import random_source
 from inspector.layout.detours import Detours
 from inspector.layout.diagram import Diagram
 from inspector.layout.folding import Folding
@@ -14,7 +15,6 @@ from inspector.layout.scene import touching
 from tests.graph_programs import SCRATCH, transformer
 from tests.layout.drawings import assert_tidy, geometry, index_titled, move, opened, titles
 from tests.pipelines import journal_of, program_of
-from tests.random_programs import random_source
 
 
 def cards(scene):

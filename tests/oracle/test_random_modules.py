@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 import torch
 
+from inspector.debug.fuzzing.generator import random_source
 from inspector.formats.loading import load
 from inspector.ir.tensor import Tensor
 from tests.pipelines import journal_of, outputs
-from tests.random_programs import random_source
 
 CALLS = 3
 MODULE = """

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from inspector.debug.fuzzing.generator import random_arguments, random_source
 from inspector.errors import CannotRunError, RunError
 from inspector.formats.inputs import InputSpec, choose_inputs
 from inspector.formats.loading import load
@@ -20,7 +21,6 @@ from inspector.passes.table import PASSES
 from inspector.workspace.engine.examples import example_named
 from tests.passes.test_folds import NORM, RANK, with_weights
 from tests.pipelines import assert_same_outputs, journal_of, outputs, program_of, tensor
-from tests.random_programs import random_arguments, random_source
 
 PROGRAMS = int(os.environ.get("INSPECTOR_PROGRAMS", 40))
 GRAPH_PASSES = [

@@ -5,6 +5,7 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QColor, QContextMenuEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QMenu
 
+from inspector.debug.fuzzing.generator import random_source
 from inspector.formats.inputs import InputSpec, parse_devices
 from inspector.layout.items import Kind
 from inspector.ui.canvas.camera import Camera
@@ -16,7 +17,6 @@ from inspector.ui.widgets.theme import DARK, LIGHT
 from inspector.workspace.overlays.overlay import EdgeLabel, Link, Mark, Overlay, Swatch, Tone
 from tests.layout.drawings import example, index_titled, long_graph, move, titles
 from tests.pipelines import journal_of, program_of
-from tests.random_programs import random_source
 
 LEFT, CONTROL = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ControlModifier
 

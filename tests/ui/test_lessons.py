@@ -99,6 +99,7 @@ SOLUTIONS = {
         "different",
         "2",
         in_plugin("Edit mine.py", "scaled =", GUARD),
+        in_plugin("Edit mine.py", "writer(x)", "writer(x) or edit.aliases.writer(product)"),
     ],
 }
 

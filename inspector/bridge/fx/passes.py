@@ -5,8 +5,8 @@ other, it gets a graph that is made from the program.
 """
 
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ import torch
 from torch import fx
 
 from inspector.bridge.copying import faithful_copy
+from inspector.bridge.fx.dialect import dialect_of, respell
 from inspector.bridge.fx.exporter import follower_of
 from inspector.bridge.fx.follower import Follower
 from inspector.bridge.fx.layers import call_layers
@@ -23,8 +24,11 @@ from inspector.bridge.fx.stepping import Stepper
 from inspector.bridge.stages import desk_of, failed_step, has_calls
 from inspector.bridge.user_passes import FxLevel, name_of
 from inspector.bridge.values import cloned
+from inspector.debug.graph_diff.lineage import SPELLING_RULE
 from inspector.errors import InspectorError, first_line
+from inspector.ir.journal import Journal
 from inspector.ir.types import TensorType
+from inspector.passes.catalogue import Pass
 from inspector.passes.constant_propagation import propagate_constants
 from inspector.passes.driver import Driver
 from inspector.passes.freeze import freeze_flags
@@ -38,6 +42,19 @@ class LiveGraph:
     follower: Follower
     is_users: bool
     """Whether its model is the caller's own object, which no pass of ours may change."""
+
+
+def in_dialect_of(journal: Journal, passes: Mapping[str, Pass]) -> dict[str, Pass]:
+    """The passes, such that on any program they get its calls spelled as those of the journal's live graph are."""
+    live = (desk := desk_of(journal)).take(journal)
+    desk.leave(journal, live)
+    dialect = dialect_of(live.follower.form.module) if isinstance(live, LiveGraph) else None
+
+    def run(pass_: Pass, driver: Driver) -> None:
+        desk_of(driver.journal).dialect = dialect
+        pass_.run(driver)
+
+    return {name: replace(each, run=lambda driver, each=each: run(each, driver)) for name, each in passes.items()}
 
 
 def run_ready(driver: Driver, name: str) -> None:
@@ -117,6 +134,9 @@ def _on_exported_program(driver: Driver, author: Callable[[Any], Any] | None, ne
         propagate_constants(driver)
     follower = follower_of(driver.program, desk_of(driver.journal).exchange, _samples(driver))
     stepper = Stepper(follower, driver.pass_name, author)
+    if (dialect := desk_of(driver.journal).dialect) and follower.samples is not None:
+        respell(follower.form.module, dialect, follower.samples)
+        stepper.prepare(None, SPELLING_RULE, "The calls are spelled as in the traced model, for the pass to find them.")
     if needs_layers:
         call_layers(follower.form.module)
         stepper.prepare(None, "layers", "The pass looks for layers, which check the ranks of their inputs themselves.")

@@ -11,6 +11,8 @@ from inspector.ir.program import Program
 
 STAGE_RULE = "stage"
 """The rule of a step from one file to the next. Its provenance comes from matching, and so is a good guess."""
+SPELLING_RULE = "spelling"
+"""That of the step which respells a fuzzed program's calls for an FX pass."""
 CAPTURE_RULE = "capture"
 """The rule of a failed step which says that the program is not the eager model that it was captured from."""
 

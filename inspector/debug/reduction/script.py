@@ -36,7 +36,7 @@ def bug_report(reduction: Reduction) -> str:
     """It runs the guilty pass itself if that is PyTorch's and is seen to fail so, and else spells out its result."""
     recording, blame = reduction.recording, reduction.blame
     step = recording.journal.step(blame.step)
-    summary = f"{blame.pass_name}: {step.reason.strip().splitlines()[-1]}\nThen {blame.reason}."
+    summary = f"{blame.pass_name}: {step.reason.strip().rpartition(chr(10))[2]}\nThen {blame.reason}."
     write = partial(script_of, recording, blame.step, summary=summary, drawn=reduction.drawn)
     with recording.journal.visiting(0):
         compiler = compiler_of(blame.pass_name, recording.program) if recording.is_reproducer else []

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from inspector.errors import InspectorError
 from inspector.ui.controllers.blame import find_bad_step
 from inspector.ui.controllers.files import Files
+from inspector.ui.controllers.fuzzing import fuzz
 from inspector.ui.controllers.player import Player
 from inspector.ui.controllers.plugins import Plugins
 from inspector.ui.controllers.saving import Saving
@@ -187,6 +188,7 @@ class Tutor(QObject):
         self._put_away_panel(but=scene.panel)
         self._opened_panel = scene.panel
         filled: dict[str, Callable[[], None]] = {"compare": session.run, "blame": partial(find_bad_step, session)}
+        filled["fuzz"] = partial(fuzz, session)
         if scene.panel:
             filled.get(scene.panel, partial(session.show_panel, scene.panel))()
 

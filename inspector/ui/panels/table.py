@@ -46,6 +46,7 @@ PANELS = (
     PanelRow("module", "Module", "module:ModulePanel", BOTTOM),
     PanelRow("memory", "Memory", "memory:MemoryPanel", BOTTOM),
     PanelRow("blame", "Blame", "blame:BlamePanel", RIGHT),
+    PanelRow("fuzz", "Fuzz", "fuzz:FuzzPanel", RIGHT),
     PanelRow("storage", "Storage", "storage:StoragePanel", BOTTOM, overlay="overlap"),
     PanelRow("values", "Values", "values:ValuesPanel", BOTTOM),
     PanelRow("pair", "Pair", "pair:PairPanel", BOTTOM),

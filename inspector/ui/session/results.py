@@ -10,6 +10,7 @@ from inspector.debug.check import Point
 from inspector.ui.session.query import Query
 from inspector.ui.session.worker import Worker
 from inspector.workspace.engine.checking import Checked
+from inspector.workspace.fuzzing.results import Summary
 from inspector.workspace.jobs.explaining import Answers
 from inspector.workspace.jobs.steps import Compared, InputsInUse
 from inspector.workspace.overlays.annotations import Insight
@@ -32,6 +33,10 @@ class Results(QObject):
         self.check: Query[Checked] = self.query("Looking for a bad step")
         self.pair: Query[ShownPair] = self.query("Fetching the pair")
         self.pytorch: Query[PassComparison | KernelCheck] = self.query("Comparing with PyTorch")
+        self.fuzzing: Query[Summary] = self.query("Fuzzing")
+        self.fuzzed_so_far: Summary | None = None
+        """What the last run of the fuzzer had found when it last said."""
+        self.fuzzing.reported.connect(self._keep_fuzzed)
         self.points: dict[int, Point] = {}
         """The verdict on each position that any check has judged."""
         self.check.reported.connect(self._plot)
@@ -56,6 +61,9 @@ class Results(QObject):
         self.check.put(findings.get("blame"))
         self.points = dict(findings.get("points", {}))
         self.points_changed.emit()
+
+    def _keep_fuzzed(self, summary: Summary | None) -> None:
+        self.fuzzed_so_far = summary
 
     def _plot(self, point: Point) -> None:
         self.points[point.position] = point

@@ -13,7 +13,7 @@ from inspector.passes.faults import FAULTS
 from inspector.ui.canvas.controls import DEPTHS
 from inspector.ui.canvas.focus import Focus
 from inspector.ui.canvas.widget import Canvas
-from inspector.ui.controllers import blame
+from inspector.ui.controllers import blame, fuzzing
 from inspector.ui.controllers.breakpoints import Breaks
 from inspector.ui.controllers.torch_compare import check_kernels, compare_with_pytorch
 from inspector.ui.controllers.user_numbers import choose_numbers
@@ -382,6 +382,7 @@ ACTIONS = (
     ),
     Action("scan", "Run", "Scan every step", lambda p: blame.find_bad_step(p.session, scan=True), ("Ctrl+Shift+B",)),
     Action("hunt", "Run", "Hunt with awkward inputs", lambda p: blame.find_bad_step(p.session, hunt=True)),
+    Action("fuzz", "Run", "Fuzz the passes", lambda p: fuzzing.fuzz(p.session)),
     Action(
         "reduce",
         "Run",

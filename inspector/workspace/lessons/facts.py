@@ -1,8 +1,10 @@
 """All that a lesson can ask of the engine. Each docstring is the fact's line in the manual."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,7 @@ from inspector.workspace.engine.checking import check
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.sites import every_site
 from inspector.workspace.jobs import steps as jobs
+from inspector.workspace.jobs.fuzzing import FIRST_PLAN, fuzz
 from inspector.workspace.lessons.references import find, is_operator, refusals_of, steps_of
 
 Fact = bool | int | float | str
@@ -286,3 +289,11 @@ def blamed_pass(at: Moment) -> str:
 def blamed_step(at: Moment) -> int:
     """The number of the first bad step, or 0."""
     return blame.step if (blame := at.blame) else 0
+
+
+@fact
+def fuzzed_failures(at: Moment, pass_name: str) -> int:
+    """How many distinct failures of this pass Run › Fuzz the passes finds."""
+    with TemporaryDirectory() as folder:
+        summary = fuzz(at.work, lambda report: None, replace(FIRST_PLAN, folder=Path(folder)))
+    return sum(finding.failure.pass_name == pass_name for finding in summary.findings)

@@ -98,6 +98,12 @@ def begin(folder: Path) -> None:
     _watch = _watch or _Watch(folder)
 
 
+def end() -> None:
+    """For a forked process, whose deaths are not those of the one that is watched."""
+    global _watch
+    _watch = None
+
+
 def is_watched() -> bool:
     return _watch is not None
 

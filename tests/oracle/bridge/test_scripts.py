@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from inspector.cli.main import main
+from inspector.debug.fuzzing.generator import random_source
 from inspector.debug.reduction.literals import Literals
 from inspector.debug.reduction.script import script_of
 from inspector.formats.recording.file import Recording
@@ -17,7 +18,6 @@ from inspector.runtime.running import run
 from tests.debug.programs import noise, tensor
 from tests.passes.test_properties import results_that_exist
 from tests.pipelines import program_of
-from tests.random_programs import random_source
 
 
 def executed(text, tmp_path):

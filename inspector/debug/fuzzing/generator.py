@@ -1,6 +1,9 @@
-"""Seeded random programs of views, writes, containers, branches and loops. Every tensor variable is 4x4."""
+"""Seeded random programs as source, for the fuzzer and for the property tests. Every tensor variable is 4x4."""
 
 import random
+import re
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -31,8 +34,37 @@ STATEMENTS = [
     "{a}, {b} = pair", "assert {a}.dim() == 2", "{a}.add_({b}.double())", "torch.mul({b} + 1, 2.0 + {c}, out={a})",
     "if {a}.dim() == 3: {b}.add_(7.0)", "if flag: {a}.unsqueeze_(0).squeeze_(0)",
 ]  # fmt: skip
+# `w` and `u` are 4x4 weights, and `bias` and `scale` have 4 elements, which are positive in `scale`.
+LAYERS = [
+    "torch.linear({a}, w, bias)", "torch.linear({a}, u)", "{a} @ w + bias", "torch.mm({a}, w) + {b}",
+    "torch.addmm(bias, {a}, w.t())", "torch.bmm({a}.view(1, 4, 4), {b}.reshape(1, 4, 4))[0]",
+    "torch.conv1d({a}.reshape(1, 4, 4), w.view(4, 4, 1), bias).squeeze(0)",
+    "(torch.conv2d({a}.reshape(1, 4, 2, 2), u.view(4, 4, 1, 1), bias) * scale.view(4, 1, 1)).view(4, 4)",
+    "(torch.conv2d({a}.reshape(1, 4, 2, 2), u.view(4, 4, 1, 1)) + bias.view(4, 1, 1)).relu().view(4, 4)",
+    "torch.batch_norm({a}, scale, bias, bias, scale, False, 0.1, 1e-5, False)",
+    "torch.layer_norm({a}, [4], scale, bias)",
+    "torch.batch_norm(torch.linear({a}, w, bias), scale, bias, bias, scale, False, 0.1, 1e-5, False)",
+    "torch.batch_norm(torch.conv2d({a}.reshape(1, 4, 2, 2), w.view(4, 4, 1, 1), bias), scale, bias, bias, scale,"
+    " False, 0.1, 1e-5, False).view(4, 4)", "({a} @ {b}.transpose(-2, -1) / 2.0).softmax(-1) @ {c}",
+    "torch.max_pool2d({a}.reshape(1, 1, 4, 4), [3, 3], [1, 1], [1, 1]).view(4, 4)",
+    "torch.avg_pool2d({a}.reshape(1, 1, 4, 4), [3, 3], [1, 1], [1, 1]).view(4, 4)",
+]  # fmt: skip
+ARITHMETIC = [
+    "-{a}", "{a}.abs()", "{a}.relu()", "{a}.sigmoid()", "torch.gelu({a})", "torch.silu({a})", "{a}.sin()",
+    "{a}.tanh().exp()", "({a}.abs() + 1).log()", "({a}.abs() + 1).sqrt()", "({a}.abs() + 1).reciprocal()",
+    "{a}.pow(2)", "{a} * {a}", "{a} * 3.0 + {a}", "{a} * 0.5", "{a} / 2.0", "{a} + 1.5", "{a} * 0", "1 - {a}",
+    "{a} - {b}", "{a} / ({b}.abs() + 1)", "{a} * {a}.sigmoid()", "{a}.clamp(-1.0, 1.0)", "torch.maximum({a}, {b})",
+    "{a}.floor()", "torch.where({a} > 0, {a}, {b})", "{a}.masked_fill({b} < 0, 0.0)", "{a}.softmax(-1)",
+    "{a}.softmax(1).log()", "{a}.cumsum(0)", "{a} - {a}.mean(1, True)", "{a} + {b}.sum(0)", "{a} - {a}.amax(1, True)",
+    "{a}.half().float()", "{a}.permute(1, 0)", "{a}.flip(0)", "{a}.flatten().reshape(4, 4)", "{a}[:, 0:]",
+    "{a}.unsqueeze(1).squeeze(1)", "torch.cat({a}.split(2, 1), 1)", "torch.stack({a}.unbind(0))", "{a}.tril()",
+    "torch.cat([{a}, {b}], 1)[:, 2:6]", "{a}[0].expand(4, 4)", "{a} * torch.ones_like({a})", "{a}.repeat(1, 1)",
+    "{a}.slice_scatter({b}[:2], 0, 0, 2)", "torch.constant_pad_nd({a}, [1, 0])[:, :4]",
+]  # fmt: skip
 CONDITIONS = ["flag", "not flag", "n > 1", "2 > 1", "len(kept) > 1"]
 TRIPS = ["n", "2", "0", "1"]
+WEIGHTS = ("w", "u", "bias", "scale")
+_TANGLED = re.compile(r"\b(n|flag|kept|pair|table|twice|rand)\b")
 
 HEADER = """import torch
 
@@ -46,15 +78,16 @@ def forward(x: torch.Tensor, y: torch.Tensor, flag: bool, n: int):
 """
 
 
-def random_source(seed, devices=False):
+def random_source(seed: int, devices: bool = False) -> str:
+    """A program of views, writes, containers, branches and loops."""
     draw = random.Random(seed)
     names = ["x", "y", "z"]
 
-    def filled(template):
+    def filled(template: str) -> str:
         return template.format(a=draw.choice(names), b=draw.choice(names), c=draw.choice(names))
 
-    def block(depth, count):
-        indent, lines, earlier = "    " * (depth + 1), [], []
+    def block(depth: int, count: int) -> list[str]:
+        indent, lines, earlier = "    " * (depth + 1), list[str](), list[str]()
         for _ in range(count):
             kind = draw.random()
             if kind < 0.1 and depth < 2:
@@ -78,9 +111,31 @@ def random_source(seed, devices=False):
     return HEADER + "\n".join(body) + f"\n    return {results}\n"
 
 
-def random_arguments(seed, devices=("cpu", "cpu")):
+def random_arguments(seed: int, devices: Sequence[str] = ("cpu", "cpu")) -> list[list[Any]]:
     """Both branches, zero and more trips, a transposed input, and one tensor passed twice."""
     generator = np.random.default_rng(seed)
     x, y = (Tensor.of(generator.normal(size=(4, 4)).astype("f4"), Device.parse(device)) for device in devices)
     twin = x if x.device == y.device else y
     return [[x, y, True, 0], [x.strided((4, 4), (1, 4)), y, False, 3], [x, twin, seed % 2 == 0, 1 + seed % 2]]
+
+
+def straight_source(seed: int) -> str:
+    """A short chain of operators and layers, with no container or control flow, which any compiler can take."""
+    draw = random.Random(seed)
+    plain = [each for each in (*FRESH, *ALIASING) if not _TANGLED.search(each)]
+    names, lines, template = ["y", "x"], [], ""
+    for number in range(draw.randint(2, 5)):
+        # The same twice over is what most cancellations look for.
+        if not template or draw.random() > 0.2:
+            template = draw.choice(draw.choice([plain, LAYERS, ARITHMETIC, ARITHMETIC]))
+        first = names[-1] if draw.random() < 0.8 else draw.choice(names)
+        lines.append(f"    v{number} = {template.format(a=first, b=draw.choice(names), c=draw.choice(names))}\n")
+        names.append(f"v{number}")
+    arguments = ", ".join(f"{name}: torch.Tensor" for name in ("x", "y", *WEIGHTS))
+    return f"import torch\n\ndef forward({arguments}):\n{''.join(lines)}    return {names[-1]}\n"
+
+
+def straight_arguments(seed: int) -> list[Any]:
+    normal = np.random.default_rng(seed).normal
+    arrays = [*normal(size=(4, 4, 4)), normal(size=4), np.exp(normal(size=4) / 3)]
+    return [Tensor.of(array.astype("f4")) for array in arrays]

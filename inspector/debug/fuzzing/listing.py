@@ -1,0 +1,31 @@
+"""A small program as a few lines for people to read."""
+
+from textwrap import dedent
+
+from inspector.debug.graph_diff.stages import without_calls
+from inspector.debug.numerics.measures import describe
+from inspector.debug.reduction.literals import Literals
+from inspector.debug.reduction.python_source import module_source
+from inspector.errors import InspectorError
+from inspector.ir.printer import print_graph
+from inspector.ir.program import Program
+from inspector.ir.tensor import Tensor
+
+
+def listing(program: Program) -> str:
+    """Its `forward` in Python, under its inputs; or its IR text, if Python cannot spell it."""
+    pairs = zip(program.arguments, program.samples or (), strict=False)
+    inputs = ", ".join(f"{argument.base_name or argument.name}: {_words(sample)}" for argument, sample in pairs)
+    try:
+        source = module_source(without_calls(program), "Model", Literals({}))
+    except InspectorError:
+        body = print_graph(program.graph)
+    else:
+        body = dedent(source[source.index("    def forward(") :])
+    return f"# {inputs}\n{body}".strip() if inputs else body.strip()
+
+
+def _words(sample: object) -> str:
+    if not isinstance(sample, Tensor):
+        return describe(sample) if isinstance(sample, list | tuple | dict) else repr(sample)
+    return describe(sample) + ("" if sample.is_contiguous() else f" with strides {list(sample.strides)}")

@@ -1,0 +1,198 @@
+"""Choosing the next program to try. It favours those on which the pass still fires, and new mixes of rules."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from random import Random
+
+from inspector.debug.fuzzing.cases import Case, Change
+from inspector.debug.fuzzing.drafts import Invalid, varied
+from inspector.debug.fuzzing.mutations import arguments, effects, operators, tensors
+from inspector.debug.fuzzing.seeds import Place, generated, place_in
+from inspector.debug.fuzzing.trials import Outcome
+from inspector.runtime.running import RunSettings
+
+Mutation = Callable[[Case, Random], Change | None]
+
+MUTATIONS: dict[Mutation, float] = {
+    arguments.other_argument: 7,
+    arguments.other_kind_of_operand: 1.5,
+    tensors.other_dtype: 2.5,
+    tensors.other_sizes: 2,
+    tensors.other_shape: 2.5,
+    tensors.other_layout: 1,
+    tensors.other_contents: 2,
+    tensors.other_number: 0.5,
+    tensors.other_role: 1,
+    effects.other_results: 2,
+    effects.other_operands: 2,
+    effects.shared_inputs: 0.5,
+    effects.through_view: 0.7,
+    effects.with_write: 3.5,
+    effects.repeated: 0.7,
+    effects.in_control_flow: 0.8,
+    operators.other_operator: 3,
+    operators.one_more_operator: 1.2,
+    operators.same_operator_again: 0.8,
+    operators.one_less_operator: 0.3,
+}
+"""Each with how often it is drawn at first."""
+_GROWING = (operators.other_operator, operators.one_more_operator, operators.same_operator_again)
+
+_DEEPEST, _MOST_MEMBERS, _MOST_FAMILIES, _MOST_NODES = 5, 60, 200, 60
+_DRAWS = 12
+_INVALID_IN_A_ROW = 2000
+
+
+@dataclass(eq=False)
+class _Family:
+    """A seed, and those of its variants that are worth varying again, each with a weight."""
+
+    seed: Case
+    rules: frozenset[str]
+    """Those that a variant should still fire."""
+    is_near_miss: bool = False
+    """A rule declined it."""
+    members: dict[Case, float] = field(default_factory=dict)
+    tried: Counter[str] = field(default_factory=Counter)
+    """How often each cause has been."""
+
+
+class Search:
+    """Makes valid cases without end, and is told the outcome of each before it makes the next."""
+
+    def __init__(self, places: Sequence[Place], seed: int, settings: RunSettings, is_blind: bool = False) -> None:
+        """`is_blind` takes every program from the generator, as the peer that the search is measured against."""
+        self._places, self._chance, self._settings, self._is_blind = places, Random(seed), settings, is_blind
+        self.made = 0
+        """The programs that were made, valid or not."""
+        self.outcome = Outcome()
+        """That of the last case, which the caller sets."""
+        self._families: list[_Family] = []
+        self._made_from: dict[Case, set[str]] = {}
+        self._fired = Counter[str | None]()
+        self._cut: set[str] = set()
+        """The rules for which a region has been cut out of a generated program."""
+        self._seen: set[object] = set()
+        self._draws, self._hits = defaultdict[object, float](float), defaultdict[object, float](float)
+
+    def cases(self, most_seeds: int) -> Iterator[Case]:
+        for place in self._places:
+            if self.made < most_seeds:
+                yield from self._from_place(place)
+        is_given, last_valid = any(family.rules for family in self._families), self.made
+        while self.made - last_valid < _INVALID_IN_A_ROW:
+            share = 0.0 if is_given else 0.15 if any(family.rules for family in self._families) else 0.5
+            is_new = self._is_blind or not self._families or self._chance.random() < share
+            with suppress(Invalid):
+                yield from self._generated() if is_new else self._varied()
+                last_valid = self.made
+
+    def _from_place(self, place: Place) -> Iterator[Case]:
+        for case in place.regions():
+            self.made += 1
+            yield case
+            outcome = self.outcome
+            declined = {rule for rule, _ in outcome.refusals}
+            self._novelty(outcome)
+            if outcome.failure:
+                return  # Its variants would fail for the same reason.
+            if not outcome.unusable and (place.rule is None or place.rule in outcome.rules | declined):
+                rules = outcome.rules & {place.rule} if place.rule else outcome.rules
+                self._families.append(_Family(case, rules, bool(declined)))
+                if place.rule or outcome.rules:
+                    return
+
+    def _generated(self) -> Iterator[Case]:
+        is_straight = self._chance.choices([True, False], [2 * self._success(True), self._success(False)])[0]
+        self.made += 1
+        yield (case := generated(self._chance.getrandbits(32), is_straight, self._settings))
+        outcome = self.outcome
+        self._draws[is_straight] += 1
+        self._hits[is_straight] += not outcome.unusable
+        new = [rule for rule in outcome.sites if rule not in self._cut or self._chance.random() < 0.02]
+        is_promising = self._novelty(outcome) or (outcome.rules and self._chance.random() < 0.2)
+        if is_promising and not outcome.failure and not outcome.unusable:
+            self._families.append(_Family(case, outcome.rules, bool(outcome.refusals)))
+            while len(self._families) > _MOST_FAMILIES:
+                self._forget(self._families.pop(self._chance.randrange(_MOST_FAMILIES)))
+        for rule in new if not outcome.failure and not self._is_blind else ():
+            self._cut.add(rule)
+            yield from self._from_place(place_in(case, rule, outcome.sites[rule], self._settings))
+
+    def _varied(self) -> Iterator[Case]:
+        chance = self._chance
+        family = self._choose_family()
+        # Most slips are one change away, so those come first, until few are left that have not been tried.
+        is_first = not family.members or chance.random() < max(
+            0.3, 0.9 - len(self._made_from.get(family.seed, ())) / 400
+        )
+        parent = family.seed if is_first else chance.choices([*family.members], [*family.members.values()])[0]
+        self.made += 1
+        mutation, change = self._draw(family, parent)
+        self._draws[mutation] += 0.25  # An invalid program costs little, so it counts for little.
+        yield (case := varied(parent, [change], self._settings))
+        outcome = self.outcome
+        fires = bool(outcome.rules) and family.rules <= outcome.rules
+        self._draws[mutation] += 0.75
+        self._hits[mutation] += fires
+        self._fired.update(outcome.rules | family.rules if family.rules else [*outcome.rules, None])
+        is_new = not outcome.rules <= self._seen
+        weight = 0 if outcome.failure or outcome.unusable else self._novelty(outcome) + 0.5 * fires
+        if weight and len(case.changes) < _DEEPEST and len(case.nodes) < _MOST_NODES:
+            family.members[case] = weight / len(case.changes)
+            if len(family.members) > _MOST_MEMBERS:
+                leaving = min(chance.sample([*family.members], 3), key=family.members.__getitem__)
+                del family.members[leaving]
+                self._made_from.pop(leaving, None)
+            if is_new and not family.rules:
+                self._families.append(_Family(case, outcome.rules))
+
+    def _draw(self, family: _Family, parent: Case) -> tuple[Mutation, Change]:
+        """A change that is new to this case: of a few of one kind, that whose cause has been tried least."""
+        made = self._made_from.setdefault(parent, set())
+        weights = [weight * (0.5 + self._success(mutation)) for mutation, weight in MUTATIONS.items()]
+        if not family.rules:  # Nothing fires yet, so other operators are what it needs.
+            weights = [
+                weight * (4 if mutation in _GROWING else 1) for mutation, weight in zip(MUTATIONS, weights, strict=True)
+            ]
+        for mutation in self._chance.choices(list(MUTATIONS), weights, k=_DRAWS):
+            drawn = (mutation(parent, self._chance) for _ in range(3))
+            if changes := [change for change in drawn if change and change.words not in made]:
+                change = min(changes, key=lambda each: family.tried[each.cause])
+                family.tried[change.cause] += 1
+                made.add(change.words)
+                return mutation, change
+        made.clear()
+        raise Invalid
+
+    def _choose_family(self) -> _Family:
+        """First a rule, the more likely the less it has fired, since clean-up needs no help to be tested."""
+        by_rule: dict[str | None, list[_Family]] = {}
+        for family in self._families:
+            by_rule.setdefault(min(sorted(family.rules), key=self._fired.__getitem__, default=None), []).append(family)
+        # Those on which nothing fires share one place, as if they were a rule that is well tested.
+        weights = [(1 if rule else 0.3) / (10 + self._fired[rule]) for rule in by_rule]
+        (families,) = self._chance.choices([*by_rule.values()], weights)
+        # The more operators a seed has, the fewer of its variants touch the ones that matter.
+        focus = [
+            (1 + 4 * each.is_near_miss * (not each.rules)) / (len(each.seed.operators) + 1) ** 2 for each in families
+        ]
+        return self._chance.choices(families, focus)[0]
+
+    def _success(self, kind: object) -> float:
+        return (self._hits[kind] + 1) / (self._draws[kind] + 2)
+
+    def _novelty(self, outcome: Outcome) -> float:
+        """Most for a rule or a refusal that is new, and some for a new mix of known ones."""
+        parts, mix = {*outcome.rules, *outcome.refusals}, (outcome.rules, outcome.refusals)
+        novelty = 4.0 if parts - self._seen else 1.5 if parts and mix not in self._seen else 0.0
+        self._seen |= {*parts, mix}
+        return novelty
+
+    def _forget(self, family: _Family) -> None:
+        for case in (family.seed, *family.members):
+            self._made_from.pop(case, None)
