@@ -18,6 +18,17 @@ class TextError(InspectorError):
         return f"line {self.line}, column {self.column}: {self.problem}"
 
 
+class NeedsInputs(InspectorError):
+    """Inputs cannot be made up. The message gives the command line's way out, and `problem` is all but that."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem)
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{self.problem}: give --shapes, as in --shapes 1x3x224x224, or a file with --inputs"
+
+
 class RunError(InspectorError):
     """The program raised, as it would in PyTorch. The interpreter fills in the site of the node."""
 

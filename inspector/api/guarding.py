@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from inspector.errors import InspectorError, first_line
+from inspector.errors import InspectorError, NeedsInputs, first_line
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -18,6 +18,8 @@ def only_our_errors(function: Callable[P, T]) -> Callable[P, T]:
         __tracebackhide__ = True
         try:
             return function(*arguments, **keywords)
+        except NeedsInputs as error:
+            raise InspectorError(f"{error.problem}: give `inputs`") from None
         except (InspectorError, Warning):
             raise
         except Exception as error:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, NeedsInputs
 from inspector.formats.archive import Archive
 from inspector.formats.pickles import unpickle
 from inspector.ir import types
@@ -57,10 +57,7 @@ class Generator:
                 if sizes is not None and None not in sizes:
                     return self._tensor([size or 0 for size in sizes], wish.dtype or dtype or DType.FLOAT32, sample)
                 shape = "not known" if sizes is None else f"only known to be {format_sizes(sizes)}"
-                raise InspectorError(
-                    f"there are no sample inputs, and the shape of {name} is {shape}: "
-                    "give --shapes, as in --shapes 1x3x224x224, or a file with --inputs"
-                )
+                raise NeedsInputs(f"there are no sample inputs, and the shape of {name} is {shape}")
             case types.TupleType(elements):
                 return tuple(self._value(name, element, wish, None) for element in elements)
             case types.ListType(element):

@@ -23,6 +23,7 @@ from inspector.bridge.fx.symbols import loaded, stored
 from inspector.bridge.fx.update import Update
 from inspector.bridge.values import Exchange
 from inspector.debug.graph_diff.lineage import STAGE_RULE
+from inspector.debug.graph_diff.matching import match_nodes
 from inspector.ir import types
 from inspector.ir.graph import Node
 from inspector.ir.journal import Step
@@ -114,11 +115,25 @@ class Follower:
                 if weights:
                     importer.weights.look_again(self.form)
                 importer.describer.first_new, importer.describer.retyped = self.program.next_id, set()
-                yield Update(importer, self.form, self.entries, self._inputs)
+                yield Update(importer, self.form, self.entries, self._inputs, self._matched)
         except Exception:
             importer.editor.roll_back()
             raise
         self.program.sources = self.program.sources | importer.origins.new_sources()
+
+    def _matched(self) -> dict[Any, tuple[Any, bool]]:
+        """Read the live graph on its own, and pair the nodes of the two programs as those of two files."""
+        signature = replace(self.form.signature, inputs=list(self._inputs.values()))
+        form = Form(self.form.module, signature, self.form.graph, self.form.exported)
+        other = Follower.read(form, self.samples, self.importer.exchange, self.importer.readers)
+        twins = match_nodes(self.program, other.program)
+        owners = {id_: node for node, entry in self.entries.items() for id_ in entry.nodes}
+        found = {}
+        for node in other.entries:
+            olds = (twins[new].id for new in other.nodes_of(node) if new in twins)
+            if (owner := next((owners[id_] for id_ in olds if id_ in owners), None)) is not None:
+                found[node] = owner, False
+        return found
 
     def checkpoint(self) -> Self:
         """A follower of the program as it now is, for going on if the steps after this are undone."""

@@ -48,7 +48,7 @@ class _LiveBuilder(Builder):
 
 class Importer:
     def __init__(self, program: Program, exchange: Exchange, readers: Readers) -> None:
-        self.editor, self.exchange, self._readers = ReusingEditor(program), exchange, readers
+        self.editor, self.exchange, self.readers = ReusingEditor(program), exchange, readers
         self.operands, self.weights = Operands(self.editor, exchange), Weights(program, exchange)
         self.builder = _LiveBuilder(self.editor, self.operands)
         self.describer, self.origins = Describer(self.editor), LiveOrigins()
@@ -70,7 +70,7 @@ class Importer:
         given = arguments, keywords
         if batching.functorch_name(node) or (self._levels and any(v.id in self._levels for v in values_in(given))):
             return self._batched(node, given, autocast)
-        reader = next((reader for test, reader in self._readers.items() if test(node)), None)
+        reader = next((reader for test, reader in self.readers.items() if test(node)), None)
         symbol = reader(self.builder, node, arguments, keywords) if reader else NotImplemented
         overload = overload_of(node.target)
         if symbol is NotImplemented and overload and not autocast:

@@ -56,7 +56,8 @@ def predecessors(nodes: Iterable[Any], earlier: Mapping[str, Any], graph: Any) -
     found: dict[Any, tuple[Any, bool]] = {}
     for node in nodes:
         namesake = earlier.get(node.name)
-        if namesake is not None and _head(node) == _head(namesake) and (_head(node) or namesake.op == node.op):
+        is_alike = namesake is not None and (_head(node) or (namesake.op, namesake.target) == (node.op, node.target))
+        if is_alike and _head(node) == _head(namesake):
             found[node] = namesake, False
             continue
         sources = [source for source in _sources(node.meta.get("from_node")) if source.name in earlier]

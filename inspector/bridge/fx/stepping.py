@@ -7,6 +7,7 @@ order in which the pass touched the nodes. Nothing is recorded until the pass is
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from inspector.bridge.fx import hooks
@@ -16,10 +17,12 @@ from inspector.bridge.fx.patterns import PatternCall
 from inspector.bridge.fx.signature import Form
 from inspector.bridge.fx.watch import Watch, callers, watching
 from inspector.bridge.stages import source_of
-from inspector.debug.graph_diff.splitting import Hint, record_split
-from inspector.ir.journal import Refusal, Status, Step
+from inspector.debug.graph_diff.replaying import replay
+from inspector.debug.graph_diff.splitting import Hint, split
+from inspector.ir.journal import Journal, PassRun, Refusal, Status, Step
+from inspector.ir.program import Program
 from inspector.ir.tensor import Tensor
-from inspector.passes.driver import Driver
+from inspector.passes.driver import Driver, Event
 
 
 @dataclass
@@ -87,24 +90,28 @@ class Stepper:
 
     def discard(self) -> None:
         """Undo all that has not been recorded."""
-        for event in reversed(self._events):
-            for edit in reversed(event.step.edits) if isinstance(event, _Change) else ():
-                edit.revert(self.follower.program)
+        _undo([event.step for event in self._events if isinstance(event, _Change)], self.follower.program)
         self._events, self._preparations = [], 0
 
     def record(self, driver: Driver) -> bool:
         """Record what has been taken in, and say whether the program is now the live graph."""
         events = self._events if self.has_changes else self._events[self._preparations :]
-        is_whole = len(events) == len(self._events)
+        is_whole, program, start = len(events) == len(self._events), driver.program, driver.journal.position
         self.discard()
-        for event in events:
-            if isinstance(event, str):
-                driver.begin_pass(event)
+        made = _applied(events, program)
+        if skip := {number - start for number in driver.options.skip if number > start}:
+            # The pass has run to its end, so each step is found as usual and then made again without those.
+            every = [PassRun(driver.pass_name, 0, 0), *made]
+            _undo([event for event in every if isinstance(event, Step)], program)
+            made = islice(replay(Journal(program), every, skip), 1, None)
+        for event in made:
+            if isinstance(event, PassRun):
+                driver.begin_pass(event.name)
             elif isinstance(event, Refusal):
-                if (node := driver.program.nodes.get(event.subject or -1)) and node.alive:
-                    driver.decline(event)
+                driver.decline(event)
             else:
-                is_whole &= _record(driver, event, is_whole)
+                is_whole &= event.status is not Status.SKIPPED
+                driver.record(event)
         driver.refresh()
         return is_whole
 
@@ -186,14 +193,21 @@ def _merged(changes: list[_Change]) -> _Change:
     return _Change(replace(changes[-1].step, edits=made, replaced=tuple(replaced.items())), hints)
 
 
-def _record(driver: Driver, change: _Change, is_whole: bool) -> bool:
-    step = change.step
-    if change.hints is None and driver.journal.position + 1 in driver.options.skip:
-        driver.record(replace(step, status=Status.SKIPPED, edits=(), replaced=()))
-        return False
-    for edit in step.edits:
-        edit.apply(driver.program)
-    if change.hints is not None:
-        return record_split(driver, step, change.hints)
-    driver.record(step)
-    return True
+def _applied(events: list[_Change | Refusal | str], program: Program) -> Iterator[Event]:
+    """Each step is applied when it is yielded."""
+    for event in events:
+        if isinstance(event, str):
+            yield PassRun(event, 0, 0)
+        elif isinstance(event, Refusal):
+            if (node := program.nodes.get(event.subject or -1)) and node.alive:
+                yield event
+        else:
+            for edit in event.step.edits:
+                edit.apply(program)
+            yield from [event.step] if event.hints is None else split(program, event.step, event.hints)
+
+
+def _undo(steps: list[Step], program: Program) -> None:
+    for step in reversed(steps):
+        for edit in reversed(step.edits):
+            edit.revert(program)

@@ -1,7 +1,7 @@
 """Bringing a program up to its live graph once: finding the nodes to read again, and reading them in order."""
 
 import heapq
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,10 +21,21 @@ from inspector.ir.graph import Node, Origin
 
 _FARTHEST = 64
 """How many nodes are looked at to find the one that a new node stands in for."""
+_MOST_ORPHANS = 0.25
+"""If a larger share of another graph's nodes do not say where they come from, its names mean nothing either."""
 
 
 class Update:
-    def __init__(self, importer: Importer, form: Form, entries: dict[Any, Entry], inputs: Mapping[Any, Input]) -> None:
+    def __init__(
+        self,
+        importer: Importer,
+        form: Form,
+        entries: dict[Any, Entry],
+        inputs: Mapping[Any, Input],
+        match: Callable[[], dict[Any, tuple[Any, bool]]],
+    ) -> None:
+        """`match` finds the predecessors of another graph's nodes by its structure."""
+        self._match = match
         self._importer, self._editor, self._program = importer, importer.editor, importer.editor.program
         self._form, self._entries, self._inputs = form, entries, inputs
         self.read: dict[Any, Entry] = {}
@@ -72,6 +83,9 @@ class Update:
         self._is_carried = self._form.graph is not graph
         if self._is_carried:
             self.predecessors = predecessors(nodes, {node.name: node for node in entries}, graph)
+            calls = [node for node in nodes if node.op.startswith("call")]
+            if sum(node not in self.predecessors for node in calls) > _MOST_ORPHANS * len(calls):
+                self.predecessors = self._match()
         present = set(nodes)
         self._drop([node for node in entries if node not in present])
         self._find_moves(nodes)

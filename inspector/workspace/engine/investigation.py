@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self, TypeVar
 
+from inspector.bridge.fallback import INSTALLED_TORCH
 from inspector.debug.hunting import awkward_inputs
 from inspector.errors import InspectorError
 from inspector.formats.archive import map_file
@@ -45,6 +46,9 @@ class Investigation:
         self._copy = copy
         self.source = source or open_source(request, copy or request.files[0])
         self.request, self.program = self.source.complete(request), self.source.program
+        if (settings := self.request.settings).executor.fallback is None:
+            executor = settings.executor.with_fallback(INSTALLED_TORCH)
+            self.request = replace(self.request, settings=replace(settings, executor=executor))
         self._made_by: Stages | None = None
         self.first_free_id = self.program.next_id
         self.journal = self.source.new_journal()

@@ -75,7 +75,10 @@ def edit_at_random(module, draw):
             node.replace_all_uses_with(draw.choice(earlier))
             graph.erase_node(node)
         case 2 if is_pointwise:
-            node.target, node.args = aten.add.Tensor, (draw.choice(earlier), draw.choice([1, 1.5, draw.choice(earlier)]))
+            node.target, node.args = (
+                aten.add.Tensor,
+                (draw.choice(earlier), draw.choice([1, 1.5, draw.choice(earlier)])),
+            )
         case 3 if is_pointwise:
             node.update_arg(0, draw.choice(earlier))
         case 4:
@@ -191,11 +194,15 @@ def test_a_stage_may_lift_weights_return_writes_and_drop_arguments():
     model, inputs = Counter(), [torch.randn(3), torch.randn(2)]
     follower = Follower.read(form_of(torch.export.export(model, tuple(inputs))), inputs)
     lifted = fx.symbolic_trace(lambda size, total, x: (x.neg(), total + x, (total + x) * size))
-    signature = Signature([Size(0, 0), Weight("total", model.total, "buffer"), Argument(0)], [DROPPED, Written(1), RESULT])
+    signature = Signature(
+        [Size(0, 0), Weight("total", model.total, "buffer"), Argument(0)], [DROPPED, Written(1), RESULT]
+    )
     follower.sync(Form(lifted, signature))
     found = run(follower.program, Exchange().ours(inputs), RunSettings(calls=2))
     expected = [model(*inputs) for _ in range(2)][-1]
-    torch.testing.assert_close(Exchange().theirs([*leaves(found.last.results), found.state.slots["total"]]), [expected, model.total])
+    torch.testing.assert_close(
+        Exchange().theirs([*leaves(found.last.results), found.state.slots["total"]]), [expected, model.total]
+    )
 
 
 def scaled(x, scale: float, times: int):
@@ -248,10 +255,10 @@ def test_symbolic_sizes_are_kept_and_python_calls_on_them_hold_for_any_size():
 def test_vmap_is_read_as_the_operators_that_it_uses():
     class Mapped(nn.Module):
         def forward(self, x, y):
-            inner = torch.vmap(lambda row, column: row.dot(column) + y.sum(), (None, 1))
-            return torch.vmap(inner, (0, None), 1)(x, y), torch.vmap(lambda row: y * 2)(x)
+            nested = torch.vmap(torch.vmap(lambda a, b: (a * b).cumsum(0), (0, 1)), (0, 2), 1)(x, x.permute(2, 1, 0))
+            return nested, torch.vmap(lambda row: row.outer(y[0]), 1)(x[0]), torch.vmap(lambda row: y * 2)(x)
 
-    inputs = torch.randn(2, 3), torch.randn(3, 5)
+    inputs = torch.randn(2, 3, 4), torch.randn(3, 5)
     program = Follower.read(form_of(torch.export.export(Mapped(), inputs)), inputs).program
     assert not any(kind.startswith("python::") for kind in kinds(program))
     torch.testing.assert_close(results(program, *inputs), list(Mapped()(*inputs)))

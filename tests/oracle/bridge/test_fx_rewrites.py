@@ -71,7 +71,9 @@ def test_a_pass_gets_a_copy_of_the_real_graph(exported):
     seen = []
 
     def on_module(module: fx.GraphModule):
-        seen.append([(node.name, len(node.args), node.meta["val"].shape) for node in calls(module, aten.linear.default)])
+        seen.append(
+            [(node.name, len(node.args), node.meta["val"].shape) for node in calls(module, aten.linear.default)]
+        )
         assert len(list(module.parameters())) == 8
 
     def on_program(given: ExportedProgram):
@@ -104,7 +106,9 @@ def test_a_match_that_a_filter_or_another_use_stops_is_declined():
         return inner.relu() + inner + x.sin().neg().relu()
 
     def fuse(module: fx.GraphModule):
-        subgraph_rewriter.replace_pattern_with_filters(module, lambda x: x.neg().relu(), lambda x: x, [lambda *_: False])
+        subgraph_rewriter.replace_pattern_with_filters(
+            module, lambda x: x.neg().relu(), lambda x: x, [lambda *_: False]
+        )
 
     refusals = inspector.load(fx.symbolic_trace(twice), torch.ones(2)).run(fuse)._journal.passes[-1].refusals
     assert [each.reason for each in refusals] == [
@@ -238,11 +242,14 @@ def test_the_recorder_gives_single_rewrites_of_the_callers_own_graph(exported):
         (lambda module: calls(module, aten.matmul.default)[0].update_arg(1, torch.ones(3)), "the program raises"),
         (lambda module: calls(module, aten.matmul.default)[0].insert_arg(2, 1), "do not fit"),
         (lambda module: calls(module, aten.matmul.default)[0].prepend(calls(module, aten.gelu.default)[0]), "before"),
-        (lambda module: module.graph.inserting_before().__enter__() or module.graph.placeholder("more"), "placeholders"),
+        (
+            lambda module: module.graph.inserting_before().__enter__() or module.graph.placeholder("more"),
+            "placeholders",
+        ),
     ],
 )
 def test_a_pass_that_leaves_a_graph_which_cannot_run_is_broken(spoil, words, exported):
-    report = inspector.check(*exported, [scale_first, spoil][1:])
+    report = inspector.check(*exported, spoil)
     assert report.verdict == "broken" and words in report.reason
 
 
@@ -267,13 +274,13 @@ aten = torch.ops.aten
 def fold(module):
     assert all(node.meta["val"].shape == (4, 4) for node in module.graph.nodes if node.op == "call_function")
     scale_first(module)
-    for node in module.graph.find_nodes(op="call_function", target=aten.softmax.int):
-        node.target, node.args = aten._softmax.default, (*node.args[:2], False)
+    for node in module.graph.find_nodes(op="call_function", target=aten.add.Tensor):
+        node.args = node.args[::-1]
 """
 
 
 def test_a_match_can_be_left_out_of_a_plugins_pass_on_a_file(exported, tmp_path):
     torch.export.save(exported[0], tmp_path / "layers.pt2")
-    (tmp_path / "plugin.py").write_text(PLUGIN.replace("        node.target, node.args = aten._soft", "        pass  # "))
+    (tmp_path / "plugin.py").write_text(PLUGIN)
     command = ["check", str(tmp_path / "layers.pt2"), "--plugin", str(tmp_path / "plugin.py"), "-p", "fold"]
     assert [main([*command, *skip]) for skip in ([], ["--skip", "2"], ["--skip", "3"])] == [1, 1, 0]
