@@ -80,8 +80,9 @@ class Exchange:
         raise InspectorError(f"a {type(value).__name__} cannot be taken over from PyTorch")
 
     def _our_tensor(self, tensor: Any) -> Tensor:
-        if not torch._C._has_storage(tensor) and tensor.layout == torch.strided:
-            raise InspectorError("a tensor without storage cannot be taken over from PyTorch")
+        is_hollow = not torch._C._has_storage(tensor) or type(tensor).__name__ == "FakeTensor"
+        if is_hollow and tensor.layout == torch.strided:
+            raise InspectorError("a tensor without data, such as a fake one, cannot be taken over from PyTorch")
         if tensor.is_mkldnn:
             return self._our_tensor(tensor.to_dense())
         if tensor.layout != torch.strided or tensor.dtype not in DTYPES or tensor.is_nested or tensor.is_meta:

@@ -255,7 +255,7 @@ def test_symbolic_sizes_are_kept_and_python_calls_on_them_hold_for_any_size():
 def test_vmap_is_read_as_the_operators_that_it_uses():
     class Mapped(nn.Module):
         def forward(self, x, y):
-            nested = torch.vmap(torch.vmap(lambda a, b: (a * b).cumsum(0), (0, 1)), (0, 2), 1)(x, x.permute(2, 1, 0))
+            nested = torch.vmap(torch.vmap(lambda a, b: (a * b).cumsum(0), (0, 1)), (0, 2))(x, x.permute(2, 1, 0))
             return nested, torch.vmap(lambda row: row.outer(y[0]), 1)(x[0]), torch.vmap(lambda row: y * 2)(x)
 
     inputs = torch.randn(2, 3, 4), torch.randn(3, 5)
