@@ -18,7 +18,7 @@ from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.request import Request
 from inspector.workspace.fuzzing.campaign import Plan
 from inspector.workspace.fuzzing.results import Finding, Summary
-from inspector.workspace.fuzzing.running import campaign_of, places_in, quick
+from inspector.workspace.fuzzing.running import campaign_of, quick, sites_in
 
 
 class Findings(list[Report]):
@@ -52,7 +52,7 @@ def fuzz(
     """
     if type(programs) is not int or programs < 1:
         raise InspectorError(f"programs must be a whole number from 1 up, and not {programs!r}")
-    request, places, timeline = Request(tolerance=tolerance), [], None
+    request, sites, timeline = Request(tolerance=tolerance), [], None
     if model is not None:
         starts_with_fx = any(is_fx(first, False) for first in listed(passes)[:1])
         ways = ways_of(capture, ("fx", "export") if starts_with_fx else USUAL_WAYS)
@@ -65,10 +65,10 @@ def fuzz(
 
             own = Catalogue(in_dialect_of(work.journal, own.passes))
         work.append(quick(stages), catalogue() | own)
-        request, places = replace(work.request, tolerance=tolerance), places_in(work)
+        request, sites = replace(work.request, tolerance=tolerance), sites_in(work)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="pass-inspector-")) if save_to is None else save_to)
-        summary = campaign_of(request, stages, Plan(programs, seed, folder), own).run(places)
+        summary = campaign_of(request, stages, Plan(programs, seed, folder), own).run(sites)
         return Findings([_report(finding, save_to is not None) for finding in summary.findings], summary)
 
 

@@ -10,14 +10,14 @@ from typing import Any
 from inspector.cli.check import add_tolerance_flags, terminal_progress
 from inspector.cli.flags import add_shared_flags, at_least, request_from
 from inspector.cli.opening import Opened
-from inspector.debug.fuzzing.seeds import Place
+from inspector.debug.fuzzing.seeds import RuleSite
 from inspector.errors import InspectorError
 from inspector.passes.notation import parse_pipeline, spell, switched_on
 from inspector.workspace.engine.catalogue import with_kernels
 from inspector.workspace.engine.request import DEFAULT_PIPELINE
 from inspector.workspace.fuzzing.campaign import Plan
 from inspector.workspace.fuzzing.results import Summary
-from inspector.workspace.fuzzing.running import campaign_of, places_in, quick
+from inspector.workspace.fuzzing.running import campaign_of, quick, sites_in
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,16 +36,16 @@ def run(arguments: Namespace) -> int:
     if request.skip or request.step is not None:
         raise InspectorError("--skip and --step number the rewrites of one program, and fuzz tries many")
     stages = switched_on(parse_pipeline(request.passes or DEFAULT_PIPELINE))
-    plan, opened, places = Plan(arguments.programs, arguments.seed, arguments.output), None, list[Place]()
+    plan, opened, sites = Plan(arguments.programs, arguments.seed, arguments.output), None, list[RuleSite]()
     with terminal_progress() as progress:
         if request.files:
             progress("Running the passes", 0, 1)
             opened = Opened(replace(request, passes=spell(quick(stages))) if request.passes else request)
             opened.run_to_step(by_default=True)
-            stages, places = stages if request.passes else opened.made_by, places_in(opened)
+            stages, sites = stages if request.passes else opened.made_by, sites_in(opened)
         campaign = campaign_of(opened.request if opened else with_kernels(request), stages, plan)
         try:
-            campaign.run(places, progress)
+            campaign.run(sites, progress)
         except KeyboardInterrupt:
             _print(campaign.summary, arguments.json)
             raise

@@ -52,11 +52,11 @@ class Generator:
 
     def _value(self, name: str, known: Type, wish: TensorType, sample: Any) -> Any:
         match types.members(known)[0]:
-            case TensorType(dtype, sizes):
+            case TensorType(dtype, sizes) as declared:
                 sizes = sizes if wish.sizes is None else wish.sizes
                 if sizes is not None and None not in sizes:
                     return self._tensor([size or 0 for size in sizes], wish.dtype or dtype or DType.FLOAT32, sample)
-                shape = "not known" if sizes is None else f"only known to be {format_sizes(sizes)}"
+                shape = "not known" if sizes is None else f"only known to be {format_sizes(declared.shape or ())}"
                 raise NeedsInputs(f"there are no sample inputs, and the shape of {name} is {shape}")
             case types.TupleType(elements):
                 return tuple(self._value(name, element, wish, None) for element in elements)

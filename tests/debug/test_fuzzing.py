@@ -13,7 +13,7 @@ from inspector.cli.main import main
 from inspector.debug.fuzzing.cases import program_of
 from inspector.debug.fuzzing.drafts import Invalid, varied
 from inspector.debug.fuzzing.search import MUTATIONS
-from inspector.debug.fuzzing.seeds import generated, places
+from inspector.debug.fuzzing.seeds import generated, rule_sites
 from inspector.ir.verifier import verify
 from inspector.plugin import Applied, Declined, DType, graph_pass, pattern, rewrite
 from inspector.runtime.running import RunSettings, run
@@ -137,8 +137,8 @@ def test_the_command_is_seeded_and_saves_reproducers(source, tmp_path, capsys):
 def test_a_large_model_gives_small_seeds():
     body = "x = torch.tanh(x @ x.t() @ x); " * 30 + "x = x.t().t().sin(); " + "x = x.cos(); " * 30
     journal = journal_of(f"def forward(x: Tensor):\n    {body}return x", "peephole")
-    (place,) = places(journal, [tensor(96, 200)], RunSettings())
-    seed = next(place.regions())
+    (site,) = rule_sites(journal, [tensor(96, 200)], RunSettings())
+    seed = next(site.regions())
     assert len(seed.operators) <= 3 and max(seed.program.samples[0].sizes) <= 16
 
 

@@ -2,6 +2,7 @@
 
 from textwrap import dedent
 
+from inspector.analysis.explanation import label
 from inspector.debug.graph_diff.stages import without_calls
 from inspector.debug.numerics.measures import describe
 from inspector.debug.reduction.literals import Literals
@@ -10,6 +11,8 @@ from inspector.errors import InspectorError
 from inspector.ir.printer import print_graph
 from inspector.ir.program import Program
 from inspector.ir.tensor import Tensor
+
+_MOST_NAMED = 5
 
 
 def listing(program: Program) -> str:
@@ -23,6 +26,13 @@ def listing(program: Program) -> str:
     else:
         body = dedent(source[source.index("    def forward(") :])
     return f"# {inputs}\n{body}".strip() if inputs else body.strip()
+
+
+def operator_words(program: Program) -> str:
+    """`a program of mul, add`."""
+    nodes = without_calls(program).graph.walk()
+    names = list(dict.fromkeys(label(node) for node in nodes if node.schema or node.blocks))
+    return f"a program of {', '.join(names[:_MOST_NAMED]) or 'no operators'}{' and more' * (len(names) > _MOST_NAMED)}"
 
 
 def _words(sample: object) -> str:

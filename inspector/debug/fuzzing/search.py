@@ -11,7 +11,7 @@ from random import Random
 from inspector.debug.fuzzing.cases import Case, Change
 from inspector.debug.fuzzing.drafts import Invalid, varied
 from inspector.debug.fuzzing.mutations import arguments, effects, operators, tensors
-from inspector.debug.fuzzing.seeds import Place, generated, place_in
+from inspector.debug.fuzzing.seeds import RuleSite, generated, site_in
 from inspector.debug.fuzzing.trials import Outcome
 from inspector.runtime.running import RunSettings
 
@@ -64,9 +64,9 @@ class _Family:
 class Search:
     """Makes valid cases without end, and is told the outcome of each before it makes the next."""
 
-    def __init__(self, places: Sequence[Place], seed: int, settings: RunSettings, is_blind: bool = False) -> None:
+    def __init__(self, sites: Sequence[RuleSite], seed: int, settings: RunSettings, is_blind: bool = False) -> None:
         """`is_blind` takes every program from the generator, as the peer that the search is measured against."""
-        self._places, self._chance, self._settings, self._is_blind = places, Random(seed), settings, is_blind
+        self._sites, self._chance, self._settings, self._is_blind = sites, Random(seed), settings, is_blind
         self.made = 0
         """The programs that were made, valid or not."""
         self.outcome = Outcome()
@@ -80,9 +80,9 @@ class Search:
         self._draws, self._hits = defaultdict[object, float](float), defaultdict[object, float](float)
 
     def cases(self, most_seeds: int) -> Iterator[Case]:
-        for place in self._places:
+        for site in self._sites:
             if self.made < most_seeds:
-                yield from self._from_place(place)
+                yield from self._from_site(site)
         is_given, last_valid = any(family.rules for family in self._families), self.made
         while self.made - last_valid < _INVALID_IN_A_ROW:
             share = 0.0 if is_given else 0.15 if any(family.rules for family in self._families) else 0.5
@@ -91,8 +91,8 @@ class Search:
                 yield from self._generated() if is_new else self._varied()
                 last_valid = self.made
 
-    def _from_place(self, place: Place) -> Iterator[Case]:
-        for case in place.regions():
+    def _from_site(self, site: RuleSite) -> Iterator[Case]:
+        for case in site.regions():
             self.made += 1
             yield case
             outcome = self.outcome
@@ -100,10 +100,10 @@ class Search:
             self._novelty(outcome)
             if outcome.failure:
                 return  # Its variants would fail for the same reason.
-            if not outcome.unusable and (place.rule is None or place.rule in outcome.rules | declined):
-                rules = outcome.rules & {place.rule} if place.rule else outcome.rules
+            if not outcome.unusable and (site.rule is None or site.rule in outcome.rules | declined):
+                rules = outcome.rules & {site.rule} if site.rule else outcome.rules
                 self._families.append(_Family(case, rules, bool(declined)))
-                if place.rule or outcome.rules:
+                if site.rule or outcome.rules:
                     return
 
     def _generated(self) -> Iterator[Case]:
@@ -121,7 +121,7 @@ class Search:
                 self._forget(self._families.pop(self._chance.randrange(_MOST_FAMILIES)))
         for rule in new if not outcome.failure and not self._is_blind else ():
             self._cut.add(rule)
-            yield from self._from_place(place_in(case, rule, outcome.sites[rule], self._settings))
+            yield from self._from_site(site_in(case, rule, outcome.sites[rule], self._settings))
 
     def _varied(self) -> Iterator[Case]:
         chance = self._chance
@@ -174,7 +174,7 @@ class Search:
         by_rule: dict[str | None, list[_Family]] = {}
         for family in self._families:
             by_rule.setdefault(min(sorted(family.rules), key=self._fired.__getitem__, default=None), []).append(family)
-        # Those on which nothing fires share one place, as if they were a rule that is well tested.
+        # Those on which nothing fires share one turn, as if they were a rule that is well tested.
         weights = [(1 if rule else 0.3) / (10 + self._fired[rule]) for rule in by_rule]
         (families,) = self._chance.choices([*by_rule.values()], weights)
         # The more operators a seed has, the fewer of its variants touch the ones that matter.

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from random import Random
 from typing import Any, NamedTuple
 
+from inspector.analysis.explanation import label
 from inspector.debug.fuzzing import generator
 from inspector.debug.fuzzing.cases import Case, Role, Typing, program_of
 from inspector.debug.fuzzing.drafts import Invalid, traced, varied
@@ -19,7 +20,7 @@ from inspector.ir import types
 from inspector.ir.copying import flatten
 from inspector.ir.editor import Editor
 from inspector.ir.graph import CALLS, Node, Value
-from inspector.ir.journal import Journal
+from inspector.ir.journal import Journal, Step
 from inspector.ir.program import Program
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object, tensors_in
@@ -27,37 +28,45 @@ from inspector.runtime.running import RunSettings
 
 _SMALL, _LARGEST_WHOLE, _LARGEST_REGION = 6, 40, 30
 """In operators."""
-_MOST_PLACES, _PLACES_A_RULE = 32, 3
+_MOST_SITES, _SITES_A_RULE = 32, 3
 _QUICK_ELEMENTS, _SMALL_SIZE = 4096, 8
 
 
-class Place(NamedTuple):
+class RuleSite(NamedTuple):
     """Where a rule fired or declined. Its regions grow, and the first in which the rule does so again is a seed."""
 
     rule: str | None
     regions: Callable[[], Iterator[Case]]
 
 
-def places(journal: Journal, arguments: Sequence[Any], settings: RunSettings) -> list[Place]:
+def rule_sites(journal: Journal, arguments: Sequence[Any], settings: RunSettings) -> list[RuleSite]:
     """A small program is its own seed. So is one with modules, whose passes may need to see them."""
     with journal.visiting(0):
         program = duplicate(journal.program)
     program.samples = list(arguments)
     size = operator_count(without_calls(program))
     has_calls = any(node.kind in CALLS for node in program.graph.walk())
-    whole = [Place(None, partial(_cases, program, settings))] if size <= _LARGEST_WHOLE else []
+    whole = [RuleSite(None, partial(_cases, program, settings))] if size <= _LARGEST_WHOLE else []
     if size <= _SMALL and not has_calls:
         return whole
     regions = _Regions(journal, program.samples, settings)
-    by_rule: dict[tuple[str, bool], dict[tuple[str, ...], Place]] = {}
-    for rule, has_fired, position, ids in sites(journal):
+    by_rule: dict[tuple[str, bool], dict[tuple[str, ...], RuleSite]] = {}
+    for rule, has_fired, position, ids in touched_operators(journal):
         kinds = tuple(sorted({journal.program.nodes[id_].kind for id_ in ids}))
-        by_rule.setdefault((rule, has_fired), {}).setdefault(kinds, Place(rule, partial(regions.around, position, ids)))
-    rows = [[*by_rule[key].values()][:_PLACES_A_RULE] for key in sorted(by_rule, key=lambda key: not key[1])]
-    return [*whole, *filter(None, (place for column in zip_longest(*rows) for place in column))][:_MOST_PLACES]
+        by_rule.setdefault((rule, has_fired), {}).setdefault(
+            kinds, RuleSite(rule, partial(regions.around, position, ids))
+        )
+    rows = [[*by_rule[key].values()][:_SITES_A_RULE] for key in sorted(by_rule, key=lambda key: not key[1])]
+    return [*whole, *filter(None, (site for column in zip_longest(*rows) for site in column))][:_MOST_SITES]
 
 
-def sites(journal: Journal) -> Iterator[tuple[str, bool, int, set[int]]]:
+def rule_of(journal: Journal, step: Step) -> str:
+    """A pass that names no rules may have many, so its steps are told apart by their operators."""
+    subject = journal.program.nodes.get(step.subject) if step.inferred and step.subject is not None else None
+    return f"{step.rule} at {label(subject)}" if subject and label(subject) not in step.rule else step.rule
+
+
+def touched_operators(journal: Journal) -> Iterator[tuple[str, bool, int, set[int]]]:
     """Each rule, whether it fired, the position before it did, and the operators that it touched."""
 
     def operators(ids: set[int | None]) -> set[int]:
@@ -67,7 +76,7 @@ def sites(journal: Journal) -> Iterator[tuple[str, bool, int, set[int]]]:
     for position, step in enumerate(journal.steps):
         touched = step.touched()
         if ids := operators({step.subject, *touched.removed}) or operators({*touched.changed}):
-            yield step.rule, True, position, ids
+            yield rule_of(journal, step), True, position, ids
     for refusal in (refusal for run in journal.passes for refusal in run.refusals):
         if ids := operators({refusal.subject}):
             yield refusal.rule, False, refusal.position, ids
@@ -105,10 +114,10 @@ class _Regions:
         return self._last[1:]
 
 
-def place_in(case: Case, rule: str, ids: set[int], settings: RunSettings) -> Place:
+def site_in(case: Case, rule: str, ids: set[int], settings: RunSettings) -> RuleSite:
     """Where a rule fired or declined in a case that is larger than it need be."""
     program = program_of(case)
-    return Place(rule, partial(_Regions(Journal(program), program.samples or [], settings).around, 0, ids))
+    return RuleSite(rule, partial(_Regions(Journal(program), program.samples or [], settings).around, 0, ids))
 
 
 def generated(seed: int, is_straight: bool, settings: RunSettings) -> Case:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,12 +14,12 @@ import numpy as np
 
 from inspector.debug.check import Blame, CheckOptions, Report, check
 from inspector.debug.compare import Judge, ReferenceRaises
-from inspector.debug.fuzzing.listing import listing
-from inspector.debug.fuzzing.seeds import sites
+from inspector.debug.fuzzing.listing import listing, operator_words
+from inspector.debug.fuzzing.seeds import rule_of, touched_operators
 from inspector.debug.graph_diff.lineage import SPELLING_RULE
 from inspector.debug.observing import observe
 from inspector.debug.reduction.reduce import Reduction, reduce
-from inspector.debug.reduction.script import bug_report, compiler_of, script_of
+from inspector.debug.reduction.script import bug_report, script_of
 from inspector.debug.reduction.subgraphs import operator_count
 from inspector.debug.verdicts import Verdict
 from inspector.errors import CannotRunError, InspectorError, RunError
@@ -37,7 +37,6 @@ from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
 from inspector.runtime.executor import Executor
 
-COMPILE = "torch:compile"
 _PARTICULARS = re.compile(r"%[\w.]+|-?[0-9][\w.]*")
 
 
@@ -46,6 +45,8 @@ class Failure(NamedTuple):
     rule: str
     verdict: Verdict
     reason: str
+    variety: str = ""
+    """The rule as `Outcome.rules` names it."""
     has_raised: bool = False
     """The pass itself raised, crashed or hung, and so made no wrong program."""
     has_died: bool = False
@@ -81,6 +82,7 @@ class Reproducer(NamedTuple):
     path: Path
     listing: str
     """Its few lines."""
+    operators: str
     script: Path | None = None
     """For one of PyTorch's passes, the same in plain PyTorch."""
 
@@ -111,6 +113,8 @@ class Trial:
     judging: CheckOptions = field(default_factory=CheckOptions)
     quick_pipeline: tuple[str, ...] | None = None
     """What stands in for the recipe's while searching, if that is too slow to run on every program."""
+    compiler: tuple[str, ...] = ()
+    """The lines that do in a script what the passes do, where the real run has shown that they fail."""
     eager: Callable[[], Executor] | None = None
     """Gives PyTorch's kernels, where it is installed."""
 
@@ -134,8 +138,8 @@ class Trial:
                 journal.seek(0)
                 recording = Recording(journal, self.recipe, is_reproducer=True)
                 write_recording(recording, path)
-                script = _write_script(recording, report.first_bad, path)
-                return Reproducer(outcome.failure, report, path, listing(journal.program), script)
+                script = _write_script(recording, report.first_bad, path, self.compiler)
+                return Reproducer(outcome.failure, report, path, listing(each), operator_words(each), script)
         return "the real compilation is right" if self.quick_pipeline else "it did not fail again"
 
     def save_unfinished(self, program: Program, failure: Failure, path: Path) -> Reproducer:
@@ -145,7 +149,7 @@ class Trial:
         report = check(journal, program.samples or [], self.recipe.settings)
         journal.seek(0)
         write_recording(Recording(journal, self.recipe), path)
-        return Reproducer(failure, report, path, listing(program))
+        return Reproducer(failure, report, path, listing(program), operator_words(program))
 
     def run_passes(self, journal: Journal, recipe: Recipe) -> None:
         arguments = journal.program.samples or []
@@ -162,10 +166,12 @@ class Trial:
         first_free_id = journal.program.next_id
         try:
             self.run_passes(journal, recipe)
-            rules = frozenset(step.rule for step in journal.steps if step.edits) - {SPELLING_RULE}
+            rules = frozenset(
+                rule_of(journal, step) for step in journal.steps if step.edits and step.rule != SPELLING_RULE
+            )
             declined = [refusal for run in journal.passes for refusal in run.refusals]
             outcome = Outcome(rules, frozenset((each.rule, _PARTICULARS.sub("", each.reason)) for each in declined))
-            found = [(rule, ids) for rule, _, _, ids in sites(journal) if max(ids) < first_free_id]
+            found = [(rule, ids) for rule, _, _, ids in touched_operators(journal) if max(ids) < first_free_id]
             outcome = outcome._replace(sites=dict(reversed(found)))
             if _quantizes_what_is_not_finite(journal.program):
                 return outcome._replace(unusable="quantization promises nothing for NaN or infinity"), None
@@ -179,7 +185,9 @@ class Trial:
         if step.rule == SPELLING_RULE:
             return Outcome(unusable="it could not be spelled as the traced model is"), None
         has_raised = step.status is Status.FAILED
-        failure = Failure(blame.pass_name, step.rule, blame.evidence.verdict, blame.reason, has_raised)
+        failure = Failure(
+            blame.pass_name, step.rule, blame.evidence.verdict, blame.reason, rule_of(journal, step), has_raised
+        )
         return outcome._replace(failure=failure), report
 
     def _doubt(self, program: Program) -> str | None:
@@ -187,14 +195,14 @@ class Trial:
         if self.eager is None:
             return None
         if not self._runs_as_in_eager(program, self.eager()):
-            return "eager PyTorch does not agree with our run of the reference"
+            return f"eager PyTorch does not agree with our run of the reference, {operator_words(program)}"
         journal = Journal(program)
         self.run_passes(journal, self.quick)
         blame = check(journal, program.samples or [], self.recipe.settings, self.judging).first_bad
         if blame and journal.step(blame.step).status is Status.APPLIED and not self.quick_pipeline:
             journal.seek(blame.step)
             if not verify(program) and not self._runs_as_in_eager(duplicate(program), self.eager()):
-                return "eager PyTorch does not agree with our run of the candidate"
+                return f"eager PyTorch does not agree with our run of the candidate, {operator_words(program)}"
         return None
 
     def _runs_as_in_eager(self, program: Program, eager: Executor) -> bool:
@@ -223,14 +231,14 @@ class Trial:
         return None
 
 
-def _write_script(recording: Recording, blame: Blame, beside: Path) -> Path | None:
+def _write_script(recording: Recording, blame: Blame, beside: Path, compiler: Sequence[str]) -> Path | None:
     pipeline, path = recording.recipe.pipeline, beside.with_suffix(".py")
     if not any(stage.startswith(("torch:", "fx:")) for stage in pipeline):
         return None
     try:
-        if len(pipeline) == 1 and pipeline[0].startswith(COMPILE):
+        if compiler:
             summary = f"{blame.rule}, in {blame.pass_name}: {blame.reason}."
-            script = script_of(recording, compiler=compiler_of(pipeline[0], recording.program), summary=summary)
+            script = script_of(recording, compiler=compiler, summary=summary)
         else:
             script = bug_report(Reduction(recording, blame, 0, 0))
     except InspectorError:

@@ -22,7 +22,7 @@ _WIDTHS = {LEFT: (0.152, 290), RIGHT: (0.228, 420)}
 """A share of the window, and the most pixels. They leave the graph half of a window of 1280 by 720."""
 _DRAWER_SHARES = 0.2, 0.48
 """The least and the most of the height that a panel at the bottom gets."""
-_RIGHT_COLUMN = ("blame", "step", "selection")
+_RIGHT_COLUMN = ("blame", "fuzz", "step", "selection")
 _LEAST_SHARE, _USUAL_SHARE, _LESSON_SHARE = 0.23, 0.36, 0.76
 _LAYOUT_VERSION = 200 + len(PANELS)
 """A layout that was saved with other panels is not restored."""
@@ -225,7 +225,7 @@ class Workbench(QMainWindow):
     # The whole layout
 
     def _place_docks(self) -> None:
-        for row in sorted(PANELS, key=lambda row: row.name not in ("lesson", "blame")):  # Each tops its column.
+        for row in sorted(PANELS, key=lambda row: row.name not in ("lesson", "blame", "fuzz")):  # Each tops its column.
             dock = self.docks[row.name]
             self.addDockWidget(row.area, dock)
             dock.open() if row.at_start else dock.hide()
@@ -249,7 +249,7 @@ class Workbench(QMainWindow):
         wanted = [row.name for row in PANELS if not row.at_start and not self.docks[row.name].isHidden()]
         if self.restoreState(self._saved_layout, _LAYOUT_VERSION):
             # Results and selections are not kept from one window to the next, so their panels would be empty.
-            for name in {*self.in_drawer, "selection", "blame"} - {"ir", "source", "module"}:
+            for name in {*self.in_drawer, "selection", "blame", "fuzz"} - {"ir", "source", "module"}:
                 self.docks[name].hide()
             self._keep_restored_widths()
         self._fit()

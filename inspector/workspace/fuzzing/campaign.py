@@ -17,7 +17,7 @@ from inspector.debug.fuzzing.cases import Case, Change, program_of
 from inspector.debug.fuzzing.drafts import Invalid, varied
 from inspector.debug.fuzzing.mutations.arguments import other_argument
 from inspector.debug.fuzzing.search import Search
-from inspector.debug.fuzzing.seeds import Place
+from inspector.debug.fuzzing.seeds import RuleSite
 from inspector.debug.fuzzing.trials import Failure, Outcome, Parcel, Reproducer, Trial
 from inspector.debug.verdicts import Progress, Verdict, quietly
 from inspector.errors import InspectorError, counted
@@ -25,9 +25,12 @@ from inspector.workspace.fuzzing.results import Finding, Summary
 from inspector.workspace.fuzzing.sandbox import Died, Sandbox
 
 _TRIES_TO_CONFIRM = 3
+_MOST_VARIETIES = 3
+"""A pass such as CSE makes the same slip at every operator, where a peephole pass has one rule for each."""
 _TIMES_TO_REDUCE = 20
 """Reducing may take this many times as long as one program may."""
-_LONGEST_REASON = 110
+_ORDINAL = re.compile(r"the (?:first|second|third|fourth) (\w+)")
+_LONGEST_REASON = 140
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,9 @@ class Plan:
     seed: int = 0
     folder: Path | None = None
     is_blind: bool = False
+    """Every program comes from the generator, which is the peer in the benchmark."""
     most_findings: int | None = None
+    """It ends with the last of these. With 0 it goes on, and follows up no failure."""
 
 
 class Campaign:
@@ -52,14 +57,15 @@ class Campaign:
         self._trial, self._plan, self._folder = trial, plan, plan.folder
         self._sandbox, self._seconds, self._slowest, self._has_hung = Sandbox(trial, prepare), seconds, 0.0, False
         self._known: dict[object, Finding] = {}
+        self._varieties: dict[object, list[str]] = {}
         self._doubted = Counter[object]()
         self._start = perf_counter()
 
     def run(
-        self, places: Sequence[Place], progress: Progress = quietly, on_finding: Callable[[Finding], object] = id
+        self, sites: Sequence[RuleSite], progress: Progress = quietly, on_finding: Callable[[Finding], object] = id
     ) -> Summary:
         plan, summary = self._plan, self.summary
-        search = Search(places, plan.seed, self._trial.recipe.settings, plan.is_blind)
+        search = Search(sites, plan.seed, self._trial.recipe.settings, plan.is_blind)
         try:
             for case in islice(search.cases(max(plan.programs // 3, 1)), plan.programs):
                 found = counted(len(summary.findings), "failure")
@@ -74,7 +80,7 @@ class Campaign:
                 else:
                     summary.fired += bool(outcome.rules)
                     summary.rules.update(sorted(outcome.rules))
-                if outcome.failure and (finding := self._follow_up(case, outcome.failure)):
+                if outcome.failure and plan.most_findings != 0 and (finding := self._follow_up(case, outcome.failure)):
                     summary.findings.append(finding)
                     on_finding(finding)
                     if len(summary.findings) == plan.most_findings:
@@ -103,7 +109,10 @@ class Campaign:
         """The finding, if the failure is of a new kind and is confirmed."""
         # Its parent was right, so the last change is the cause. Generated programs have none.
         cause = case.changes[-1].cause if case.changes else ""
-        key = failure.culprit, cause
+        varieties = self._varieties.setdefault((failure.culprit, cause), [])
+        if failure.variety not in varieties and len(varieties) < _MOST_VARIETIES:
+            varieties.append(failure.variety)
+        key = failure.culprit, cause, failure.variety if failure.variety in varieties else varieties[0]
         if key in self._known:
             self._known[key].times += 1
         if key in self._known or self._doubted[key] >= _TRIES_TO_CONFIRM:
@@ -115,7 +124,10 @@ class Campaign:
             self.summary.dismissed[_brief(saved)] += 1
             return None
         seconds = perf_counter() - self._start
-        finding = Finding(*saved, self._condition(case, failure), self.summary.valid, seconds)
+        condition = self._condition(case, failure) if case.changes else f"on {saved.operators}"
+        # Reducing may have left one of the operators that the words tell apart.
+        condition = _ORDINAL.sub(lambda at: at[1] if saved.listing.count(f".{at[1]}(") == 1 else at[0], condition)
+        finding = Finding(*saved, condition, self.summary.valid, seconds)
         self._known[key] = finding
         return finding
 
@@ -149,9 +161,6 @@ class Campaign:
         return problem
 
     def _condition(self, case: Case, failure: Failure) -> str:
-        if not case.changes:
-            names = list(dict.fromkeys(node.kind.removeprefix("aten::") for node in case.operators))
-            return f"on a program of {', '.join(names[:5])}{' and more' * (len(names) > 5)}"
         *others, last = case.changes
         words = last.general if last.general and self._holds_for_other_values(case, failure) else last.words
         return f"when {words}" + (f", given that {' and '.join(each.words for each in others)}" if others else "")
@@ -172,7 +181,7 @@ class Campaign:
             for change in islice(alike.values(), 4):
                 with suppress(Invalid):
                     outcome = self._attempt(varied(parent, [change], self._trial.recipe.settings))
-                    verdicts += [outcome.failure is not None] * (failure.rule in outcome.rules)
+                    verdicts += [outcome.failure is not None] * (failure.variety in outcome.rules)
         return len(verdicts) >= 2 and all(verdicts)
 
     def _path(self, failure: Failure, cause: str) -> Path:

@@ -19,8 +19,9 @@ class Finding:
     report: Report
     path: Path
     listing: str
+    operators: str
     script: Path | None
-    """These five are those of its `Reproducer`."""
+    """These six are those of its `Reproducer`."""
     condition: str
     """Such as `when alpha is not 1`."""
     program: int

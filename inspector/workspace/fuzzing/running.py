@@ -5,9 +5,10 @@ import sys
 from dataclasses import replace
 from importlib.util import find_spec
 
+from inspector.bridge.inductor.settings import PASS_NAME, options_from
 from inspector.debug.check import CheckOptions
-from inspector.debug.fuzzing.seeds import Place, places
-from inspector.debug.fuzzing.trials import COMPILE, Trial
+from inspector.debug.fuzzing.seeds import RuleSite, rule_sites
+from inspector.debug.fuzzing.trials import Trial
 from inspector.errors import InspectorError
 from inspector.formats.recording.file import Recipe
 from inspector.passes.catalogue import Catalogue
@@ -25,23 +26,26 @@ _SECONDS, _SECONDS_TO_COMPILE = 10, 60
 
 def quick(stages: Stages) -> Stages:
     """The passes as the search runs them: torch.compile rewrites its graphs, and generates no code."""
-    return map_calls(stages, lambda call: call.with_option("graphs-only") if call.name == COMPILE else call)
+    return map_calls(stages, lambda call: call.with_option("graphs-only") if call.name == PASS_NAME else call)
 
 
-def campaign_of(request: Request, stages: Stages, plan: Plan, own: Catalogue | None = None) -> Campaign:
-    """`own` has a script's passes."""
+def campaign_of(
+    request: Request, stages: Stages, plan: Plan, own: Catalogue | None = None, confirms: bool = True
+) -> Campaign:
+    """`own` has a script's passes. Without `confirms`, failures are not held to eager PyTorch."""
     if not stages:
         raise InspectorError("there are no passes to fuzz; name some, as in -p freeze")
     known = catalogue(request.plugins) | (own or Catalogue({}))
     known.require_known(stages)
     recipe = Recipe(spell(stages), request.faults, frozenset(), request.settings, request.tolerance)
-    compiles = any(call.name == COMPILE for call in calls_in(stages))
-    eager = _eager if find_spec("torch") else None
+    compiles = any(call.name == PASS_NAME for call in calls_in(stages))
+    eager = _eager if confirms and find_spec("torch") else None
     trial = Trial(
         recipe,
         known,
         CheckOptions(final=True, tolerance=request.tolerance),
         spell(quick(stages)) if compiles else None,
+        _compiler(stages),
         eager,
     )
     limits = [load_plugin(path).seconds for path in request.plugins]
@@ -49,12 +53,21 @@ def campaign_of(request: Request, stages: Stages, plan: Plan, own: Catalogue | N
     return Campaign(trial, plan, seconds, _use_one_thread)
 
 
-def places_in(work: Investigation) -> list[Place]:
+def sites_in(work: Investigation) -> list[RuleSite]:
     """Where the passes that have been run fired or declined."""
     with work.journal.visiting(0):
         work.source.require_runnable(work.journal, work.request.settings)
         arguments = work.inputs().values
-    return places(work.journal, arguments, replace(work.request.settings, calls=1))
+    return rule_sites(work.journal, arguments, replace(work.request.settings, calls=1))
+
+
+def _compiler(stages: Stages) -> tuple[str, ...]:
+    if [call.name for call in calls_in(stages)] != [PASS_NAME]:
+        return ()
+    settings = options_from(next(calls_in(stages)).options.get("config", ()))
+    lines = [f"torch._inductor.config.{name} = {value!r}" for name, value in settings.items()]
+    preamble = ["import torch._inductor.config", *lines] if lines else []
+    return (*preamble, "torch.set_grad_enabled(False)", "optimized = torch.compile(model)")
 
 
 def _eager() -> Executor:
@@ -68,3 +81,5 @@ def _use_one_thread() -> None:
     os.environ.update(OMP_NUM_THREADS="1", TORCHINDUCTOR_COMPILE_THREADS="1")
     if sys.modules.get("torch"):
         sys.modules["torch"].set_num_threads(1)
+    if inductor := sys.modules.get("torch._inductor.config"):
+        inductor.compile_threads = 1  # type: ignore[attr-defined]

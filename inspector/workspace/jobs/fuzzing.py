@@ -6,7 +6,7 @@ from inspector.errors import InspectorError
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.fuzzing.campaign import Plan
 from inspector.workspace.fuzzing.results import Summary
-from inspector.workspace.fuzzing.running import campaign_of, places_in
+from inspector.workspace.fuzzing.running import campaign_of, sites_in
 from inspector.workspace.jobs.messages import Partial, Progress, Report
 
 FIRST_PLAN = Plan(programs=300)
@@ -24,4 +24,4 @@ def fuzz(work: Investigation, report: Report, plan: Plan = FIRST_PLAN) -> Summar
         if done % _PROGRAMS_A_REPORT == 0:
             report(Partial(deepcopy(campaign.summary)))
 
-    return campaign.run(places_in(work), progress, lambda finding: report(Partial(deepcopy(campaign.summary))))
+    return campaign.run(sites_in(work), progress, lambda finding: report(Partial(deepcopy(campaign.summary))))

@@ -10,6 +10,8 @@ from inspector.workspace.plugins.facades import Value
 
 @dataclass(frozen=True)
 class Declared:
+    """A pass, kernel or overlay that a plugin has marked with a decorator."""
+
     kind: Literal["pass", "fx pass", "kernel", "overlay"]
     function: Callable[..., Any]
     operators: tuple[str, ...] = ()

@@ -13,20 +13,20 @@ from inspector.passes.driver import Driver, Stop
 from inspector.workspace.plugins.declaring import Declared
 from inspector.workspace.plugins.facades import behind, facade
 from inspector.workspace.plugins.sweeper import Sweeper
-from inspector.workspace.plugins.watching import Place, PluginError, told, watched
+from inspector.workspace.plugins.watching import PluginCall, PluginError, told, watched
 
 _SECONDS_A_NODE = 0.001
 _STEPS_A_NODE, _STEPS_AT_LEAST = 20, 1000
 
 
-def place_of(declared: Declared, seconds: float) -> Place:
+def place_of(declared: Declared, seconds: float) -> PluginCall:
     code = unwrap(declared.function).__code__
-    return Place(f"the {declared.kind} {declared.name}", code.co_filename, code.co_firstlineno, seconds)
+    return PluginCall(f"the {declared.kind} {declared.name}", code.co_filename, code.co_firstlineno, seconds)
 
 
 @contextmanager
-def guarded(place: Place) -> Iterator[None]:
-    """Anything but a pass: a failure is a `PluginError`."""
+def guarded(place: PluginCall) -> Iterator[None]:
+    """Run a plugin's file, kernel or overlay, and raise any failure of it as a `PluginError`."""
     with watched(place):
         try:
             yield
@@ -53,7 +53,7 @@ def guarded_pass(declared: Declared, seconds: float) -> Pass:
     return Pass(partial(_run_pass, declared, place), declared.summary)
 
 
-def _run_pass(declared: Declared, place: Place, driver: Driver) -> None:
+def _run_pass(declared: Declared, place: PluginCall, driver: Driver) -> None:
     nodes = sum(1 for _ in driver.program.graph.walk())
     if place.seconds > 0:
         place = place._replace(seconds=place.seconds + nodes * _SECONDS_A_NODE)

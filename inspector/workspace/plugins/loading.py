@@ -11,7 +11,7 @@ from types import ModuleType
 from inspector.errors import InspectorError
 from inspector.workspace.plugins.declaring import Declared
 from inspector.workspace.plugins.guarding import guarded
-from inspector.workspace.plugins.watching import Place, PluginError
+from inspector.workspace.plugins.watching import PluginCall, PluginError
 
 _SECONDS, _SECONDS_TO_LOAD = 10, 30
 """Loading gets longer, as it may import torch."""
@@ -19,6 +19,8 @@ _SECONDS, _SECONDS_TO_LOAD = 10, 30
 
 @dataclass(frozen=True, eq=False)
 class Plugin:
+    """A plugin's file once it has run: what it declares, and how many seconds each call may take."""
+
     path: Path
     declared: list[Declared]
     seconds: float
@@ -52,7 +54,7 @@ def _loaded(path: Path, code: bytes) -> Plugin | PluginError:
         sys.path.append(str(path.parent))
     linecache.checkcache(str(path))
     try:
-        with guarded(Place(f"loading {path.name}", str(path), 1, _SECONDS_TO_LOAD)):
+        with guarded(PluginCall(f"loading {path.name}", str(path), 1, _SECONDS_TO_LOAD)):
             exec(compile(code, str(path), "exec", dont_inherit=True), vars(module))
     except PluginError as error:
         return error

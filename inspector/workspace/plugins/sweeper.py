@@ -12,7 +12,7 @@ from inspector.passes.rules import Applied, Declined, Outcome, Rewrite, Rule
 from inspector.workspace.plugins.declaring import Declared
 from inspector.workspace.plugins.editing import is_rewriting, opened
 from inspector.workspace.plugins.facades import NEW_CONSTANT, Block, Node, behind, facade
-from inspector.workspace.plugins.watching import Place, note, told
+from inspector.workspace.plugins.watching import PluginCall, note, told
 
 _NO_EDITS = (
     "The rule returned Applied and made no edit. Nodes, lists and tensors that it reads are copies or cannot be "
@@ -23,7 +23,7 @@ _NO_EDITS = (
 class Sweeper:
     """What a plugin's pass is given: the program's nodes, and the ways to try a rule on them."""
 
-    def __init__(self, driver: Driver, place: Place, most_steps: int) -> None:
+    def __init__(self, driver: Driver, place: PluginCall, most_steps: int) -> None:
         self._driver, self._place = driver, place
         self._start, self._most_steps = driver.journal.position, most_steps
 

@@ -38,7 +38,7 @@ class PluginError(InspectorError):
         return " ".join([first, *rest[-1:]])
 
 
-class Place(NamedTuple):
+class PluginCall(NamedTuple):
     """The code of a plugin that is running. The rest is for a pass: the steps made so far, and the rule at work."""
 
     what: str
@@ -57,7 +57,9 @@ class Place(NamedTuple):
 
 
 class Death(NamedTuple):
-    place: Place
+    """A call of a plugin that ended its process, by a crash or a timeout."""
+
+    place: PluginCall
     story: str
     """The traceback, whose last line is the cause."""
 
@@ -81,7 +83,7 @@ class _Watch:
             self._place = mmap.mmap(file.fileno(), _PLACE_BYTES)
         faulthandler.enable(self.stack)
 
-    def note(self, place: Place | None) -> None:
+    def note(self, place: PluginCall | None) -> None:
         text = json.dumps(place).encode()[: _PLACE_BYTES - 1] + b"\0"
         self._place[: len(text)] = text
 
@@ -89,7 +91,7 @@ class _Watch:
 # In the process that runs the plugins
 
 _watch: _Watch | None = None
-_running: list[Place] = []
+_running: list[PluginCall] = []
 
 
 def begin(folder: Path) -> None:
@@ -117,7 +119,7 @@ def earlier_deaths() -> list[Death]:
 
 
 @contextmanager
-def watched(place: Place) -> Iterator[None]:
+def watched(place: PluginCall) -> Iterator[None]:
     """Run a plugin's code. What ended an earlier process is not run again; a pass is, since its program may differ."""
     for death in earlier_deaths():
         if death.place[:2] == place[:2] and not place.pass_name:
@@ -137,7 +139,7 @@ def watched(place: Place) -> Iterator[None]:
             faulthandler.cancel_dump_traceback_later()
 
 
-def note(place: Place | None) -> None:
+def note(place: PluginCall | None) -> None:
     if _watch:
         _watch.note(place)
 
@@ -172,7 +174,7 @@ def autopsy(folder: Path) -> Death | None:
     (folder / _PLACE).unlink()
     if noted is None:
         return None
-    place = Place(*noted)
+    place = PluginCall(*noted)
     if dump.startswith("Timeout"):
         cause = f"Stopped after {place.seconds:.3g} s, as it may never end. TIME_LIMIT in the plugin allows more."
     else:
@@ -190,7 +192,7 @@ def autopsy(folder: Path) -> Death | None:
 
 def deaths_in(folder: Path) -> list[Death]:
     path = folder / _DEATHS
-    return [Death(Place(*place), text) for place, text in json.loads(path.read_text())] if path.exists() else []
+    return [Death(PluginCall(*place), text) for place, text in json.loads(path.read_text())] if path.exists() else []
 
 
 def forget_deaths(folder: Path) -> None:

@@ -1,0 +1,101 @@
+"""How fast the fuzzer is, and how soon it finds each known fault, beside blind random programs: fuzzing.py
+
+Times are processor time, with that of the process that runs the passes. `--torch` adds an FX pass and Inductor.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from inspector.formats.inputs import InputSpec, parse_devices, parse_shapes
+from inspector.workspace.engine.examples import program_path
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.request import Request
+from inspector.workspace.fuzzing import running
+from inspector.workspace.fuzzing.campaign import Plan
+
+# For each fault, a pipeline and a program on which it is right in spite of the fault.
+FAULTS = {
+    "missing-alias-annotations": ("dce", "y = x * 2\n    y.flatten().sin()\n    return y", ""),
+    "shared-output-storage": ("static-runtime", "return (x * 2).amax(1).sin() + 1", ""),
+    "single-loop-sweep": ("propagate-device", "for _ in range(3):\n        x = x * 2\n    return x, y", "cpu,cuda"),
+    "fp16-cast": ("quantize-fp16", "example:mlp", ""),
+    "conv-suffix-match": ("fold-conv-bn", "example:conv-bn", ""),
+}
+
+
+def seconds():
+    return sum(os.times()[:4])
+
+
+def opened(folder, passes, program, devices="", faults=()):
+    if program.startswith("example:"):
+        path, inputs = program_path(program), InputSpec()
+    else:
+        path, inputs = folder / "seed.py", InputSpec(None, parse_shapes("2x3,2x3"), (), parse_devices(devices))
+        path.write_text(f"def forward(x: Tensor, y: Tensor):\n    {program}\n")
+    work = Investigation(Request((path,), passes=(passes,), faults=frozenset(faults), inputs=inputs))
+    work.make_steps()
+    return work
+
+
+def fuzzed(work, plan):
+    start = seconds()
+    sites = [] if plan.is_blind else running.sites_in(work)
+    campaign = running.campaign_of(work.request, work.pipeline, plan, confirms=False)
+    return campaign.run(sites), seconds() - start
+
+
+def speed(name, valid, fired, taken):
+    print(f"{name:<44}{valid / taken:>8.1f} programs a second, {fired / valid:.0%} firing", flush=True)
+
+
+def torch_speeds(programs):
+    import torch
+
+    import inspector
+
+    class Model(torch.nn.Module):
+        def forward(self, x, w, b):
+            return (x.t().t() @ w + b).relu()
+
+    inputs = torch.randn(4, 5), torch.randn(5, 6), torch.randn(4, 6)
+    for passes, count in (("fx:cse", programs), ("torch:optimize", programs), ("torch:compile", programs // 10)):
+        work = inspector.load(torch.export.export(Model(), inputs), inputs)._work
+        work.request = replace(work.request, passes=(f"{passes}{{graphs-only}}" if "compile" in passes else passes,))
+        work.run_passes(work.pipeline)
+        # The passes alone are timed: no failure is followed up.
+        start, campaign = seconds(), running.campaign_of(work.request, work.pipeline, Plan(count, most_findings=0))
+        summary = campaign.run(running.sites_in(work))
+        speed(f"{passes} on a linear layer", summary.valid, summary.fired, seconds() - start)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--programs", type=int, default=500, help="in a run, and the most to try for a fault")
+    parser.add_argument("--seeds", type=int, default=3, help="runs for each fault, of which the median counts")
+    parser.add_argument("--torch", action="store_true")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for passes, program in (("optimize", "wasteful"), ("freeze", "conv-bn"), ("quantize-dynamic", "mlp")):
+            summary, taken = fuzzed(opened(folder, passes, f"example:{program}"), Plan(options.programs, 0, folder))
+            speed(f"{passes} on {program}", summary.valid, summary.fired, taken)
+        if options.torch:
+            torch_speeds(options.programs)
+        for fault, (passes, program, devices) in FAULTS.items() if options.seeds else ():
+            work, cells = opened(folder, passes, program, devices, [fault]), []
+            for is_blind in (False, True):
+                plans = (Plan(options.programs, seed, folder, is_blind, 1) for seed in range(options.seeds))
+                runs = [fuzzed(work, plan) for plan in plans]
+                found = sum(bool(summary.findings) for summary, _ in runs)
+                count, taken = statistics.median(s.valid for s, _ in runs), statistics.median(t for _, t in runs)
+                cells.append(f"{found} of {len(runs)} runs, {count:>5,.0f} programs, {taken:>5.1f} s")
+            print(f"{fault:<28}guided: {cells[0]}    blind: {cells[1]}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
