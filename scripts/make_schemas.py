@@ -1,11 +1,13 @@
 """Write resources/schemas.tsv from the installed torch: one schema a line, then a tab and its tags."""
 
+from functools import cache
 from pathlib import Path
 
 import torch
 import torch._inductor.inductor_prims  # registers Inductor's own prims
 import torch._prims.rng_prims
 import torch.ao.quantization.fx._decomposed  # registers the quantized_decomposed operators
+from torchgen import gen, model
 
 NAMESPACES = {"aten", "prim", "quantized", "_quantized", "quantized_decomposed", "profiler", "mkldnn", "onednn"}
 NAMESPACES |= {"prims", "rngprims", "inductor", "mkl", "mkldnn_prepacked"}
@@ -18,6 +20,21 @@ MISSING_TAGS = {
 }
 
 
+@cache
+def checking_devices() -> set[str]:
+    """The overloads whose CUDA kernel gets a generated check that all its tensors are on one device, rank 0 or not."""
+    folder = Path(gen.__file__).parent / "packaged" / "ATen" / "native"
+    parsed = gen.parse_native_yaml(str(folder / "native_functions.yaml"), str(folder / "tags.yaml"))
+    cuda = parsed.backend_indices[model.DispatchKey.CUDA]
+    outs = {function.func.name: function for function in parsed.native_functions}
+    return {
+        f"aten::{function.func.name}"
+        for function in parsed.native_functions
+        if function.device_check is model.DeviceCheckType.ExactSame
+        and cuda.has_kernel(outs[function.structured_delegate] if function.structured_delegate else function)
+    }
+
+
 def tags_of(schema: torch.FunctionSchema) -> list[str]:
     if schema.name in MISSING_TAGS:
         return [MISSING_TAGS[schema.name]]
@@ -26,7 +43,9 @@ def tags_of(schema: torch.FunctionSchema) -> list[str]:
         operator = getattr(getattr(getattr(torch.ops, namespace), name), schema.overload_name or "default")
     except (AttributeError, RuntimeError):
         return []
-    return [tag for tag in TAGS if getattr(torch.Tag, tag) in operator.tags]
+    tags = [tag for tag in TAGS if getattr(torch.Tag, tag) in operator.tags]
+    is_strict = f"{schema.name}.{schema.overload_name}".rstrip(".") in checking_devices()
+    return [*tags, "same_device"] if is_strict else tags
 
 
 def table() -> str:

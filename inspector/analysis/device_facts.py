@@ -9,10 +9,11 @@ from functools import cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from inspector.ir.device import CPU, Device
+from inspector.ir.device import CPU, MKLDNN, Device
 from inspector.ir.graph import Value
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import walk
+from inspector.runtime.placement import Role
 
 
 class Certainty(Enum):
@@ -98,20 +99,30 @@ class Operand(NamedTuple):
     value: Value
     where: Whereabouts
     rank: int | None
+    role: Role = Role.SCALAR
 
     @property
-    def is_exempt(self) -> bool:
-        """A CPU tensor of rank 0 may join any other. An unknown rank or device never counts as that."""
-        return self.rank == 0 and self.where.device is not None and self.where.device.kind == "cpu"
+    def may_be_on_cpu(self) -> bool:
+        return not self.where.is_bounded or any(device.kind == "cpu" for device in self.where.devices)
+
+    def is_exempt(self, leader: Operand) -> bool:
+        """Whether it has no say in the result's device. An unknown rank never counts as 0."""
+        if self.role in (Role.INDEX, Role.HOST):
+            return self.may_be_on_cpu
+        is_on_cpu = self.where.device is not None and self.where.device.kind == "cpu"
+        return is_on_cpu and self.role.exempts(self.rank, MKLDNN in leader.where.devices)
 
     @property
     def may_be_exempt(self) -> bool:
-        return not self.rank and any(device.kind == "cpu" for device in self.where.devices)
+        return self.role is Role.SCALAR and not self.rank and self.may_be_on_cpu
 
 
 def common_device(operands: Sequence[Operand]) -> tuple[Whereabouts, str, list[Operand]]:
     """The result's whereabouts, the reason, and the operands that decide it."""
-    deciding = [operand for operand in operands if not operand.is_exempt]
+    deciding = [operand for operand in operands if not operand.is_exempt(operands[0])]
+    if strayed := next((operand for operand in deciding if operand.role is Role.HOST), None):
+        reason = f"needs {strayed.value!r} on the CPU but gets it on {strayed.where}, so it raises"
+        return Whereabouts(Certainty.CONFLICT, strayed.where.devices | {CPU}), reason, [strayed]
     if not deciding:
         return (
             on(CPU),
@@ -132,7 +143,7 @@ def common_device(operands: Sequence[Operand]) -> tuple[Whereabouts, str, list[O
     where = summary([operand.where for operand in deciding])
     if where.device is None and all(operand.where.device for operand in deciding):
         return ANYWHERE, f"gets tensors on {where}, which may be one device under two names", deciding
-    exempt = "; a CPU tensor of rank 0 may join any other" * (len(deciding) < len(operands))
+    exempt = "".join(dict.fromkeys(f"; {operand.role.value}" for operand in operands if operand not in deciding))
     return where, f"takes the device that its tensor arguments share{exempt}", deciding
 
 

@@ -30,7 +30,7 @@ from inspector.ir.schema import Schema
 from inspector.ir.types import TensorType, Type
 from inspector.ir.values import Missing, Object
 from inspector.runtime.operators import device_argument, operator_for
-from inspector.runtime.placement import FIXED_DEVICES, Placement
+from inspector.runtime.placement import FIXED_DEVICES, LENIENT, DeviceRule, Placement
 
 _MOST_LINES = 12
 
@@ -76,7 +76,7 @@ class Devices(ForwardAnalysis):
         if node.kind == "aten::copy_":
             return node.inputs[1]
         moves = node.kind in ("aten::to", "aten::_to_copy") or (
-            node.schema and _placement(node.schema) in (*FIXED_DEVICES, Placement.SECOND, Placement.DENSE)
+            node.schema and _rule(node.schema).placement in (*FIXED_DEVICES, Placement.SECOND, Placement.DENSE)
         )
         return node.inputs[0] if moves else None
 
@@ -110,7 +110,7 @@ class Devices(ForwardAnalysis):
             return [NOWHERE] * len(node.outputs)
         if node.schema and not (operator and operator.is_builtin) and node.kind != "prim::device":
             fact, self.causes[node] = self._by_rule(node, node.schema)
-            facts = [fact] * len(node.outputs)
+            facts = [on(CPU) if at in _rule(node.schema).host_results else fact for at in range(len(node.outputs))]
         else:
             facts = self._passed_on(node)
         return [
@@ -121,17 +121,18 @@ class Devices(ForwardAnalysis):
         position = device_argument(schema)
         given = None if position is None else node.inputs[position]
         if given is None or self.of(given) is NOWHERE:
-            return self._by_placement(node, _placement(schema))
+            return self._by_placement(node, _rule(schema))
         where = self.of(given)
         if types.NONE in types.members(given.type) and not isinstance(self.shapes.of(given), Device):
-            where = either(where, self._by_placement(node, _placement(schema))[0])
+            where = either(where, self._by_placement(node, _rule(schema))[0])
         return where, Cause(f"puts its result on the device that {given!r} names", [given])
 
-    def _by_placement(self, node: Node, rule: Placement) -> tuple[Whereabouts, Cause]:
+    def _by_placement(self, node: Node, device_rule: DeviceRule) -> tuple[Whereabouts, Cause]:
+        rule = device_rule.placement
         if rule in FIXED_DEVICES:
             return on(FIXED_DEVICES[rule]), Cause(rule.value)
-        if rule in (Placement.COMMON, Placement.POINTWISE, Placement.ANYWHERE):
-            where, reason, deciding = common_device(self._operands(node))
+        if rule in (Placement.COMMON, Placement.ANYWHERE):
+            where, reason, deciding = common_device(self._operands(node, device_rule))
             return where, Cause(reason, [operand.value for operand in deciding])
         if rule is Placement.EACH:
             return self.of(node.inputs[0]), Cause(rule.value, [node.inputs[0]])
@@ -140,10 +141,10 @@ class Devices(ForwardAnalysis):
         if not where.is_bounded:
             where = ANYWHERE
         elif rule is Placement.DENSE or where is NOWHERE:
-            where = summary([on(CPU if device == MKLDNN else device) for device in where.devices or [CPU]])
+            where = _without_layout(where)
         return where, Cause(rule.value, [leader])
 
-    def _operands(self, node: Node) -> list[Operand]:
+    def _operands(self, node: Node, rule: DeviceRule) -> list[Operand]:
         operands = []
         for position, value in enumerate(node.inputs):
             if isinstance(value.type, types.ClassType) or not any(may_be(value.type)):
@@ -157,7 +158,9 @@ class Devices(ForwardAnalysis):
                 else [value] * len(items)
             )
             operands += [
-                Operand(source, summary(item), known.rank if isinstance(known, TensorType) else None)
+                Operand(
+                    source, summary(item), known.rank if isinstance(known, TensorType) else None, rule.role_at(position)
+                )
                 for source, item, known in zip(built, items, shapes, strict=True)
                 if item is not NOWHERE
             ]
@@ -178,6 +181,8 @@ class Devices(ForwardAnalysis):
             return [inputs if kind == "prim::ListConstruct" else tuple(inputs)]
         if kind == "prim::unchecked_cast":
             return inputs
+        if kind == "prim::device":
+            return [_without_layout(summary(inputs))]
         if kind == "aten::device":
             named = self.shapes.of(node.output)
             return [on(named) if isinstance(named, Device) else ANYWHERE]
@@ -224,6 +229,8 @@ class Devices(ForwardAnalysis):
         if owner.blocks and not effects.is_opaque(owner):
             sources = [block.results[value.position] for block in owner.blocks]
             return Cause(f"gives {' or '.join(map(repr, sources))}", sources)
+        if node.schema and value.position in _rule(node.schema).host_results:
+            return Cause("always leaves the lengths of a sequence there")
         return self.causes.get(node, Cause("may do anything"))
 
     def sentence(self, value: Value) -> str:
@@ -255,9 +262,16 @@ class Devices(ForwardAnalysis):
         return Explanation(lines, chain)
 
 
-def _placement(schema: Schema) -> Placement:
+def _rule(schema: Schema) -> DeviceRule:
     operator = operator_for(schema)
-    return operator.placement if operator else Placement.COMMON
+    return operator.devices if operator else LENIENT
+
+
+def _without_layout(where: Whereabouts) -> Whereabouts:
+    """An MKLDNN tensor is on the CPU."""
+    if not where.is_bounded:
+        return ANYWHERE
+    return summary([on(CPU if device == MKLDNN else device) for device in where.devices or [CPU]])
 
 
 def _has_whereabouts(type_: Type) -> bool:

@@ -23,7 +23,8 @@ _HIDDEN_ALIASING = _aten(
     "atleast_1d atleast_2d atleast_3d sum_to_size to_dense to_mkldnn dequantize cartesian_prod conj_physical "
     "_unsafe_view unsafe_chunk unsafe_split unsafe_split_with_sizes as_tensor lift data diff "
     "_saturate_weight_to_fp16 _pack_padded_sequence resolve_conj resolve_neg "
-    "flatten_dense_tensors unflatten_dense_tensors"
+    "flatten_dense_tensors unflatten_dense_tensors _no_grad_embedding_renorm_ "
+    "_cast_Byte _cast_Char _cast_Short _cast_Int _cast_Long _cast_Half _cast_Float _cast_Double"
 ) | {"prims::device_put", "inductor::_reinterpret_tensor"}
 
 # In PyTorch these make one tensor use another's storage, which no annotation can say.
@@ -89,7 +90,7 @@ def is_opaque(node: Node) -> bool:
 def hidden_writes(node: Node) -> tuple[Value, ...]:
     if node.kind in _UPDATES_STATISTICS and node.constant(_UPDATES_STATISTICS[node.kind]) is not False:
         return node.argument("running_mean"), node.argument("running_var")
-    return ()
+    return node.inputs[:1] if node.kind == "aten::_no_grad_embedding_renorm_" else ()
 
 
 def may_reshape(node: Node) -> bool:

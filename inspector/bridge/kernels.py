@@ -77,7 +77,7 @@ class _Checker(Interpreter):
         results = super()._node(node, inputs, frame)
         found = self.results.setdefault(operator_name(node), KernelResult(operator_name(node), site))
         try:
-            if self._autocast:
+            if self.context.autocast:
                 raise _Skip("under autocast")
             error, problem = _compare(node, before, inputs, results)
         except _Skip as skip:

@@ -3,6 +3,7 @@
 import copy
 import warnings
 import zlib
+from dataclasses import replace
 from enum import Enum
 from typing import Any
 from weakref import WeakValueDictionary
@@ -13,12 +14,12 @@ from torch.utils import _pytree as pytree
 
 from inspector.errors import InspectorError
 from inspector.formats.torchscript.packed import native_object
-from inspector.ir.device import Device
+from inspector.ir.device import MKLDNN, Device
 from inspector.ir.dtypes import DType
-from inspector.ir.tensor import Array, PerChannel, PerTensor, Quantizer, Storage, Tensor
+from inspector.ir.tensor import Array, PerChannel, PerTensor, Quantizer, Storage, Tensor, unpacked
 from inspector.ir.values import NATIVE_CLASS_PREFIX, EnumMember, Missing, Object
 
-TORCH_DTYPES = {dtype: getattr(torch, str(dtype)) for dtype in DType}
+TORCH_DTYPES = {dtype: getattr(torch, str(dtype)) for dtype in DType if hasattr(torch, str(dtype))}
 DTYPES = {theirs: ours for ours, theirs in TORCH_DTYPES.items()}
 ENUMS = {
     "ScalarType": {dtype.code: theirs for dtype, theirs in TORCH_DTYPES.items()},
@@ -84,13 +85,13 @@ class Exchange:
         if is_hollow and tensor.layout == torch.strided:
             raise InspectorError("a tensor without data, such as a fake one, cannot be taken over from PyTorch")
         if tensor.is_mkldnn:
-            return self._our_tensor(tensor.to_dense())
+            return replace(self._our_tensor(tensor.to_dense()), device=MKLDNN)
         if tensor.layout != torch.strided or tensor.dtype not in DTYPES or tensor.is_nested or tensor.is_meta:
             kind = "nested" if tensor.is_nested else "meta" if tensor.is_meta else tensor.layout
             raise InspectorError(f"a {kind} tensor of {tensor.dtype} cannot be taken over from PyTorch")
         tensor = tensor.resolve_conj().resolve_neg() if tensor.is_conj() or tensor.is_neg() else tensor
         storage, dtype = self._our_storage(tensor.untyped_storage()), DTYPES[tensor.dtype]
-        layout = storage, tensor.storage_offset(), tuple(tensor.shape), tensor.stride(), dtype
+        layout = unpacked(storage, dtype), tensor.storage_offset(), tuple(tensor.shape), tensor.stride(), dtype
         _, known = self._tensors.get(tensor._cdata, (None, None))
         if not known or layout != (known.storage, known.offset, known.sizes, known.strides, known.dtype):
             known = Tensor(*layout, Device.parse(str(tensor.device)), _quantizer(tensor))

@@ -207,8 +207,9 @@ def _admitted(value: Any, argument: Value) -> Any:
     if not isinstance(value, Tensor):
         return value
     declared = _tensor_part(argument.type)
-    # Numpy files cannot hold bfloat16.
-    dtype = DType.BFLOAT16 if (value.dtype, declared.dtype) == (DType.FLOAT32, DType.BFLOAT16) else value.dtype
+    # Numpy files cannot hold bfloat16 or float8.
+    is_widened = value.dtype is DType.FLOAT32 and declared.dtype is not None and declared.dtype.is_extension
+    dtype = declared.dtype if is_widened and declared.dtype else value.dtype
     _require_admitted(argument, declared, TensorType(dtype, value.sizes), "the program")
     strides = tuple(stride for stride in declared.strides or () if stride is not None)
     if len(strides) != value.rank or not is_dense(value.sizes, strides) or value.quantizer:
@@ -229,7 +230,8 @@ def _placed(value: Any, argument: Value, wish: TensorType) -> Any:
     if not isinstance(value, Tensor):
         return value
     _require_admitted(argument, wish, TensorType(value.dtype, value.sizes), "--shapes or --dtypes")
-    return replace(value, device=wish.device or _tensor_part(argument.type).device or value.device)
+    device = wish.device or _tensor_part(argument.type).device or value.device
+    return value if device == value.device else replace(value, device=device)  # One tensor given twice stays one.
 
 
 def _tensor_part(type_: Type) -> TensorType:

@@ -11,7 +11,7 @@ from inspector import limits
 from inspector.errors import InspectorError
 from inspector.ir.device import CPU, Device
 from inspector.ir.dtypes import DType
-from inspector.ir.tensor import PerChannel, PerTensor, Storage, Tensor, format_sizes
+from inspector.ir.tensor import PerChannel, PerTensor, Storage, Tensor, format_sizes, unpacked
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ def _tensor(saved: SavedStorage, offset: int, sizes: Any, strides: Any, *rest: A
 
 
 def _quantized_tensor(saved: SavedStorage, offset: int, sizes: Any, strides: Any, scheme: Any, *_: Any) -> Tensor:
-    tensor = checked_tensor(saved, offset, sizes, strides)
+    tensor = checked_tensor(replace(saved, storage=unpacked(saved.storage, saved.dtype)), offset, sizes, strides)
     if not tensor.dtype.is_quantized:
         raise ValueError(f"a {tensor.dtype} tensor cannot be quantized")
     if scheme[0] == "per_tensor_affine":

@@ -31,6 +31,12 @@ class Device:
         """The device that a run really uses: with no index given, the first of its kind."""
         return Device(self.kind) if self.index == 0 else self
 
+    def reported(self) -> Device:
+        """What `x.device` says of a tensor here. An accelerator always has an index, and MKLDNN is only a layout."""
+        if self.kind in ("cpu", "mkldnn"):
+            return CPU
+        return self if self.kind in ("meta", "vulkan", "metal") else Device(self.kind, self.index or 0)
+
 
 CPU = Device("cpu")
 CUDA = Device("cuda")

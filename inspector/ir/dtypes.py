@@ -27,14 +27,31 @@ class DType(Enum):
     QUINT8 = 13, "QUInt8", np.uint8
     QINT32 = 14, "QInt32", np.int32
     BFLOAT16 = 15, "BFloat16", None
+    # These two are unpacked on reading, so that each element has a byte of its own.
+    QUINT4X2 = 16, "QUInt4x2", np.uint8
+    QUINT2X4 = 17, "QUInt2x4", np.uint8
+    FLOAT8_E5M2 = 23, "Float8_e5m2", None
+    FLOAT8_E4M3FN = 24, "Float8_e4m3fn", None
+    FLOAT8_E5M2FNUZ = 25, "Float8_e5m2fnuz", None
+    FLOAT8_E4M3FNUZ = 26, "Float8_e4m3fnuz", None
+    UINT16 = 27, "UInt16", np.uint16
+    UINT32 = 28, "UInt32", np.uint32
+    UINT64 = 29, "UInt64", np.uint64
+    FLOAT8_E8M0FNU = 44, "Float8_e8m0fnu", None
+    # As in PyTorch, an element is a byte that holds two numbers, and can only be moved or viewed.
+    FLOAT4_E2M1FN_X2 = 45, "Float4_e2m1fn_x2", np.uint8
 
     def __init__(self, code: int, ir_name: str, stored_as: type | None) -> None:
         self.code, self.ir_name, self._stored_as = code, ir_name, stored_as
         like = np.dtype(stored_as or np.float16)
-        self.itemsize = like.itemsize
+        self.itemsize = 1 if ir_name.startswith("Float8") else like.itemsize
         self.is_quantized = ir_name.startswith("Q")
         self.is_complex = like.kind == "c"
         self.is_floating = like.kind == "f"
+        self.is_extension = stored_as is None
+        """Whether plain numpy lacks it, as it lacks bfloat16 and the 8-bit floats."""
+        self.promotes = code <= 15 and not self.is_quantized
+        """Whether it has a common type with each other one that does."""
         # Bool, integer, floating, complex: promotion never moves down this ladder.
         self.category = 3 if self.is_complex else 2 if self.is_floating else int(ir_name != "Bool")
 
@@ -44,8 +61,13 @@ class DType(Enum):
             return np.dtype(self._stored_as)
         import ml_dtypes  # It takes longer to import than numpy does, and few models need it.
 
-        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-        return bfloat16
+        extension: np.dtype[Any] = np.dtype(getattr(ml_dtypes, str(self)))
+        return extension
+
+    @property
+    def bits(self) -> int:
+        """The width of an element in PyTorch's storage."""
+        return {DType.QUINT4X2: 4, DType.QUINT2X4: 2}.get(self, 8 * self.itemsize)
 
     def __str__(self) -> str:
         return self.name.lower()
@@ -63,9 +85,9 @@ class DType(Enum):
     def from_numpy(dtype: np.dtype[Any]) -> DType:
         if dtype in _BY_NUMPY:
             return _BY_NUMPY[dtype]
-        if dtype.name != "bfloat16":
+        if dtype.name not in _EXTENSIONS:
             raise ValueError(f"dtype {dtype} is not supported")
-        return DType.BFLOAT16
+        return _EXTENSIONS[dtype.name]
 
     @staticmethod
     def of_number(number: complex) -> DType:
@@ -76,16 +98,19 @@ class DType(Enum):
 
 
 _BY_CODE = {dtype.code: dtype for dtype in DType}
-_BY_NUMPY = {dtype.numpy: dtype for dtype in DType if not dtype.is_quantized and dtype is not DType.BFLOAT16}
+# Of those that are stored alike, the first in the table is the plain one.
+_BY_NUMPY = {dtype.numpy: dtype for dtype in reversed(DType) if not dtype.is_extension}
+_EXTENSIONS = {str(dtype): dtype for dtype in DType if dtype.is_extension}
 
 
 def promote(a: DType, b: DType) -> DType:
     """`torch.promote_types`."""
     if a is b:
         return a
-    if a.is_quantized or b.is_quantized:
-        raise ValueError(f"{a} and {b} have no common type")
     low, high = sorted((a, b), key=lambda dtype: (dtype.category, dtype.itemsize))
+    is_unsigned_with_float = low in (DType.UINT16, DType.UINT32, DType.UINT64) and high.is_floating
+    if not (high.promotes and (low.promotes or is_unsigned_with_float)):
+        raise ValueError(f"{a} and {b} have no common type")
     if low is DType.FLOAT64 and high.is_complex:
         return DType.COMPLEX128
     if low.category == high.category and low.itemsize == high.itemsize:

@@ -182,7 +182,7 @@ _ROWS = {
     ),
     Family.UNINITIALIZED: _names(
         "empty empty_like empty_strided empty_permuted empty_quantized new_empty new_empty_strided resize resize_as "
-        "_empty_affine_quantized _empty_per_channel_affine_quantized _resize_output"
+        "_empty_affine_quantized _empty_per_channel_affine_quantized _resize_output _make_dep_token"
     ),
     Family.MATH: _names(
         "add sub rsub mul div multiply divide subtract addcmul addcdiv fma add_scalar mul_scalar floor floor_divide "

@@ -60,7 +60,7 @@ def parse_literal(scanner: Scanner) -> Any:
 
 def _small_tensor(elements: str, kind: str, shape: str) -> Tensor | Missing:
     """Whole numbers are printed exactly. Others are rounded to a few digits, which is no use for running."""
-    dtype = _DTYPES.get(kind.removeprefix("CPU").removeprefix("CUDA"))
+    dtype = _DTYPES.get(kind.removeprefix("Mkldnn").removeprefix("CPU").removeprefix("CUDA"))
     sizes = [int(size) for size in shape.split(",") if size]
     is_exact = dtype and not dtype.is_complex and not dtype.is_quantized and _WHOLE_NUMBERS.fullmatch(elements)
     if not dtype or not is_exact or math.prod(sizes) != len(elements.split()) or sum(sizes) >> 20 or len(sizes) > 3:

@@ -13,7 +13,7 @@ from inspector.ir.literal_parser import as_type, parse_literal
 from inspector.ir.program import Program
 from inspector.ir.scanner import Scanner
 from inspector.ir.schema import Schema
-from inspector.ir.schema_table import overloads, resolve, result_types
+from inspector.ir.schema_table import overloads, resolve, result_types, schema_named
 from inspector.ir.type_parser import TypeParser
 from inspector.ir.types import Type
 from inspector.ir.verifier import node_flaw
@@ -124,13 +124,17 @@ class Parser:
     def insert(
         self, kind: str, attributes: dict[str, Any], inputs: list[Value], outputs: Sequence[tuple[str, Type | None]]
     ) -> Node:
-        editor, schema, inferred = self.editor, None, None
+        editor, schema = self.editor, None
+        inferred: Sequence[Type] | None = None
         if kind in self.subgraphs:
             name = {"name": f"{kind.partition('::')[2]}.{self.program.next_id}"}
             inputs.insert(0, editor.insert("prim::Constant", (), [types.FUNCTION], attributes=name).output)
             kind, attributes = "prim::CallFunction", {}
         elif kind in _WAITS:
             kind = "prim::unchecked_cast"
+        elif schema := schema_named(f"{kind}.{attributes.get('overload')}"):
+            del attributes["overload"]
+            inferred = result_types(schema, tuple(types.unshaped(value.type) for value in inputs), True)
         elif kind not in STRUCTURAL:
             schema, inferred = self.overload(kind, inputs)
         declared = [type_ for _, type_ in outputs if type_]

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from inspector.ir.device import Device
 from inspector.ir.graph import Block, Graph, Node, Value
 from inspector.ir.scanner import ESCAPES
+from inspector.ir.schema_table import means_the_same, overloads, resolve
 from inspector.ir.tensor import Tensor, format_sizes
-from inspector.ir.types import Type
+from inspector.ir.types import Type, unshaped
 from inspector.ir.values import EnumMember, Missing, Object
 
 _NEEDS_ESCAPE = re.compile(r'[\\"\x00-\x1f\x7f\x85\xa0\u2028\u2029]')
@@ -46,10 +47,20 @@ def node_text(node: Node, handles: bool = False) -> str:
     """A node's own line, without its blocks."""
     attributes = ", ".join(
         f"{name}={_handle(node, value) if handles and not _is_plain(value) else _attribute(value)}"
-        for name, value in node.attributes.items()
+        for name, value in {**node.attributes, **_overload(node)}.items()
     )
     outputs = ", ".join(map(_declaration, node.outputs))
     return f"{outputs} = {node.kind}{f'[{attributes}]' if attributes else ''}({_names(node.inputs)})"
+
+
+def _overload(node: Node) -> dict[str, str]:
+    """PyTorch's text names no overloads. Ours does where the types alone would be read as another operator."""
+    if node.schema is None or len(overloads(node.kind)) < 2:
+        return {}
+    found = resolve(node.kind, tuple([unshaped(value.type) for value in node.inputs]))
+    return (
+        {"overload": node.schema.overload or "default"} if found and not means_the_same(found[0], node.schema) else {}
+    )
 
 
 def _is_plain(value: Any) -> bool:

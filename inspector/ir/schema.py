@@ -63,7 +63,10 @@ class Schema:
     variadic: bool
     variadic_results: bool
     tags: frozenset[str]
-    """PyTorch's: `core`, `pointwise`, `inplace_view` (changes sizes in place) and `nondeterministic_seeded`."""
+    """PyTorch's: `core`, `pointwise`, `inplace_view` (changes sizes in place) and `nondeterministic_seeded`.
+
+    Ours: `same_device`, where PyTorch refuses even a rank-0 CPU tensor beside CUDA ones.
+    """
     text: str = field(repr=False)
 
     def __str__(self) -> str:

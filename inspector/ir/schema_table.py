@@ -136,3 +136,14 @@ def resolve(name: str, arguments: tuple[Type, ...]) -> tuple[Schema, tuple[Type,
             if results is not None:
                 return schema, results
     return None
+
+
+@cache
+def means_the_same(found: Schema, meant: Schema) -> bool:
+    """Whether an overload that takes a call of another can stand for it, as `add.Scalar` can for `add.Tensor`.
+
+    `max(x, other)` cannot stand for `max(x, out=other)`, nor a power that is a float for one that is an int.
+    """
+    written, wanted = ([argument.is_written for argument in schema.arguments] for schema in (found, meant))
+    pairs = zip(found.results, meant.results, strict=False)
+    return written == wanted and all(a.type == b.type or types.is_subtype(a.type, b.type) for a, b in pairs)

@@ -153,7 +153,7 @@ class Tensor:
         return is_dense(self.sizes, self.strides)
 
     def to_numpy(self) -> Array:
-        """The values in a dtype that plain numpy has: dequantized, and with bfloat16 widened."""
+        """The values in a dtype that plain numpy has: dequantized, and with bfloat16 and float8 widened."""
         match self.quantizer:
             case PerTensor(scale, zero_point):
                 return (self.array.astype(np.int64) - zero_point).astype(np.float32) * np.float32(scale)
@@ -161,10 +161,18 @@ class Tensor:
                 along = [-1 if dim == axis else 1 for dim in range(self.rank)]
                 exact: Array = (self.array - zero_points.reshape(along)) * scales.reshape(along)
                 return exact.astype(np.float32)
-        return self.array.astype(np.float32) if self.dtype is DType.BFLOAT16 else self.array
+        return self.array.astype(np.float32) if self.dtype.is_extension else self.array
 
     def __repr__(self) -> str:
         return f"Tensor({self.dtype}, {format_sizes(self.sizes)}, {self.device})"
+
+
+def unpacked(storage: Storage, dtype: DType) -> Storage:
+    """PyTorch's storage of elements that are narrower than a byte, with a byte for each. The lowest bits come first."""
+    if dtype.bits >= 8:
+        return storage
+    shifts = np.arange(0, 8, dtype.bits, dtype=np.uint8)
+    return Storage(((storage.data[:, None] >> shifts) & (2**dtype.bits - 1)).astype(np.uint8).ravel())
 
 
 def format_sizes(sizes: Sequence[Size | None]) -> str:

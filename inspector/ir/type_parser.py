@@ -17,7 +17,7 @@ _NAME = re.compile(r"[^\W\d][\w.]*")
 _SUFFIX = re.compile(r"\?|\[([0-9]{0,3})\]")
 # Releases before 1.8 mark a gap with `!`, or give each size its stride after a colon.
 _SIZE = re.compile(r"(?:([0-9]{1,19})!?|\*|SS\(-?[0-9]+\))(?::(?:[0-9]+|\*))?")
-_OTHER_DTYPE = re.compile(r"Dynamic|ComplexHalf|U?Int[0-9]+|Float[48]_\w+|QUInt[24]x[24]|Bits\w+")
+_OTHER_DTYPE = re.compile(r"Dynamic|ComplexHalf|U?Int[0-9]+|Bits\w+")
 _DEVICE = re.compile(r"[\w:]+")
 _FLAG = re.compile(r"[01]")
 _DTYPES = {dtype.ir_name: dtype for dtype in DType}

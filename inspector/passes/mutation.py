@@ -80,7 +80,7 @@ def _who_else_sees(target: Value, write: Node, edit: Rewrite) -> str | None:
 def _keeps_dtype(node: Node, functional: Schema, edit: Rewrite) -> bool:
     """For each dtype that the target may have, either the result has it too or the in-place form raises."""
     target, *others = (edit.shapes.at(node, position) for position in range(len(node.inputs)))
-    for dtype in [target.dtype] if target.dtype else [dtype for dtype in DType if not dtype.is_quantized]:
+    for dtype in [target.dtype] if target.dtype else [dtype for dtype in DType if dtype.promotes]:
         result = apply_rule(functional, node.inputs, [types.TensorType(dtype, target.sizes), *others])
         found = result.dtype if isinstance(result, types.TensorType) else None
         if found is None or (found is not dtype and can_cast(found, dtype)):

@@ -31,7 +31,11 @@ _SHARED = _all(
     "triplet_margin_loss",
 )
 _CPU = (
-    _all(Policy.LOWER, "_addmm_activation _native_multi_head_attention tensordot")
+    _all(
+        Policy.LOWER,
+        "_addmm_activation _native_multi_head_attention tensordot "
+        "lstm rnn_tanh rnn_relu rnn_tanh_cell rnn_relu_cell mkldnn_rnn_layer linalg_matmul",
+    )
     | _all(
         Policy.WIDEN,
         "avg_pool3d max_pool3d adaptive_avg_pool3d adaptive_max_pool3d max_unpool2d max_unpool3d "
@@ -47,7 +51,8 @@ _CPU = (
 _CUDA = (
     _all(
         Policy.LOWER,
-        "convolution _convolution addmv addr mv einsum linalg_multi_dot lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell",
+        "convolution _convolution addmv addr mv einsum linalg_multi_dot lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell "
+        "lstm gru rnn_tanh rnn_relu",
     )
     | _all(
         Policy.WIDEN,
@@ -91,6 +96,8 @@ def _inner_operator(kind: str, arguments: Sequence[Any]) -> str:
     """Some operators are on no list, but PyTorch builds them from one that is."""
     if kind == "aten::pad" and arguments[2] in ("reflect", "replicate"):
         return f"aten::{'reflection' if arguments[2] == 'reflect' else 'replication'}_pad{len(arguments[1]) // 2}d"
+    if kind == "aten::tensordot" and arguments[0].rank == arguments[1].rank == len(arguments[2]):
+        return "aten::dot"
     if kind == "aten::einsum":
         terms, arrow, kept = arguments[0].partition("->")
         letters = [letter for term in terms.split(",") for letter in set(term) if letter.isalpha()]

@@ -20,7 +20,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from inspector.runtime.placement import Placement
+from inspector.runtime.placement import Placement, Shared
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
@@ -32,14 +32,16 @@ class Declaration:
     function: Function
     family: Family
     shape: Function | None = None
-    device: Placement = Placement.COMMON
+    device: Placement | Shared = Placement.COMMON
 
 
 DECLARATIONS: dict[str, list[Declaration]] = {}
 SYNONYMS: dict[str, str] = {}
 
 
-def kernel(*names: str, shape: Function | None = None, device: Placement = Placement.COMMON) -> Callable[[F], F]:
+def kernel(
+    *names: str, shape: Function | None = None, device: Placement | Shared = Placement.COMMON
+) -> Callable[[F], F]:
     """Serve the overloads of these operators that take or return tensors."""
     return _declare(names, "tensor", shape, device)
 
@@ -59,7 +61,9 @@ def on_quantized(*names: str) -> Callable[[F], F]:
     return _declare(names, "quantized", None, Placement.COMMON)
 
 
-def _declare(names: tuple[str, ...], family: Family, shape: Function | None, device: Placement) -> Callable[[F], F]:
+def _declare(
+    names: tuple[str, ...], family: Family, shape: Function | None, device: Placement | Shared
+) -> Callable[[F], F]:
     def register(function: F) -> F:
         for name in names:
             DECLARATIONS.setdefault(name, []).append(Declaration(function, family, shape, device))

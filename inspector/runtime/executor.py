@@ -12,7 +12,7 @@ from inspector.ir.schema import Schema
 from inspector.runtime.context import Context
 from inspector.runtime.declare import Function
 from inspector.runtime.operators import Operator, adopt, find_operator, operator_for
-from inspector.runtime.placement import Placement, place
+from inspector.runtime.placement import LENIENT
 from inspector.runtime.structure import STRUCTURE, Results
 
 PLUGIN = "a plugin"
@@ -81,13 +81,14 @@ class Executor:
             if node.kind not in self.kernels:
                 raise CannotRunError(f"{operator_name(node)} is not known")
             context.borrowed[operator_name(node)] = PLUGIN
-            result = adopt(self.kernels[node.kind](*arguments), place(Placement.COMMON, arguments), arguments)
+            result = adopt(self.kernels[node.kind](*arguments), LENIENT.place(arguments), arguments)
             return _counted(node, (result,) if len(node.outputs) == 1 else tuple(result or ()))
         operator = self._operator(node.schema)
         if operator is None:
             raise CannotRunError(f"there is no kernel for {operator_name(node)}")
         if operator.is_overridden:
             context.borrowed[operator_name(node)] = PLUGIN
+        context.attributes = node.attributes
         result = operator(arguments, context)
         if len(node.outputs) == 1 and not node.schema.variadic_results:
             return (result,)

@@ -48,7 +48,6 @@ class Interpreter:
         self.state = self._fork(program.root)
         self._schedules: dict[Block, list[tuple[Node, list[Value]]]] = {}
         self._calls: Site = ()
-        self._autocast: dict[str, DType] = {}
         self._trips = 0
         keep_freed_memory()
 
@@ -57,7 +56,7 @@ class Interpreter:
         return self.call_graph(self.program.graph, arguments if self.state is None else [self.state, *arguments])
 
     def call_graph(self, graph: Graph, arguments: Sequence[Any]) -> Results:
-        self._trips, self._calls, self._autocast = 0, (), {}
+        self._trips, self._calls, self.context.autocast = 0, (), {}
         with np.errstate(all="ignore"):
             return self._block(graph.block, arguments, {})
 
@@ -99,7 +98,7 @@ class Interpreter:
     def _node(self, node: Node, inputs: Sequence[Any], frame: dict[Value, Any]) -> Results:
         kind = node.kind
         if node.schema:
-            for device, dtype in self._autocast.items():
+            for device, dtype in self.context.autocast.items():
                 inputs = autocast_arguments(kind, inputs, device, dtype)
         elif kind == "prim::Constant":
             return (self._fork(node.output.constant),)
@@ -140,13 +139,15 @@ class Interpreter:
         return results
 
     def _region(self, node: Node, frame: dict[Value, Any]) -> Results:
-        outer = self._autocast
+        outer = self.context.autocast
         if node.kind == "prim::Autocast":
-            self._autocast = {device: dtype for device, dtype in outer.items() if device != node.attributes["device"]}
+            self.context.autocast = {
+                device: dtype for device, dtype in outer.items() if device != node.attributes["device"]
+            }
             if node.attributes["enabled"]:
-                self._autocast[node.attributes["device"]] = DType.from_code(node.attributes["dtype"])
+                self.context.autocast[node.attributes["device"]] = DType.from_code(node.attributes["dtype"])
         results = self._block(node.blocks[0], (), frame)
-        self._autocast = outer
+        self.context.autocast = outer
         return results
 
 

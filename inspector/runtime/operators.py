@@ -22,7 +22,7 @@ from inspector.runtime.binding import Binding, bind
 from inspector.runtime.context import Context
 from inspector.runtime.declare import DECLARATIONS, SYNONYMS, Declaration, Family, Function
 from inspector.runtime.layouts import check_no_partial_overlap
-from inspector.runtime.placement import Placement, place
+from inspector.runtime.placement import POINTWISE, DeviceRule, Placement
 from inspector.runtime.storing import store_in_place, store_out
 
 _RARE_PACKAGES = ("backends", "backward", "prims")
@@ -36,7 +36,7 @@ class Operator:
     kernel: Binding
     quantized_kernel: Binding | None
     shape: Binding | None
-    placement: Placement
+    devices: DeviceRule
     device_argument: int | None
     is_builtin: bool
     is_overridden: bool = False
@@ -53,6 +53,8 @@ class Operator:
         else:
             result = self.kernel(arguments, context)
         result = adopt(result, device, arguments)
+        for position in self.devices.host_results:
+            result[position].device = CPU
         if not self.targets:
             return result
         if "pointwise" in self.schema.tags:
@@ -63,10 +65,10 @@ class Operator:
         return stored if len(stored) > 1 else stored[0]
 
     def _device(self, arguments: Sequence[Any]) -> Device | None:
-        if self.placement in (Placement.ANYWHERE, Placement.EACH):
+        if self.devices.placement in (Placement.ANYWHERE, Placement.EACH):
             return None
         given: Device | None = None if self.device_argument is None else arguments[self.device_argument]
-        return given or place(self.placement, arguments)
+        return given or self.devices.place(arguments)
 
     def _call_quantized(self, arguments: Sequence[Any], context: Context) -> Any:
         if self.quantized_kernel:
@@ -120,13 +122,23 @@ def _find(schema: Schema, overrides: Mapping[str, Function]) -> Operator | None:
         arguments = schema.arguments[: outs[0]]
         if len(outs) != len(schema.results):
             return None
-        derived = _like_functional(schema, schema.name, arguments, overrides)
-        return derived and replace(derived, targets=outs)
+        if derived := _like_functional(schema, schema.name, arguments, overrides):
+            return replace(derived, targets=outs)
+        # A factory takes no dtype beside `out`, but makes that tensor's.
+        derived = _declared(schema, [schema.name], (*arguments, Argument("dtype", types.INT)), overrides)
+        return derived and replace(derived, kernel=_with_dtype_of_out(derived.kernel, outs[0]), targets=outs)
     name = functional_name(schema.name)
     if name and "inplace_view" not in schema.tags and schema.arguments and schema.arguments[0].type == types.TENSOR:
         derived = _like_functional(schema, name, schema.arguments, overrides)
         return derived and replace(derived, targets=(0,))
     return None
+
+
+def _with_dtype_of_out(kernel: Binding, out: int) -> Binding:
+    def call(*arguments: Any, context: Context) -> Any:
+        return kernel([*arguments[:out], arguments[out].dtype.code], context)
+
+    return Binding(call, None, (), wants_context=True)
 
 
 def functional_name(name: str) -> str | None:
@@ -171,11 +183,13 @@ def _declared(
     given = (overrides[name] for name in names if name in overrides and (family == "tensor" or "." in name))
     override = None if has_out else next(given, None)
     if override:
-        rules = plain[0][0] if plain else Declaration(override, family)
+        rules = plain[0][0] if plain else Declaration(override, family, device=POINTWISE)
         plain.insert(0, (rules, bind(override, arguments) or Binding(override, None, (), False)))
     if not plain:
         return None
     declaration, binding = plain[0]
+    if binding.positional is None and not schema.variadic:
+        binding = replace(binding, positional=len(arguments))  # A derived `out=` form has more, which are not for it.
     shape = declaration.shape and bind(declaration.shape, arguments, partial=True)
     is_builtin = declaration.family == "builtin"
     return Operator(
@@ -183,7 +197,7 @@ def _declared(
         binding,
         next(iter(quantized), None),
         shape,
-        declaration.device,
+        DeviceRule.of(declaration.device, schema),
         device_argument(schema),
         is_builtin,
         bool(override),

@@ -74,8 +74,8 @@ def real_type(dtype: DType) -> DType:
 
 
 def float_facts(dtype: DType) -> Any:
-    """`numpy.finfo`, for bfloat16 too."""
-    if dtype is not DType.BFLOAT16:
+    """`numpy.finfo`, for bfloat16 and float8 too."""
+    if not dtype.is_extension:
         return np.finfo(dtype.numpy)
     import ml_dtypes
 
@@ -83,8 +83,8 @@ def float_facts(dtype: DType) -> Any:
 
 
 def compute_type(dtype: DType) -> DType:
-    """Half and bfloat16 are computed in float32 and rounded once, at the end."""
-    return DType.FLOAT32 if dtype.is_floating and dtype.itemsize == 2 else dtype
+    """Half, bfloat16 and float8 are computed in float32 and rounded once, at the end."""
+    return DType.FLOAT32 if dtype.is_floating and dtype.itemsize <= 2 else dtype
 
 
 def cast(array: Array | np.generic, dtype: DType) -> Array:
@@ -94,8 +94,21 @@ def cast(array: Array | np.generic, dtype: DType) -> Array:
         return array
     if array.dtype.kind == "c" and dtype.category in (1, 2):
         array = array.real
-    if dtype.category == 1 and dtype.itemsize < 4 and array.dtype.kind in "fV":
+    if dtype.category == 1 and (dtype.itemsize < 4 or dtype is DType.UINT32) and array.dtype.kind in "fV":
         array = array.astype(np.int64)  # So that a negative float wraps around, on any processor.
+    if dtype.is_floating and dtype.itemsize == 1:
+        return _as_float8(array.astype(np.float32), dtype)
+    return array.astype(dtype.numpy)
+
+
+def _as_float8(array: Array, dtype: DType) -> Array:
+    """PyTorch's conversions differ from those of `ml_dtypes` at the edges."""
+    if dtype is DType.FLOAT8_E4M3FN:
+        array = np.asarray(array.clip(-448, 448))
+    elif dtype is DType.FLOAT8_E8M0FNU:
+        # The exponent alone is kept, rounded to the nearest. There is no sign and no zero.
+        bits = np.asarray(np.abs(array)).view(np.uint32)
+        return np.asarray(np.minimum((bits + 0x3FFFFF + (bits >= 0x800000)) >> 23, 255), np.uint8).view(dtype.numpy)
     return array.astype(dtype.numpy)
 
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from inspector.errors import RunError
 from inspector.ir.dtypes import can_cast
-from inspector.ir.tensor import Tensor, contiguous_strides, extent
+from inspector.ir.tensor import Tensor, extent
+from inspector.runtime.layouts import copy_strides
 
 
 def check_writable(target: Tensor) -> None:
@@ -31,7 +32,7 @@ def store_in_place(target: Tensor, result: Tensor) -> Tensor:
 
 def store_out(target: Tensor, result: Tensor) -> Tensor:
     if target.sizes != result.sizes:
-        resize(target, result.sizes, contiguous_strides(result.sizes))
+        resize(target, result.sizes, copy_strides(result))
     return store_in_place(target, result)
 
 

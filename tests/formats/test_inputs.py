@@ -194,3 +194,10 @@ def test_a_failed_write_loses_nothing(tmp_path):
         file.write(b"half")
         raise OSError("the disk is full")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_one_tensor_given_twice_stays_one():
+    program = taking("%a : Tensor, %b : Tensor[]")
+    program.samples = [x := Tensor.of(X.copy()), [x]]
+    a, [b] = choose_inputs(program, None, InputSpec()).values
+    assert a is b

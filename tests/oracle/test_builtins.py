@@ -13,7 +13,7 @@ from inspector.runtime.operators import operator_for, runnable_schemas
 
 INTS = [0, 1, 2, 3, -1, -2, 7, -7]
 FLOATS = [0.0, 0.1, 0.5, 1.0, 2.5, -0.5, -3.0, 1e-7, 1e12]
-WORDS = ["", "a", "ab", " ", "a b  ab ", "Ab1", "12", "{} and {}"]
+WORDS = ["", "a", "ab", " ", "a b  ab ", "Ab1", "12", "{} and {}", "é", "Straße ٣"]
 VALUES = {
     "int": INTS,
     "int?": [*INTS, None],
@@ -82,7 +82,7 @@ def test_builtin_agrees_with_pytorch(schema):
             arguments[1] = abs(arguments[1]) + 1
         try:
             expected = theirs(**dict(zip(schema.positions, arguments, strict=True)))
-        except (RuntimeError, IndexError, ValueError):
+        except (RuntimeError, IndexError, ValueError):  # Among them a result that is not UTF-8.
             continue
         try:
             result = operator_for(schema)(copy.deepcopy(arguments), Context())

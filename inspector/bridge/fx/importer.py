@@ -114,6 +114,9 @@ class Importer:
     def _known(self, node: Any, arguments: Any, keywords: Any) -> Any:
         target = node.target
         if isinstance(target, torch._ops.HigherOrderOperator):
+            # This is how a function of `flex_attention` indexes a tensor that it has captured.
+            if target.name() == "flat_apply" and "ModIndex" in str(node.args[1].target):
+                return self._operator(node, torch.ops.aten.index.Tensor, (arguments[3], list(arguments[4:])), {})
             return self._higher_order(node, arguments, keywords)
         if body := node.op == "call_function" and getattr(target, "body", None):
             pairs = zip(arguments, body.parameters, strict=True)

@@ -6,17 +6,22 @@ A *symbol* is a value of the graph, a constant, or a list, tuple or dict of symb
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from inspector.errors import InspectorError
 from inspector.formats.export.frames import common_type
-from inspector.formats.export.operators import ARITHMETIC, as_printed
+from inspector.formats.export.operators import ARITHMETIC, arithmetic_schema, as_printed
 from inspector.ir import types
 from inspector.ir.editor import Editor
 from inspector.ir.graph import Value
 from inspector.ir.schema import Argument, Schema
-from inspector.ir.schema_table import resolve, result_types
+from inspector.ir.schema_table import result_types
 from inspector.ir.types import Type
 
 NUMBERS: dict[Type, type] = {types.INT: int, types.FLOAT: float, types.BOOL: bool}
 _CONVERSIONS = {"int": types.INT, "trunc": types.INT, "float": types.FLOAT, "bool": types.BOOL}
+
+
+class Unexpandable(InspectorError):
+    """A higher-order operator cannot be expanded, and has left no node. A live graph then leaves it to PyTorch."""
 
 
 class Builder:
@@ -68,11 +73,10 @@ class Builder:
             for choice in choices:
                 self.editor.set_results(self.editor.add_block(node), [choice])
             return node.output
-        if name not in ARITHMETIC or not resolve(ARITHMETIC[name], kinds):
+        if name not in ARITHMETIC or not (schema := arithmetic_schema(name, kinds)):
             return None
-        result = self.editor.insert(ARITHMETIC[name], list(map(self.value, arguments))).output
-        # TorchScript gives floats for these, and Python ints.
-        is_whole = (name == "round" and len(kinds) == 1) or (name == "pow" and set(kinds) == {types.INT})
+        result = self.editor.insert(schema.name, list(map(self.value, arguments)), schema=schema).output
+        is_whole = name == "round" and len(kinds) == 1  # TorchScript gives a float for it, and Python an int.
         return self.converted(result, types.INT) if is_whole else result
 
     def converted(self, value: Value, wanted: Type) -> Value:

@@ -19,6 +19,12 @@ _KEYWORD = 2
 """The `kind` of a saved argument that is given by name."""
 
 
+def _wraps_unknown_operator(node: Json) -> bool:
+    """A file does not hold the schemas of custom operators, so such a call stays one unknown node."""
+    operators = (each["arg"].get("as_operator") for each in node["inputs"])
+    return any(name and not schema_of(name) for name in operators)
+
+
 class Translator:
     """Adds the nodes of one exported graph at the editor's cursor."""
 
@@ -32,7 +38,7 @@ class Translator:
             editor.origin = self._origins.of(node["metadata"], outer)
             name = node["target"].removeprefix("torch.ops.higher_order.")
             # A saved node has the types of an unknown operator's results, which `add_operator` can use.
-            if name in HIGHER_ORDER and name != "with_effects":
+            if name in HIGHER_ORDER and name != "with_effects" and not _wraps_unknown_operator(node):
                 self._add_higher_order(name, node)
             else:
                 add_operator(self.frame, node)

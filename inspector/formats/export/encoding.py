@@ -35,7 +35,7 @@ def identifier(name: str) -> str:
 
 
 def dtype_of(code: int) -> DType | None:
-    """None for those that there are no kernels for, such as the 8-bit floats."""
+    """None for those that there are no kernels for, such as complex32."""
     return next((dtype for dtype in DType if dtype.code == _DTYPES.get(code)), None)
 
 

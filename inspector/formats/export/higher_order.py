@@ -9,23 +9,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from inspector.errors import InspectorError
-from inspector.formats.export.building import Builder
+from inspector.formats.export import flex_attention, functionalized
+from inspector.formats.export.building import Builder, leaves
+from inspector.formats.export.building import Unexpandable as Unexpandable
 from inspector.ir import types
 from inspector.ir.dtypes import DType
 from inspector.ir.editor import Editor
 from inspector.ir.graph import Block, Node, Value
 from inspector.ir.schema import Schema
 from inspector.ir.types import Type
+from inspector.runtime.promotion import inferred_type
 
 Subgraph = Callable[[Sequence[Value]], list[Value]]
 """Adds a graph's nodes at the cursor, with these values for its inputs, and returns its results."""
 
 _NO_END = 2**63 - 1
-
-
-class Unexpandable(InspectorError):
-    """A row raises it before it has added a node. A live graph then leaves that call to PyTorch."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +148,40 @@ def scan(call: Call, body: Subgraph, first: Any, rows: Any, *extra: Any, **_writ
     return [*_outputs_around(block), *stacks]
 
 
+def associative_scan(call: Call, combine: Subgraph, rows: Any, extra: Any = ()) -> Sequence[Value]:
+    """Each row is combined with the result for the row before. PyTorch groups them otherwise, which only rounds so."""
+    if isinstance(extra, int):
+        raise Unexpandable("an associative scan is read from PyTorch 2.7 on")
+    editor, builder = call.editor, call.builder
+    tensors, shared, always = builder.values(rows), builder.values(extra), builder.constant(True)
+    first = [editor.call("aten::select", tensor, 0, 0).output for tensor in tensors]
+    lists = [editor.insert("prim::ListConstruct", [row], [types.ListType(types.TENSOR)]).output for row in first]
+    trips = editor.call("aten::sub", editor.call("aten::size", tensors[0], 0).output, 1).output
+    with Call(builder).loop(trips, always, first) as block:
+        index = editor.call("aten::add", block.parameters[0], 1).output
+        row = [editor.call("aten::select", tensor, 0, index).output for tensor in tensors]
+        results = combine([*block.parameters[1:], *row, *shared])
+        for collected, result in zip(lists, results, strict=True):
+            editor.insert("aten::append", [collected, result])
+        editor.set_results(block, [always, *results])
+    return [editor.call("aten::stack", collected, 0).output for collected in lists]
+
+
+def hints_wrapper(call: Call, body: Subgraph, arguments: Any, keywords: Any = (), hints: Any = None) -> Sequence[Value]:
+    return body(call.builder.values(arguments, keywords))
+
+
+def out_dtype(call: Call, operator: Any, code: int, *arguments: Any) -> Sequence[Value]:
+    """The operator runs in a dtype that holds both its operands and the result, such as int32 for int8 matrices."""
+    tensors = [x for x in leaves(arguments) if isinstance(x, Value) and isinstance(x.type, types.TensorType)]
+    numbers = [x for x in leaves(arguments) if isinstance(x, int | float)]
+    common = inferred_type(types.TensorType(DType.from_code(code), (1,)), *(x.type for x in tensors), *numbers)
+    if common is None or not isinstance(operator, Schema):
+        raise Unexpandable("out_dtype needs a known operator, and the dtypes of its operands")
+    widened = [call.editor.call("aten::to", x, common.code).output if x in tensors else x for x in arguments]
+    return call.editor.call("aten::to", call.builder.call(operator, widened, {}), code).outputs
+
+
 def _outputs_around(block: Block) -> Sequence[Value]:
     assert block.owner is not None
     return block.owner.outputs
@@ -166,4 +198,11 @@ HIGHER_ORDER: dict[str, Callable[..., Sequence[Value]]] = {
     "wrap": wrap,
     "tag_activation_checkpoint": wrap,
     "with_effects": with_effects,
+    "associative_scan": associative_scan,
+    "hints_wrapper": hints_wrapper,
+    "out_dtype": out_dtype,
+    "auto_functionalized": lambda call, op, /, **given: functionalized.with_copies(call.builder, op, given),
+    "auto_functionalized_v2": lambda call, op, /, **given: functionalized.with_copied_bases(call.builder, op, given),
+    # Before PyTorch 2.9 it has two results.
+    "flex_attention": lambda call, *given: flex_attention.attend(call.builder, *given)[: len(call.outputs) or None],
 }

@@ -7,7 +7,7 @@ from inspector.formats.export.frames import Frame, common_type
 from inspector.ir import types
 from inspector.ir.graph import STRUCTURAL, Value
 from inspector.ir.schema import Schema
-from inspector.ir.schema_table import resolve, result_types, schema_named
+from inspector.ir.schema_table import means_the_same, resolve, result_types, schema_named
 from inspector.ir.types import Type
 
 _RENAMED = {f"aten::sym_{name}": f"aten::{name}" for name in ("size", "numel", "stride", "storage_offset")}
@@ -89,9 +89,9 @@ def _arguments(frame: Frame, schema: Schema, saved: Sequence[Json]) -> list[Valu
 
 
 def as_printed(schema: Schema, given: tuple[Type, ...], results: tuple[Type, ...]) -> Schema:
-    """IR text names no overloads. Export writes `add.Tensor(x, 1)` where TorchScript would find `add.Scalar`."""
+    """Export writes `add.Tensor(x, 1)` where TorchScript would find `add.Scalar`, which means the same."""
     found = resolve(schema.name, given)
-    return found[0] if found and found[1] == results else schema
+    return found[0] if found and found[1] == results and means_the_same(found[0], schema) else schema
 
 
 def _output_type(frame: Frame, output: Json, declared: Type | None) -> Type:
@@ -111,6 +111,14 @@ def _bind(frame: Frame, output: Json, value: Value) -> None:
             frame.bind(item, part)
 
 
+def arithmetic_schema(name: str, given: tuple[Type, ...]) -> Schema | None:
+    """TorchScript's own power of two ints is a float, which loses digits past 2**53."""
+    if name == "pow" and given == (types.INT, types.INT):
+        return schema_named("aten::pow.int_to_int")
+    found = resolve(ARITHMETIC[name], given)
+    return found[0] if found else None
+
+
 def _add_arithmetic(frame: Frame, node: Json) -> bool:
     """Python's operators on sizes, such as `_operator.add` and `torch.sym_max`, as TorchScript's on numbers."""
     name = node["target"].rpartition(".")[2].strip("_").removeprefix("sym_")
@@ -127,8 +135,8 @@ def _add_arithmetic(frame: Frame, node: Json) -> bool:
             editor.set_results(editor.add_block(choice), [value])
         result = choice.output
     else:
-        if not resolve(ARITHMETIC[name], tuple(value.type for value in inputs)):
+        if not (schema := arithmetic_schema(name, tuple(value.type for value in inputs))):
             return False
-        result = editor.insert(ARITHMETIC[name], inputs, names=[frame.name_of(output)]).output
+        result = editor.insert(schema.name, inputs, names=[frame.name_of(output)], schema=schema).output
     frame.bind(output, frame.converted(result, frame.type_of(output)))
     return True

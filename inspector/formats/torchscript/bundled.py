@@ -43,8 +43,8 @@ def required(name: str) -> Function:
 
 def upgrader(kind: str, version: int | None, given: Sequence[Value], keywords: Mapping[str, Value]) -> Function | None:
     """The function that does what an operator did in files of this version, if that differs from today."""
-    if version is None or version > _CHANGED_AFTER.get(kind, -1) or "out" in keywords or "rounding_mode" in keywords:
+    if version is None or version > _CHANGED_AFTER.get(kind, -1) or "rounding_mode" in keywords:
         return None
-    if kind.startswith("aten::div") and (len(given) != 2 or given[0].type != types.TENSOR):
+    if kind in ("aten::div", "aten::div_") and (len(given) != 2 or given[0].type != types.TENSOR):
         return None
-    return function(f"upgraders.{kind.removeprefix('aten::')}")
+    return function(f"upgraders.{kind.removeprefix('aten::')}{'_out' if 'out' in keywords else ''}")

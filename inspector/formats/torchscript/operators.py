@@ -50,6 +50,11 @@ def call_operator(
 ) -> Value:
     if kind in STRUCTURAL:
         frame.fail(f"{kind} cannot be called")
+    if kind == "prim::ConstantMKLDNNTensor":
+        frame.fail(
+            "PyTorch leaves the weights out when it saves the result of optimize_for_inference, and cannot load it "
+            "either; save the frozen model instead, or pass the optimized one to inspector.load"
+        )
     upgrader = bundled.upgrader(kind, frame.library.code.version, arguments, keywords)
     if upgrader and not frame.is_bundled:
         return frame.expand(upgrader, arguments, keywords, {})

@@ -15,7 +15,7 @@ def native_object(class_name: str, state: Any) -> Any:
     try:
         if call := _packing_call(class_name.removeprefix(NATIVE_CLASS_PREFIX), state):
             name, *arguments = call
-            schemas = overloads(f"quantized::{name}")
+            schemas = overloads(name if "::" in name else f"quantized::{name}")
             if schemas and (operator := operator_for(schemas[0])):
                 return operator(arguments, Context())
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -35,6 +35,12 @@ def _packing_call(name: str, state: Any) -> tuple[Any, ...] | None:
             return "make_quantized_cell_params_dynamic", *weights, *biases, bool(numbers and numbers[0])
         case "rnn.CellParamsBase", ("quantized_fp16", _, _, _, weights):
             return "make_quantized_cell_params_fp16", *weights
+        case "xnnpack.LinearOpContext", _:
+            return "prepacked::linear_clamp_prepack", *state
+        case "xnnpack.Conv2dOpContext", _:
+            return "prepacked::conv2d_clamp_prepack", *state
+        case "xnnpack.TransposeConv2dOpContext", _:
+            return "prepacked::conv2d_transpose_clamp_prepack", *state
     return None
 
 

@@ -18,11 +18,12 @@ from inspector.runtime.kernels.elementwise import (
     numeric,
     operand_array,
     pointwise,
+    pointwise_kernel,
     promoted,
     promoted_floating,
 )
 from inspector.runtime.layouts import check_no_partial_overlap
-from inspector.runtime.placement import Placement, place
+from inspector.runtime.placement import LENIENT, Shared
 from inspector.runtime.promotion import Operand, array_of, compute_type, floating, result_type
 from inspector.runtime.shapes import broadcast, common_sizes, same_shape
 from inspector.runtime.storing import check_writable, store_in_place
@@ -38,13 +39,13 @@ def _scaled(combine: Formula, alpha: complex, dtype: DType) -> Formula:
     return lambda a, b: combine(a, b * operand_array(alpha, dtype))
 
 
-@kernel("aten::add", shape=broadcast)
+@pointwise_kernel("aten::add", shape=broadcast)
 def add(a: Operand, b: Operand, /, alpha: complex = 1) -> Tensor:
     dtype = result_type(a, b)
     return pointwise(_scaled(np.add, alpha, dtype), a, b, dtype=dtype)
 
 
-@kernel("aten::sub", "aten::subtract", shape=broadcast)
+@pointwise_kernel("aten::sub", "aten::subtract", shape=broadcast)
 def subtract(a: Operand, b: Operand, /, alpha: complex = 1) -> Tensor:
     if DType.BOOL in (result_type(a), result_type(b)):
         raise ValueError("subtraction with a bool tensor is not supported; use ^ or ~")
@@ -52,24 +53,24 @@ def subtract(a: Operand, b: Operand, /, alpha: complex = 1) -> Tensor:
     return pointwise(_scaled(np.subtract, alpha, dtype), a, b, dtype=dtype)
 
 
-@kernel("aten::rsub", shape=broadcast)
+@pointwise_kernel("aten::rsub", shape=broadcast)
 def subtract_from(a: Operand, b: Operand, /, alpha: complex = 1) -> Tensor:
     return subtract(b, a, alpha)
 
 
-@kernel("aten::mul", "aten::multiply", shape=broadcast)
+@pointwise_kernel("aten::mul", "aten::multiply", shape=broadcast)
 def multiply(a: Operand, b: Operand, /) -> Tensor:
     return pointwise(np.multiply, a, b)
 
 
-@kernel("aten::add_", shape=same_shape)
+@pointwise_kernel("aten::add_", shape=same_shape)
 def add_in_place(x: Tensor, other: Operand, /, alpha: complex = 1) -> Tensor:
     if type(alpha) is int and alpha == 1 and _updated(np.add, x, other):
         return x
     return _stored(x, other, add(x, other, alpha))
 
 
-@kernel("aten::mul_", shape=same_shape)
+@pointwise_kernel("aten::mul_", shape=same_shape)
 def multiply_in_place(x: Tensor, other: Operand, /) -> Tensor:
     return x if _updated(np.multiply, x, other) else _stored(x, other, multiply(x, other))
 
@@ -88,7 +89,7 @@ def _updated(ufunc: np.ufunc, x: Tensor, other: Operand) -> bool:
 
 def _stored(x: Tensor, other: Operand, result: Tensor) -> Tensor:
     check_no_partial_overlap(x, [other])
-    result.device = place(Placement.COMMON, (x, other))
+    result.device = LENIENT.place((x, other))
     return store_in_place(x, result)
 
 
@@ -114,7 +115,7 @@ def _quotient(a: Any, b: Any, /, rounding_mode: str | None = None) -> TensorType
     return promoted_floating(a, b) if rounding_mode is None else broadcast(a, b)
 
 
-@kernel(*aten("div divide true_divide"), shape=_quotient)
+@pointwise_kernel(*aten("div divide true_divide"), shape=_quotient)
 def divide(a: Operand, b: Operand, /, rounding_mode: str | None = None) -> Tensor:
     if rounding_mode is None:
         return pointwise(np.divide, a, b, dtype=floating(result_type(a, b)))
@@ -142,7 +143,7 @@ _QUICK_POWERS: dict[complex, Formula] = {
 }
 
 
-@kernel("aten::pow", shape=broadcast)
+@pointwise_kernel("aten::pow", shape=broadcast)
 def power(base: Operand, exponent: Operand, /) -> Tensor:
     dtype = result_type(base, exponent)
     if not isinstance(exponent, Tensor):
@@ -209,7 +210,7 @@ def _of_three(a: Any, b: Any, c: Any, /) -> TensorType:
     return promoted(a, b, c)
 
 
-@kernel("aten::addcmul", shape=_of_three)
+@kernel("aten::addcmul", shape=_of_three, device=Shared(scalars="tensor2"))
 def add_product(x: Tensor, a: Tensor, b: Tensor, /, value: complex) -> Tensor:
     return pointwise(lambda x, a, b: x + np.asarray(value).astype(x.dtype) * a * b, x, a, b)
 
@@ -220,7 +221,11 @@ def add_quotient(x: Tensor, a: Tensor, b: Tensor, /, value: complex) -> Tensor:
     return pointwise(lambda x, a, b: x + value * a / b, x, a, b)
 
 
-@kernel("aten::lerp", shape=lambda start, end, weight, /: TensorType(start.dtype, common_sizes(start, end, weight)))
+@kernel(
+    "aten::lerp",
+    shape=lambda start, end, weight, /: TensorType(start.dtype, common_sizes(start, end, weight)),
+    device=Shared(scalars="weight"),
+)
 def interpolate(start: Tensor, end: Tensor, weight: Operand, /) -> Tensor:
     def from_nearer_end(start: Array, end: Array, weight: Array) -> Any:
         gap = end - start
@@ -231,7 +236,7 @@ def interpolate(start: Tensor, end: Tensor, weight: Operand, /) -> Tensor:
     return pointwise(from_nearer_end, start, end, weight, dtype=inexact(start.dtype))
 
 
-@kernel("aten::nextafter", shape=broadcast)
+@pointwise_kernel("aten::nextafter", shape=broadcast)
 def next_after(x: Tensor, towards: Tensor, /) -> Tensor:
     """This depends on the precision, so half precision is not widened."""
     return pointwise(np.nextafter, x, towards, dtype=inexact(result_type(x, towards)), convert=array_of)
@@ -255,14 +260,14 @@ def _from_parts(real: Array, imaginary: Array) -> Array:
     return result
 
 
-@kernel("aten::complex", shape=_complex_rule)
+@pointwise_kernel("aten::complex", shape=_complex_rule)
 def make_complex(real: Tensor, imaginary: Tensor, /) -> Tensor:
     if real.dtype is not imaginary.dtype:
         raise ValueError(f"the parts must have one dtype, not {real.dtype} and {imaginary.dtype}")
     return pointwise(_from_parts, real, imaginary, result=_complex_type(real.dtype))
 
 
-@kernel("aten::polar", shape=_complex_rule)
+@pointwise_kernel("aten::polar", shape=_complex_rule)
 def polar(length: Tensor, angle: Tensor, /) -> Tensor:
     result = _complex_type(length.dtype)
     return pointwise(lambda r, t: _from_parts(r * np.cos(t), r * np.sin(t)), length, angle, result=result)

@@ -8,8 +8,9 @@ from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import Function, kernel
-from inspector.runtime.kernels.elementwise import Formula, aten, pointwise, predicate
+from inspector.runtime.kernels.elementwise import Formula, aten, pointwise, pointwise_kernel, predicate
 from inspector.runtime.layouts import allocated, laid_out
+from inspector.runtime.placement import Shared
 from inspector.runtime.promotion import (
     Operand,
     array_of,
@@ -30,7 +31,7 @@ def _rounded(x: Operand, dtype: DType) -> Array:
 
 
 def _declare_comparison(names: str, formula: Formula) -> Function:
-    @kernel(*aten(names), shape=predicate)
+    @pointwise_kernel(*aten(names), shape=predicate)
     def compare(a: Operand, b: Operand, /) -> Tensor:
         return pointwise(formula, a, b, result=DType.BOOL, convert=_rounded)
 
@@ -38,7 +39,7 @@ def _declare_comparison(names: str, formula: Formula) -> Function:
 
 
 def _declare_test(names: str, formula: Formula, dtype: DType | None = None) -> None:
-    kernel(*aten(names), shape=predicate)(
+    pointwise_kernel(*aten(names), shape=predicate)(
         lambda *operands: pointwise(formula, *operands, dtype=dtype, result=DType.BOOL)
     )
 
@@ -55,7 +56,7 @@ for _name in ("isnan", "isinf", "isposinf", "isneginf", "isfinite", "isreal", "s
     _declare_test(_name, getattr(np, _name))
 
 
-@kernel("aten::isclose", shape=predicate)
+@pointwise_kernel("aten::isclose", shape=predicate)
 def is_close(a: Tensor, b: Tensor, /, rtol: float, atol: float, equal_nan: bool) -> Tensor:
     if a.dtype is not b.dtype:
         raise ValueError(f"{a.dtype} cannot be compared with {b.dtype}")
@@ -66,7 +67,7 @@ def is_close(a: Tensor, b: Tensor, /, rtol: float, atol: float, equal_nan: bool)
     )
 
 
-@kernel("aten::allclose")
+@pointwise_kernel("aten::allclose")
 def all_close(a: Tensor, b: Tensor, /, rtol: float, atol: float, equal_nan: bool) -> bool:
     return bool(is_close(a, b, rtol, atol, equal_nan).array.all())
 
@@ -92,14 +93,18 @@ def _chosen(condition: Any, a: Any, b: Any, /) -> TensorType:
     return TensorType(inferred_type(a, b), common_sizes(condition, a, b))
 
 
-@kernel("aten::where", shape=_chosen)
+@pointwise_kernel("aten::where", shape=_chosen)
 def where(condition: Tensor, a: Operand, b: Operand, /) -> Tensor:
     if condition.dtype is not DType.UINT8:
         mask_of(condition)
     return pointwise(np.where, a, b, convert=rounded_element, mask=condition)
 
 
-@kernel("aten::masked_fill", shape=lambda x, mask, /: TensorType(x.dtype, common_sizes(x, mask)))
+@kernel(
+    "aten::masked_fill",
+    shape=lambda x, mask, /: TensorType(x.dtype, common_sizes(x, mask)),
+    device=Shared(scalars="value"),
+)
 def masked_fill(x: Tensor, mask: Tensor, value: Operand, /) -> Tensor:
     if isinstance(value, Tensor) and value.sizes:
         raise ValueError(f"the value must have rank 0, not {value.rank}")

@@ -57,7 +57,12 @@ def unique_slices(x: Tensor, /, dim: int, sorted: bool, return_inverse: bool, re
     return _distinct(x, dim, sort=True)
 
 
-@kernel("aten::unique_consecutive", "aten::unique_dim_consecutive", shape=_distinct_rule)
+@kernel("aten::unique_dim_consecutive", shape=_distinct_rule)
+def unique_slices_in_a_row(x: Tensor, /, dim: int, return_inverse: bool, return_counts: bool) -> Distinct:
+    return _distinct(x, dim, sort=False)
+
+
+@kernel("aten::unique_consecutive", shape=_distinct_rule)
 def unique_consecutive(x: Tensor, /, return_inverse: bool, return_counts: bool, dim: int | None) -> Distinct:
     values, inverse, counts = _distinct(x, dim, sort=False)
     if dim is not None and (dim, x.rank) != (0, 1):

@@ -11,7 +11,7 @@ from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.layouts import check_allocation, copy_strides, laid_out, pointwise_strides
-from inspector.runtime.placement import Placement
+from inspector.runtime.placement import POINTWISE, Shared
 from inspector.runtime.promotion import (
     Operand,
     array_of,
@@ -32,7 +32,7 @@ def aten(names: str) -> list[str]:
     return [name if "::" in name else f"aten::{name}" for name in names.split()]
 
 
-pointwise_kernel = partial(kernel, device=Placement.POINTWISE)
+pointwise_kernel = partial(kernel, device=POINTWISE)
 """For the operators on which a rank-0 CPU tensor may join tensors on any device, as a number would."""
 
 
@@ -84,10 +84,12 @@ def predicate(a: Any, b: Any = None, /) -> TensorType:
     return TensorType(DType.BOOL, common_sizes(a, b))
 
 
-def declare_binary(names: str, formula: Formula, rule: Rule, dtype_for: Callable[[DType], DType]) -> None:
+def declare_binary(
+    names: str, formula: Formula, rule: Rule, dtype_for: Callable[[DType], DType], device: Shared = POINTWISE
+) -> None:
     """`dtype_for` gives the dtype to compute in from the promoted one, or raises if that is not supported."""
 
-    @pointwise_kernel(*aten(names), shape=rule)
+    @kernel(*aten(names), shape=rule, device=device)
     def binary(a: Operand, b: Operand, /) -> Tensor:
         return pointwise(formula, a, b, dtype=dtype_for(result_type(a, b)))
 

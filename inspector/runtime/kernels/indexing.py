@@ -12,7 +12,7 @@ from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.arithmetic import clamp
 from inspector.runtime.kernels.comparison import mask_of, where
 from inspector.runtime.layouts import check_allocation, laid_out, moved, pointwise_strides
-from inspector.runtime.placement import Placement
+from inspector.runtime.placement import Shared
 from inspector.runtime.promotion import element, widened
 from inspector.runtime.shapes import axis, blurred, broadcast_sizes, product, replaced, resized, sized, sizes_of
 from inspector.runtime.unknown import UNKNOWN, Undecided, known
@@ -37,8 +37,6 @@ def index_key(x: Tensor, indices: Sequence[Tensor | None]) -> tuple[Any, ...]:
     key: list[Any] = []
     for index in indices:
         rest = x.sizes[len(key) :]
-        if index is not None and index.device.kind != "cpu" and index.device.resolved() != x.device.resolved():
-            raise IndexError(f"indices on {index.device} cannot index a tensor on {x.device}")
         if index is not None and index.dtype in _MASKS:
             if index.sizes != rest[: index.rank] or not index.sizes:
                 raise IndexError(f"a mask of sizes {list(index.sizes)} does not fit the sizes {list(rest)}")
@@ -73,7 +71,7 @@ def _indexed(x: TensorType, indices: list[Any], /) -> Sizes:
     return _spliced(sizes_of(x), indexed, broadcast_sizes(*picked))
 
 
-@kernel("aten::index", "aten::_unsafe_index", shape=_indexed, device=Placement.FIRST)
+@kernel("aten::index", "aten::_unsafe_index", shape=_indexed, device=Shared(indices="indices"))
 def index(x: Tensor, indices: list[Tensor | None], /) -> Tensor:
     key = index_key(x, indices)
     arrays = {dim: part for dim, part in enumerate(key) if not isinstance(part, slice)}
@@ -88,7 +86,7 @@ def index(x: Tensor, indices: list[Tensor | None], /) -> Tensor:
     return moved(x.array[key], x, pointwise_strides(sizes, tuple(layouts)))
 
 
-@kernel("aten::_unsafe_masked_index", shape=lambda x, /: TensorType(x.dtype), device=Placement.FIRST)
+@kernel("aten::_unsafe_masked_index", shape=lambda x, /: TensorType(x.dtype), device=Shared(indices="indices"))
 def masked_index(x: Tensor, mask: Tensor, indices: list[Tensor | None], fill: complex, /) -> Tensor:
     """Where the mask is off, the indices may be out of range."""
     clamped = [at and clamp(at, -size, size - 1) for at, size in zip(indices, x.sizes, strict=False)]

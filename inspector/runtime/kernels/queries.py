@@ -70,7 +70,7 @@ def _declare_device_question(kind: str) -> None:
 for _kind in ("cpu", "cuda", "meta", "mkldnn", "mps", "mtia", "vulkan", "xla", "xpu", "ipu", "maia"):
     _declare_device_question(_kind)
 
-_query("prim::device")(lambda x, /: x.device)
+_query("prim::device")(lambda x, /: x.device.reported())
 _query("aten::get_device")(lambda x, /: -1 if x.device.kind in ("cpu", "mkldnn", "meta") else x.device.index or 0)
 _query("prim::layout")(lambda x, /: 3 if x.device.kind == "mkldnn" else 0)
 _query("prim::nbytes")(lambda x, /: x.numel * x.dtype.itemsize)

@@ -11,11 +11,10 @@ from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.arithmetic import subtract
-from inspector.runtime.kernels.elementwise import Formula, any_dtype, aten, inexact
+from inspector.runtime.kernels.elementwise import Formula, any_dtype, aten, inexact, pointwise_kernel
 from inspector.runtime.kernels.joining import cat
 from inspector.runtime.kernels.transfers import clone
 from inspector.runtime.layouts import laid_out
-from inspector.runtime.placement import Placement
 from inspector.runtime.promotion import cast, chosen_type, floating, real_type, widened
 from inspector.runtime.shapes import (
     Rule,
@@ -180,7 +179,7 @@ def vector_or_matrix_norm(x: Tensor, order: Any, /, dim: list[int] | None, keepd
     return laid_out(cast(np.linalg.norm(widened(x, chosen), order, over, keepdim), real_type(chosen)))
 
 
-@kernel("aten::dist", shape=lambda: TensorType(None, ()))
+@pointwise_kernel("aten::dist", shape=lambda: TensorType(None, ()))
 def distance(a: Tensor, b: Tensor, /, p: float) -> Tensor:
     return vector_norm(subtract(a, b), p)
 
@@ -236,7 +235,7 @@ def _differences(x: TensorType, /, prepend: TensorType | None, append: TensorTyp
     return TensorType(x.dtype if is_uniform else None, blurred(x.sizes))
 
 
-@kernel("aten::diff", shape=_differences, device=Placement.FIRST)
+@kernel("aten::diff", shape=_differences)
 def diff(x: Tensor, /, n: int, dim: int, prepend: Tensor | None, append: Tensor | None) -> Tensor:
     if not n:
         return clone(x)

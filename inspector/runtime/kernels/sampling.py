@@ -13,7 +13,7 @@ from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.elementwise import inexact
 from inspector.runtime.kernels.factories import of_sizes, zeros, zeros_like
 from inspector.runtime.kernels.queries import item
-from inspector.runtime.placement import Placement
+from inspector.runtime.placement import Placement, Shared
 from inspector.runtime.promotion import Operand, array_of, cast, chosen_type, float_facts, widened
 from inspector.runtime.shapes import broadcast_sizes, common_sizes, converted, same_shape
 from inspector.runtime.unknown import known
@@ -59,11 +59,11 @@ def _integers(random: "np.random.Generator", x: Tensor, *bounds: int | None) -> 
 def _declare_distribution(in_place: str, functional: str, draw: Draw) -> None:
     """The last of the schemas' arguments is the generator."""
 
-    @kernel(f"aten::{in_place}", shape=same_shape)
+    @kernel(f"aten::{in_place}", shape=same_shape, device=Shared(scalars="p"))
     def fill(x: Tensor, /, *parameters: Any, context: Context) -> Tensor:
         return filled(x, draw(context.random, x, *parameters[:-1]))
 
-    @kernel(*(f"aten::{name}" for name in functional.split()), shape=same_shape)
+    @kernel(*(f"aten::{name}" for name in functional.split()), shape=same_shape, device=Shared(scalars="p"))
     def fill_copy(x: Tensor, /, *parameters: Any, context: Context) -> Tensor:
         return fill(zeros_like(x), *parameters, context=context)
 

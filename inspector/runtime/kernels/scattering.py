@@ -1,25 +1,25 @@
 """Writing elements at positions that tensors give."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from inspector.ir.dtypes import DType
-from inspector.ir.tensor import Array, Storage, Tensor
+from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.comparison import mask_of
 from inspector.runtime.kernels.elementwise import aten
 from inspector.runtime.kernels.indexing import element_key, index_key, positions
-from inspector.runtime.kernels.transfers import clone, copy_into
+from inspector.runtime.kernels.transfers import clone, clone_with_layout, copy_into
 from inspector.runtime.kernels.views import as_strided, diagonal, expand, select, slice_
 from inspector.runtime.layouts import CONTIGUOUS
-from inspector.runtime.placement import Placement
+from inspector.runtime.placement import Placement, Shared
 from inspector.runtime.promotion import Operand, array_of, element
 from inspector.runtime.shapes import axis, broadcast_sizes, common_sizes, replaced, same_shape
 
+PUTTING = Shared(scalars="values", indices="indices")
 _COMBINERS: dict[str, np.ufunc] = {
     **dict.fromkeys(("add", "sum", "mean"), np.add),
     **dict.fromkeys(("multiply", "prod"), np.multiply),
@@ -76,7 +76,7 @@ def scatter_add(x: Tensor, dim: int, index: Tensor, source: Tensor, /) -> Tensor
     return scatter(x, dim, index, source, "add")
 
 
-@kernel("aten::index_put_", "aten::_index_put_impl_", shape=same_shape, device=Placement.FIRST)
+@kernel("aten::index_put_", "aten::_index_put_impl_", shape=same_shape, device=PUTTING)
 def index_put_in_place(
     x: Tensor, indices: list[Tensor | None], values: Operand, /, accumulate: bool, unsafe: bool = False
 ) -> Tensor:
@@ -86,7 +86,7 @@ def index_put_in_place(
     return _write(x, index_key(x, indices), array, "add" if accumulate else None)
 
 
-@kernel(*aten("index_put _unsafe_index_put _index_put_impl"), shape=same_shape, device=Placement.FIRST)
+@kernel(*aten("index_put _unsafe_index_put _index_put_impl"), shape=same_shape, device=PUTTING)
 def index_put(
     x: Tensor, indices: list[Tensor | None], values: Operand, /, accumulate: bool, unsafe: bool = False
 ) -> Tensor:
@@ -119,7 +119,7 @@ def index_add(x: Tensor, dim: int, index: Tensor, source: Tensor, /, alpha: comp
     return _write(clone(x, CONTIGUOUS), _slab_key(x, dim, index), values, "add")
 
 
-@kernel("aten::index_fill", shape=same_shape, device=Placement.FIRST)
+@kernel("aten::index_fill", shape=same_shape, device=Shared(scalars="value"))
 def index_fill(x: Tensor, dim: int, index: Tensor, value: Operand, /) -> Tensor:
     return _write(clone(x), _slab_key(x, dim, index, from_end=True), element(value, x.dtype), None)
 
@@ -141,19 +141,12 @@ def masked_scatter(x: Tensor, mask: Tensor, source: Tensor, /) -> Tensor:
     return _write(result, chosen, _source(source, x.dtype).ravel()[:count], None)
 
 
-def _twin(x: Tensor) -> Tensor:
-    """A copy with the very same strides and offset, unless elements share memory."""
-    if any(size > 1 and not stride for size, stride in zip(x.sizes, x.strides, strict=True)):
-        return clone(x)
-    return replace(x, storage=Storage(x.storage.data.copy()))
-
-
 def _declare_view_scatter(name: str, view: Callable[..., Tensor]) -> None:
     """These are what writes through a view become in a functional graph."""
 
     @kernel(name, shape=same_shape, device=Placement.FIRST)
     def scatter_through(x: Tensor, source: Tensor, /, *rest: Any) -> Tensor:
-        result = _twin(x)
+        result = clone_with_layout(x)
         part = view(result, *rest)
         if part.sizes != source.sizes:
             raise ValueError(f"expected a source of sizes {list(part.sizes)} but found {list(source.sizes)}")

@@ -1,10 +1,12 @@
 """Copies, casts, and moves between the simulated devices. A move to another device is a copy."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from inspector.ir.device import CPU, CUDA, MKLDNN, Device
 from inspector.ir.dtypes import DType
-from inspector.ir.tensor import Tensor
+from inspector.ir.tensor import Storage, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.elementwise import aten
@@ -32,6 +34,13 @@ def clone(x: Tensor, /, memory_format: int | None = None, dtype: int | None = No
     np.copyto(result.writable(), x.array if result.dtype is x.dtype else array_of(x, result.dtype))
     result.device, result.quantizer = x.device, x.quantizer
     return result
+
+
+def clone_with_layout(x: Tensor) -> Tensor:
+    """A copy with the very same strides and offset, unless elements share memory."""
+    if any(size > 1 and not stride for size, stride in zip(x.sizes, x.strides, strict=True)):
+        return clone(x)
+    return replace(x, storage=Storage(x.storage.data.copy()))
 
 
 @kernel("aten::contiguous", shape=same_shape, device=Placement.FIRST)
@@ -133,7 +142,7 @@ def copy_into(x: Tensor, source: Operand, /) -> Tensor:
 
 @kernel("aten::copy", shape=same_shape, device=Placement.FIRST)
 def copied(x: Tensor, source: Tensor, /) -> Tensor:
-    return copy_into(clone(x), source)
+    return copy_into(clone_with_layout(x), source)
 
 
 @kernel("aten::fill_", shape=same_shape, device=Placement.FIRST)
@@ -155,8 +164,8 @@ kernel("aten::zero", shape=same_shape)(lambda x, /: fill(x, 0))
 
 
 def _declare_cast(dtype: DType) -> None:
-    """Old traces have these. Their schemas promise a fresh tensor, so they always copy."""
-    kernel(f"aten::_cast_{dtype.ir_name}", shape=same_shape_as(dtype))(lambda x, /: clone(x, None, dtype.code))
+    """Old traces have these. Like `to`, they return a tensor that has the dtype already."""
+    kernel(f"aten::_cast_{dtype.ir_name}", shape=same_shape_as(dtype))(lambda x, /: to(x, dtype.code))
 
 
 for _dtype in DType:

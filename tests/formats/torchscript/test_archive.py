@@ -90,6 +90,7 @@ def test_reading_twice_gives_the_same_ids():
 @pytest.mark.parametrize(
     ("expression", "version", "old", "new"),
     [
+        ("torch.div(x, torch.full_like(x, 2), out=torch.zeros([2]))", 3, [-3.5, 1.5], [-3.5, 1.5]),
         ("torch.div(x, 2)", 3, [-3, 1], [-3.5, 1.5]),
         ("torch.div_(torch.mul(x, 1.), torch.add(x, x))", 3, [0.5, 0.5], [0.5, 0.5]),
         ("torch.div(torch.full([1], 3), 2, rounding_mode=None)", 4, [1.5], [1.5]),
@@ -105,6 +106,18 @@ def test_old_factories_are_upgraded(written):
     assert type(results(written(returning("torch.full([1], 3)"), version=5), X)[0]) is int
     assert len(results(written(returning("torch.linspace(0, 1)"), version=7), X)) == 100
     assert len(results(written(returning("torch.logspace(0, 1, None, 2.)"), version=8), X)) == 100
+
+
+def test_calls_with_out_are_upgraded(written):
+    halves = "torch.div(x, torch.full_like(x, 2), out=torch.zeros_like(x))"
+    assert results(written(returning(halves), version=3), np.array([-7, 3])) == [-3, 1]
+    for call, version in (("linspace(0, 1", 7), ("logspace(0, 1, None, 2.", 8)):
+        assert len(results(written(returning(f"torch.{call}, out=torch.zeros([0]))"), version=version), X)) == 100
+
+
+def test_a_saved_result_of_optimize_for_inference_says_why_it_has_no_weights(written):
+    with pytest.raises(InspectorError, match="save the frozen model"):
+        written(returning("ops.prim.ConstantMKLDNNTensor()"))
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,12 @@ class Converter:
         )
 
 
+def their_operator(schema):
+    """None if this PyTorch lacks it."""
+    namespace, name = schema.name.split("::")
+    return getattr(getattr(getattr(torch.ops, namespace), name, None), schema.overload or "default", None)
+
+
 def all_arguments(schema, args, kwargs):
     """The arguments in the schema's order, with the defaults filled in."""
     rest = schema.arguments[len(args) :]

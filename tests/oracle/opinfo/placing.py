@@ -1,11 +1,16 @@
-"""Repeating each of PyTorch's operator calls with its tensors split between a real GPU and the CPU."""
+"""Repeating each of PyTorch's operator calls with its tensors split between a GPU and the CPU.
+
+The GPU is a real one, or else fake CUDA tensors. Those let a rank-0 CPU tensor join any operator, so `DeviceCheck` adds
+the check that PyTorch generates for the real kernels.
+"""
 
 import contextlib
+import logging
 import warnings
-from collections import defaultdict
-from itertools import islice
+from collections import Counter
 
 import torch
+from torch._subclasses import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
@@ -15,71 +20,116 @@ from inspector.ir.schema_table import schema_named
 from inspector.ir.values import tensors_in
 from inspector.runtime.context import Context
 from inspector.runtime.operators import operator_for
-from tests.oracle.opinfo.conversion import Converter, all_arguments
+from tests.oracle.opinfo.conversion import Converter, Foreign, all_arguments
+from tests.oracle.opinfo.samples import few_samples
+from tests.oracle.opinfo.twins import Twins
 
-_SAMPLES, _CALLS_OF_A_KIND = 30, 2
+RAISES = "raises"
+
+
+def _schema(function):
+    return schema_named(f"{function._schema.name}.{function._overloadname or 'default'}")
+
+
+class DeviceCheck(TorchDispatchMode):
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        schema, kwargs = _schema(function), kwargs or {}
+        devices = {x.device.type for x in tree_leaves([args, kwargs]) if isinstance(x, torch.Tensor)}
+        if schema and "same_device" in schema.tags and len(devices) > 1:
+            raise RuntimeError("Expected all tensors to be on the same device")
+        return function(*args, **kwargs)
+
+
+def on_real_gpu(function, leaves, structure, on_gpu):
+    moved = [
+        x.to("cuda" if at in on_gpu else "cpu", copy=True) if torch.is_tensor(x) else x for at, x in enumerate(leaves)
+    ]
+    args, kwargs = tree_unflatten(moved, structure)
+    return function(*args, **kwargs)
+
+
+def on_fake_gpu(function, leaves, structure, on_gpu):
+    logging.getLogger("torch._subclasses.fake_tensor").setLevel(logging.CRITICAL)
+    with torch.inference_mode(False), FakeTensorMode(allow_fallback_kernels=False):
+        made = [
+            torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="cuda" if at in on_gpu else "cpu")
+            if torch.is_tensor(x)
+            else x
+            for at, x in enumerate(leaves)
+        ]
+        args, kwargs = tree_unflatten(made, structure)
+        with DeviceCheck():
+            return function(*args, **kwargs)
 
 
 class Placing(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.tried, self.disagreements, self._seen = 0, {}, defaultdict(int)
+    """`disagreements` has, by overload and split, the devices of PyTorch's results and of ours."""
 
-    def run(self, info):
-        dtypes = info.supported_dtypes("cpu") & info.supported_dtypes("cuda")
-        dtype = next((each for each in (torch.float32, torch.int64) if each in dtypes), None)
-        for sample in islice(info.sample_inputs("cpu", dtype), _SAMPLES) if dtype else ():
-            for function in filter(None, (info.op, info.inplace_variant)):
-                with (
-                    warnings.catch_warnings(action="ignore"),
-                    torch.inference_mode(),
-                    self,
-                    contextlib.suppress(Exception),
-                ):
-                    function(sample.input, *sample.args, **sample.kwargs)
+    def __init__(self, on_gpu):
+        super().__init__()
+        self.tried, self.disagreements, self._on_gpu, self._seen = Counter(), {}, on_gpu, set()
+        self._calls = Counter()
+        self._twins = Twins(self._check, self._calls)
+
+    def run(self, infos):
+        with warnings.catch_warnings(action="ignore"):
+            for info in infos:
+                for sample in few_samples(info, [torch.float32], 8):
+                    with torch.inference_mode(), self, contextlib.suppress(Exception):
+                        info.op(sample.input, *sample.args, **sample.kwargs)
+            self._twins.from_schemas()
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        kwargs = kwargs or {}
-        schema = schema_named(f"{function._schema.name}.{function._overloadname}")
-        leaves, structure = tree_flatten((args, kwargs))
-        places = [index for index, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
-        kind = function, tuple((index, leaves[index].dim() == 0) for index in places)
-        result = function(*args, **kwargs)  # What raises on the CPU would only assert on the GPU, and end its use.
-        if schema and operator_for(schema) and 0 < len(places) < 8 and all(leaves[at].numel() for at in places):
-            self._seen[kind] += 1
-            if self._seen[kind] <= _CALLS_OF_A_KIND:
-                with contextlib.suppress(Exception):
-                    self._try_splits(function, schema, leaves, structure, places)
+        schema, kwargs = _schema(function), kwargs or {}
+        if not schema or not operator_for(schema):
+            return function(*args, **kwargs)
+        if not schema.is_mutable:
+            with self, contextlib.suppress(Exception):
+                function.decompose(*args, **kwargs)
+        result = self._check(function, args, kwargs)
+        self._twins.after(schema, all_arguments(schema, args, kwargs), result)
         return result
 
-    def _try_splits(self, function, schema, leaves, structure, places):
+    def _check(self, function, args, kwargs):
+        leaves, structure = tree_flatten((args, kwargs))
+        leaves = [x.clone() if torch.is_tensor(x) else x for x in leaves]
+        result = function(*args, **kwargs)  # What raises on the CPU would only assert on the GPU, and end its use.
+        self._calls[_schema(function).full_name.removeprefix("aten::")] += 1
+        places = [at for at, leaf in enumerate(leaves) if torch.is_tensor(leaf)]
+        kind = function, tuple((at, leaves[at].dim() == 0) for at in places)
+        if 1 < len(places) < 12 and kind not in self._seen and all(leaves[at].numel() for at in places):
+            self._seen.add(kind)
+            with contextlib.suppress(Foreign):
+                self._try_splits(function, leaves, structure, places)
+        return result
+
+    def _try_splits(self, function, leaves, structure, places):
+        schema = _schema(function)
+
         def theirs(on_gpu):
-            moved = [
-                x.to("cuda" if at in on_gpu else "cpu", copy=True) if at in places else x for at, x in enumerate(leaves)
-            ]
-            args, kwargs = tree_unflatten(moved, structure)
             try:
-                found = function(*args, **kwargs)
-            except (RuntimeError, ValueError, TypeError):
-                return "raises"
-            return [x.device.type for x in tree_leaves(found) if isinstance(x, torch.Tensor)]
+                found = self._on_gpu(function, leaves, structure, on_gpu)
+            except Exception:
+                return RAISES
+            return [x.device.type for x in tree_leaves(found) if torch.is_tensor(x)]
 
         def ours(on_gpu):
-            convert = Converter()
-            copies = [x.clone() if at in places else x for at, x in enumerate(leaves)]
+            convert, copies = Converter(), [x.clone() if torch.is_tensor(x) else x for x in leaves]
             for at in on_gpu:
                 convert(copies[at]).device = CUDA
             arguments = convert(all_arguments(schema, *tree_unflatten(copies, structure)))
             try:
                 return [x.device.kind for x in tensors_in([operator_for(schema)(arguments, Context())])]
-            except RunError:
-                return "raises"
+            except (RunError, LookupError, TypeError, ValueError):
+                return RAISES
 
-        if ours(()) == "raises":
+        splits = {tuple(places), *((at,) for at in places), *(tuple(sorted({*places} - {at})) for at in places)}
+        answers = {on_gpu: theirs(on_gpu) for on_gpu in splits}
+        # Fake tensors have no data, so some operators never run on them.
+        if ours(()) == RAISES or all(answer == RAISES for answer in answers.values()):
             return
-        for on_gpu in {tuple(places), *((at,) for at in places), *(tuple(set(places) - {at}) for at in places)} - {()}:
-            expected, found = theirs(on_gpu), ours(on_gpu)
-            self.tried += 1
-            if expected != found:
+        for on_gpu, expected in answers.items():
+            self.tried[schema.full_name] += 1
+            if expected != (found := ours(on_gpu)):
                 split = " ".join(("G" if at in on_gpu else "c") + "0" * (not leaves[at].dim()) for at in places)
                 self.disagreements[schema.full_name.removeprefix("aten::"), split] = expected, found

@@ -8,10 +8,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from inspector.analysis.effects import true_schema
 from inspector.errors import RunError
+from inspector.ir.dtypes import DType
+from inspector.ir.families import Family, family_of
 from inspector.ir.schema_table import schema_named
+from inspector.ir.tensor import Tensor
 from inspector.ir.values import tensors_in
 from inspector.runtime.context import Context
 from inspector.runtime.operators import operator_for
@@ -22,13 +26,13 @@ from tests.runtime.rule_audit import audit, described
 _LARGEST = 200_000
 """Calls on more elements than this add time and nothing else."""
 
-_UNINITIALISED = ("aten::empty", "aten::new_empty", "aten::resize_")
 _FREE_IN_TIES = {
     *(f"aten::{name}.default" for name in ("topk", "mode", "kthvalue", "sort", "argsort")),
     *("aten::median.dim", "aten::nanmedian.dim"),
 }
 """PyTorch does not say which of several equal elements these give the index of."""
 
+_HIDDEN = "the alias analysis takes a result for fresh that is not"
 _TORCH_ERRORS = (RuntimeError, AttributeError, IndexError, TypeError, ValueError)
 _REFUSALS = (RunError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
@@ -45,28 +49,52 @@ class Fault:
 
 
 class Replay(TorchDispatchMode):
-    """In inference mode, operators such as `conv2d` arrive whole. Each is checked, and then what it is made of."""
+    """In inference mode, operators such as `conv2d` arrive whole. Each is checked, and then what it is made of.
 
-    def __init__(self):
+    With `only`, the operators whose names hold that text are checked, and the rest are left to PyTorch.
+    """
+
+    def __init__(self, only=""):
         super().__init__()
         self.calls, self.failed_calls, self.missing, self.faults = Counter(), Counter(), set(), set()
-        self.expects_errors = False
+        self.only, self.expects_errors, self.twins = only, False, None
 
     def run(self, function, /, *args, **kwargs):
         with torch.inference_mode(), self, contextlib.suppress(*_TORCH_ERRORS):
             function(*args, **kwargs)
 
+    def run_backward(self, function, /, *args, **kwargs):
+        """The gradients of all inputs that ask for one, and then of the first alone."""
+        with contextlib.suppress(*_TORCH_ERRORS):
+            results, inputs = _differentiable(function(*args, **kwargs)), _differentiable([args, kwargs])
+            upstream = list(map(torch.randn_like, results))
+            with self:
+                for wanted in (inputs, inputs[:1])[: len(inputs)]:
+                    torch.autograd.grad(results, wanted, upstream, retain_graph=True, allow_unused=True)
+
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
+        if self.only not in function._schema.name:
+            return function(*args, **kwargs)
         schema = schema_named(f"{function._schema.name}.{function._overloadname}")
-        operator = schema and operator_for(schema)
-        if operator is None:
-            self.missing.add(function._schema.name)
-        if schema and not schema.is_mutable and not self.expects_errors:
+        if schema and not schema.is_mutable and not self.expects_errors and not self.only:
             with self, contextlib.suppress(Exception):
                 function.decompose(*args, **kwargs)
-        if operator is None:
-            return function(*args, **kwargs)
+        if not schema or not operator_for(schema):
+            self.missing.add(function._schema.name)
+            result = function(*args, **kwargs)
+            if schema and _hides_aliasing(schema, *map(_storages_only, ([args, kwargs], result))):
+                self.faults.add(Fault(schema.full_name.removeprefix("aten::"), "aliasing", "any", _HIDDEN))
+            return result
+        result = self.check(function, args, kwargs)
+        if self.twins:
+            self.twins.after(schema, all_arguments(schema, args, kwargs), result)
+        return result
+
+    def check(self, function, args, kwargs):
+        """Make one call on both sides, and return PyTorch's result."""
+        schema = schema_named(f"{function._schema.name}.{function._overloadname or 'default'}")
+        operator = operator_for(schema)
         given = all_arguments(schema, args, kwargs)
         try:
             ours = Converter()(given)
@@ -84,7 +112,7 @@ class Replay(TorchDispatchMode):
         is_random = state is not None and not torch.equal(state, torch.get_rng_state())
         with contextlib.suppress(Foreign):
             convert = Converter()
-            has_values = not is_random and not schema.name.startswith(_UNINITIALISED)
+            has_values = not is_random and family_of(schema.name) is not Family.UNINITIALIZED
             self._record(operator, ours, _compared(operator, ours, convert(given), convert(result), has_values))
         return result
 
@@ -96,6 +124,10 @@ class Replay(TorchDispatchMode):
         self.calls[name] += 1
         self.failed_calls[name] += bool(faults)
         self.faults |= faults
+
+
+def _differentiable(values):
+    return [x for x in tree_leaves(values) if isinstance(x, torch.Tensor) and x.requires_grad]
 
 
 def _call(operator, arguments):
@@ -120,23 +152,36 @@ def _compared(operator, arguments, their_arguments, expected, has_values):
         dim = arguments[operator.schema.positions["dim"]]
         _accept_ties(arguments[0], dim, tensors_in(result)[-1], tensors_in(expected)[-1])
     # The other results of `embedding_bag` serve gradients, and PyTorch's fast paths leave them empty.
-    compared = (result[0], expected[0]) if "embedding_bag" in operator.schema.name else (result, expected)
+    is_bag = family_of(operator.schema.name) is Family.EMBEDDING and len(operator.schema.results) > 1
+    compared = (result[0], expected[0]) if is_bag else (result, expected)
     yield from differences(*compared, arguments, their_arguments, has_values)
     for ours, theirs in zip(tensors_in(arguments), tensors_in(their_arguments), strict=True):
+        if is_bag and operator.targets:
+            break
         if has_values and ours.sizes == theirs.sizes and (wrong := value_difference(ours, theirs)):
             yield "values", f"an argument ends as {wrong}"
     if _hides_aliasing(operator.schema, arguments, result):
-        yield "aliasing", "the alias analysis takes a result for fresh that is not"
+        yield "aliasing", _HIDDEN
     if wrong := audit(operator, known, result, seed=len(repr(known))):
         yield "rule", wrong
 
 
+def _storages_only(values):
+    """Stand-ins for PyTorch's tensors, which share a storage where those do."""
+
+    def stand_in(x):
+        has_storage = x.layout == torch.strided and torch._C._has_storage(x) and x.numel()
+        return Tensor(x.untyped_storage()._cdata, 0, (), (), DType.UINT8) if has_storage else None
+
+    return tree_map_only(torch.Tensor, stand_in, values)
+
+
 def _hides_aliasing(schema, arguments, result):
     declared = true_schema(schema).results
-    storages = {id(x.storage) for x in tensors_in(arguments)}
+    storages = {x.storage for x in tensors_in(arguments)}
     parts = result if len(declared) > 1 else [result]
     return any(
-        not formal.alias and any(id(x.storage) in storages for x in tensors_in(part))
+        not formal.alias and any(x.storage in storages for x in tensors_in(part))
         for formal, part in zip(declared, parts, strict=False)
     )
 

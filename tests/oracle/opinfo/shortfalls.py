@@ -16,7 +16,7 @@ def reason_for(fault, samples=""):
         )
         if (
             is_named
-            and entry.get("samples", samples) == samples
+            and ("samples" not in entry or samples is None or samples in entry["samples"].split())
             and fault.aspect in entry["aspects"].split()
             and fault.dtype in entry.get("dtypes", fault.dtype).split()
         ):

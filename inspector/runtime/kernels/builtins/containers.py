@@ -1,5 +1,7 @@
 """Lists and dicts, and what strings share with them."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from inspector import limits
@@ -22,6 +24,23 @@ def check_length(length: int) -> None:
         raise CannotRunError(f"a list or string of {length:,} elements is over the limit of {most:,}")
 
 
+def _encoded(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.encode(errors="surrogateescape")
+    return list(map(_encoded, value)) if isinstance(value, list) else value
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    return type(value)(map(_decoded, value)) if isinstance(value, list | tuple) else value
+
+
+def on_bytes(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a function bytes for its strings, and take strings for the bytes that it returns. No byte is lost."""
+    return wraps(function)(lambda *arguments: _decoded(function(*map(_encoded, arguments))))
+
+
 def _with_tensors(*names: str) -> list[str]:
     """These operators, with their overloads for lists of tensors and for dicts with tensors as keys."""
     return [f"aten::{name}{overload}" for name in names for overload in ("", ".Tensor")]
@@ -29,7 +48,7 @@ def _with_tensors(*names: str) -> list[str]:
 
 @builtin("aten::add")
 def add(a: Any, b: Any, /) -> Any:
-    if isinstance(a, list | str):
+    if isinstance(a, list | bytes):
         check_length(len(a) + len(b))
     return wrapped(a + b)
 
@@ -81,7 +100,7 @@ def length(container: Any, /) -> int:
     return len(container)
 
 
-@builtin("aten::__getitem__", "aten::__getitem__.Dict_Tensor", "aten::select", "prim::StringIndex", "prim::TupleIndex")
+@builtin("aten::__getitem__", "aten::__getitem__.Dict_Tensor", "aten::select", "prim::TupleIndex")
 def get_item(container: Any, key: Any, /) -> Any:
     if isinstance(container, dict) and key not in container:
         raise ValueError(f"the dict has no key {key!r}")

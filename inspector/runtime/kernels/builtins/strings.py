@@ -1,4 +1,4 @@
-"""Strings, and how TorchScript spells other values in them."""
+"""Strings, and how TorchScript spells other values in them. Its strings are UTF-8 bytes, and it counts in those."""
 
 import re
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from inspector.ir.tensor import Tensor, format_sizes
 from inspector.ir.values import EnumMember
 from inspector.runtime.declare import builtin
-from inspector.runtime.kernels.builtins.containers import check_length
+from inspector.runtime.kernels.builtins.containers import add, check_length, on_bytes
 
 
 @builtin("aten::str")
@@ -36,7 +36,7 @@ def format_(template: str, /, *values: Any) -> str:
     first, *rest = template.split("{}")
     if len(values) < len(rest):
         raise ValueError(f"too few arguments for the format {template!r}")
-    return join("", [first, *(spelled(value) + text for value, text in zip(values, rest, strict=False))])
+    return str(join("", [first, *(spelled(value) + text for value, text in zip(values, rest, strict=False))]))
 
 
 @builtin("aten::percentFormat")
@@ -48,37 +48,46 @@ def percent_format(template: str, /, *values: Any) -> str:
 
 
 @builtin("aten::join")
-def join(separator: str, parts: list[str], /) -> str:
+@on_bytes
+def join(separator: bytes, parts: list[bytes], /) -> bytes:
     check_length(sum(map(len, parts)) + len(separator) * len(parts))
     return separator.join(parts)
 
 
 @builtin("aten::replace")
-def replace(text: str, old: str, new: str, most: int, /) -> str:
+@on_bytes
+def replace(text: bytes, old: bytes, new: bytes, most: int, /) -> bytes:
     check_length(len(text) + text.count(old) * len(new))
     return text.replace(old, new, most)
 
 
 @builtin("aten::expandtabs")
-def expand_tabs(text: str, width: int, /) -> str:
-    check_length(len(text) + text.count("\t") * width)
+@on_bytes
+def expand_tabs(text: bytes, width: int, /) -> bytes:
+    check_length(len(text) + text.count(b"\t") * width)
     return text.expandtabs(width)
 
 
 def _declare_method(name: str) -> None:
-    builtin(f"aten::{name}")(lambda text, /, *rest: getattr(text, name)(*rest))
+    builtin(f"aten::{name}")(on_bytes(lambda text, /, *rest: getattr(text, name)(*rest)))
+
+
+def _declare_ascii_test(name: str) -> None:
+    builtin(f"aten::{name}")(lambda text, /: text.isascii() and getattr(text, name)())
 
 
 def _declare_search(name: str) -> None:
     @builtin(f"aten::{name}")
-    def search(text: str, wanted: str, start: int, end: int, /) -> Any:
+    @on_bytes
+    def search(text: bytes, wanted: bytes, start: int, end: int, /) -> Any:
         """An `end` of -1 is the end of the text, one further than in Python."""
         return getattr(text, name)(wanted, start, end if end >= 0 else max(0, len(text) + end + 1))
 
 
 def _declare_padding(name: str) -> None:
     @builtin(f"aten::{name}")
-    def pad(text: str, width: int, /, *fill: str) -> Any:
+    @on_bytes
+    def pad(text: bytes, width: int, /, *fill: bytes) -> Any:
         check_length(width)
         return getattr(text, name)(width, *fill)
 
@@ -86,16 +95,22 @@ def _declare_padding(name: str) -> None:
 for _name in (
     *("upper", "lower", "capitalize", "title", "swapcase", "strip", "lstrip", "rstrip"),
     *("split", "rsplit", "splitlines", "partition", "rpartition"),
-    *("isalnum", "isalpha", "isdecimal", "isdigit", "isidentifier", "islower", "isnumeric", "isprintable"),
-    *("isspace", "istitle", "isupper"),
+    *("isalnum", "isalpha", "isdigit", "islower", "isspace", "istitle", "isupper"),
 ):
     _declare_method(_name)
+for _name in ("isdecimal", "isidentifier", "isnumeric", "isprintable"):
+    _declare_ascii_test(_name)
 for _name in ("find", "rfind", "index", "rindex", "count", "startswith", "endswith"):
     _declare_search(_name)
 for _name in ("center", "ljust", "rjust", "zfill"):
     _declare_padding(_name)
-builtin("aten::ord")(lambda character, /: ord(character))
-builtin("aten::chr")(lambda code, /: chr(code))
+builtin("aten::len.str")(on_bytes(lambda text, /: len(text)))
+builtin("aten::add.str")(on_bytes(add))
+builtin("aten::slice.str")(on_bytes(lambda text, start, end, step, /: text[start:end:step]))
+builtin("aten::list.default")(on_bytes(lambda text, /: [bytes([byte]) for byte in text]))
+builtin("aten::__getitem__.str", "prim::StringIndex.default")(on_bytes(lambda text, at, /: bytes([text[at]])))
+builtin("aten::ord")(on_bytes(lambda character, /: ord(character)))
+builtin("aten::chr")(on_bytes(lambda code, /: bytes([code % 256])))
 builtin("aten::bin")(lambda number, /: bin(number))
 builtin("aten::oct")(lambda number, /: oct(number))
 builtin("aten::hex")(lambda number, /: hex(number))

@@ -15,6 +15,7 @@ from inspector.runtime.declare import F, kernel
 from inspector.runtime.kernels.nn.operands import along_channels, finished, floats, operand
 from inspector.runtime.kernels.nn.rules import decided, size_at
 from inspector.runtime.kernels.special import blockwise, erf, sigmoid
+from inspector.runtime.placement import LAYER, POINTWISE
 from inspector.runtime.promotion import cast, result_type, widened
 from inspector.runtime.shapes import axis, broadcast, replaced, resized, same_shape, sizes_of
 
@@ -160,12 +161,12 @@ def channel_slopes(weight: Array, x: Tensor) -> Array:
     return along_channels(weight, x.rank) if x.rank > 1 else weight.reshape(())
 
 
-@kernel("aten::prelu", shape=same_shape)
+@kernel("aten::prelu", shape=same_shape, device=LAYER)
 def prelu(x: Tensor, weight: Tensor, /) -> Tensor:
     return layouts.like(cast(leaky_relu(floats(x), channel_slopes(floats(weight, x), x)), x.dtype), x)
 
 
-@kernel("aten::_prelu_kernel", shape=broadcast)
+@kernel("aten::_prelu_kernel", shape=broadcast, device=LAYER)
 def broadcast_prelu(x: Tensor, weight: Tensor, /) -> Tensor:
     return layouts.like(cast(leaky_relu(floats(x), floats(weight, x)), x.dtype), x, weight)
 
@@ -183,7 +184,7 @@ def glu(x: Tensor, /, dim: int) -> Array:
     return cast(values * sigmoid(gates), x.dtype)
 
 
-@kernel("aten::_add_relu", shape=broadcast)
+@kernel("aten::_add_relu", shape=broadcast, device=POINTWISE)
 def add_relu(x: Tensor, other: Tensor | float, /, alpha: float) -> Tensor:
     dtype = result_type(x, other)
     left = widened(x, dtype)

@@ -25,8 +25,10 @@ _PADDING_MASK = 1
 """The `mask_type` of a mask over (batch, key). The others broadcast against the scores as they are."""
 
 
-def _scores(query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None, gqa: bool) -> Array:
-    keys = _for_each_head(key, query, gqa)
+def attention_scores(
+    query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None, gqa: bool
+) -> Array:
+    keys = for_each_head(key, query, gqa)
     scale = 1 / math.sqrt(max(query.sizes[-1], 1)) if scale is None else scale
     scores = multiply(floats(query) * scale, keys.swapaxes(-1, -2))
     if is_causal:
@@ -38,7 +40,7 @@ def _scores(query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, sc
     return scores
 
 
-def _for_each_head(shared: Tensor, query: Tensor, gqa: bool) -> Array:
+def for_each_head(shared: Tensor, query: Tensor, gqa: bool) -> Array:
     """In grouped-query attention, several heads of the query share one of the key or value."""
     if min(query.rank, shared.rank) < 2 + gqa:
         raise ValueError(f"query, key and value need at least {2 + gqa} axes")
@@ -71,10 +73,10 @@ def scaled_dot_product_attention(
     enable_gqa: bool,
     context: Context,
 ) -> Tensor:
-    weights = safe_softmax(_scores(query, key, attn_mask, is_causal, scale, enable_gqa))
+    weights = safe_softmax(attention_scores(query, key, attn_mask, is_causal, scale, enable_gqa))
     if dropout_p:
         weights = drop(weights, dropout_p, context)[0]
-    result = multiply(weights, _for_each_head(value, query, enable_gqa))
+    result = multiply(weights, for_each_head(value, query, enable_gqa))
     # Where PyTorch picks its flash kernel, the result has the layout of the query, and programs `view` it so.
     flash = all(
         x.rank == 4 and x.strides[3] == 1 and (x.sizes[0], x.sizes[3]) == (query.sizes[0], query.sizes[3])
@@ -110,8 +112,8 @@ def flash_attention(
     check_rank(query, 4, name="the query")
     if dropout_p:
         raise ValueError("flash attention on the CPU has no dropout")
-    scores = _scores(query, key, attn_mask, is_causal, scale, gqa=True)
-    result = multiply(safe_softmax(scores), _for_each_head(value, query, gqa=True))
+    scores = attention_scores(query, key, attn_mask, is_causal, scale, gqa=True)
+    result = multiply(safe_softmax(scores), for_each_head(value, query, gqa=True))
     peak = np.nan_to_num(scores.max(-1, keepdims=True, initial=-np.inf), neginf=0)
     log_sum = np.nan_to_num(np.log(np.exp(scores - peak).sum(-1)), neginf=0) + peak[..., 0]
     return _like_query(result, query), log_sum.swapaxes(1, 2).copy().swapaxes(1, 2)

@@ -12,6 +12,7 @@ from inspector.ir.types import TENSOR, TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.operands import along_channels, finished, floats
 from inspector.runtime.layouts import CONTIGUOUS, suggested_format
+from inspector.runtime.placement import LAYER
 from inspector.runtime.promotion import compute_type
 from inspector.runtime.shapes import same_shape
 
@@ -95,7 +96,7 @@ def _with_statistics(x: TensorType, /) -> tuple[TensorType, ...]:
     return same_shape(x), TensorType(None, (None,)), TensorType(None, (None,))
 
 
-@kernel("aten::batch_norm", shape=same_shape)
+@kernel("aten::batch_norm", shape=same_shape, device=LAYER)
 def batch_norm(
     x: Tensor,
     weight: Tensor | None,
@@ -115,6 +116,7 @@ def batch_norm(
     "aten::_native_batch_norm_legit",
     "aten::_native_batch_norm_legit_no_training",
     shape=_with_statistics,
+    device=LAYER,
 )
 def native_batch_norm(
     x: Tensor,

@@ -2,20 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import starmap
 
 import numpy as np
 
+from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
+from inspector.runtime.context import Context
 from inspector.runtime.declare import kernel
-from inspector.runtime.kernels.nn.operands import check_rank, finished, floats, operand
+from inspector.runtime.kernels.nn.operands import check_rank, finished, floats
 from inspector.runtime.kernels.nn.products import project
 from inspector.runtime.kernels.special import sigmoid
+from inspector.runtime.promotion import cast
 
 Linear = Callable[[Array], Array]
+Rounding = Callable[[Array], Array]
 State = Sequence[Array]
 """The hidden state, and for an LSTM the cell state after it."""
+
+
+def _exact(values: Array) -> Array:
+    return values
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,43 +33,55 @@ class Cell:
     of_input: Linear
     of_hidden: Linear
     projection: Linear | None = None
+    narrow: Rounding = _exact
+    """Under CPU autocast the gates have the block's dtype, while the state stays float32."""
 
 
-Step = Callable[[Array, Array, State], State]
+Step = Callable[[Array, Array, State, Rounding], State]
 """The next state, from the gates' two summands and the state before."""
 
 
-def _lstm_step(of_input: Array, of_hidden: Array, state: State) -> State:
-    admit, keep, candidate, emit = np.split(of_input + of_hidden, 4, -1)
-    memory = sigmoid(keep) * state[1] + sigmoid(admit) * np.tanh(candidate)
-    return sigmoid(emit) * np.tanh(memory), memory
+def _lstm_step(of_input: Array, of_hidden: Array, state: State, narrow: Rounding) -> State:
+    admit, keep, candidate, emit = np.split(narrow(of_input + of_hidden), 4, -1)
+    admit, keep, emit = (narrow(sigmoid(gate)) for gate in (admit, keep, emit))
+    memory = keep * state[1] + narrow(admit * narrow(np.tanh(candidate)))
+    return emit * np.tanh(memory), memory
 
 
-def _gru_step(of_input: Array, of_hidden: Array, state: State) -> State:
-    width = state[0].shape[-1]
-    reset, update = np.split(sigmoid(of_input[:, : 2 * width] + of_hidden[:, : 2 * width]), 2, -1)
-    candidate = np.tanh(of_input[:, 2 * width :] + reset * of_hidden[:, 2 * width :])
+def _gru_step(of_input: Array, of_hidden: Array, state: State, narrow: Rounding) -> State:
+    gates = 2 * state[0].shape[-1]
+    reset, update = np.split(narrow(sigmoid(narrow(of_input[:, :gates] + of_hidden[:, :gates]))), 2, -1)
+    candidate = narrow(np.tanh(narrow(of_input[:, gates:] + narrow(reset * of_hidden[:, gates:]))))
     return (candidate + update * (state[0] - candidate),)
 
 
 STEPS: dict[str, Step] = {
     "lstm": _lstm_step,
     "gru": _gru_step,
-    "rnn_tanh": lambda of_input, of_hidden, state: (np.tanh(of_input + of_hidden),),
-    "rnn_relu": lambda of_input, of_hidden, state: (np.maximum(of_input + of_hidden, 0),),
+    "rnn_tanh": lambda of_input, of_hidden, state, narrow: (narrow(np.tanh(narrow(of_input + of_hidden))),),
+    "rnn_relu": lambda of_input, of_hidden, state, narrow: (np.maximum(narrow(of_input + of_hidden), 0),),
 }
 
 
 def advance(step: Step, cell: Cell, of_input: Array, state: State) -> State:
-    hidden, *rest = step(of_input, cell.of_hidden(state[0]), state)
+    hidden, *rest = step(of_input, cell.of_hidden(state[0]), state, cell.narrow)
     after = (cell.projection(hidden) if cell.projection else hidden, *rest)
     if [part.shape for part in after] != [part.shape for part in state]:
         raise ValueError(f"the weights and the input do not suit a hidden state of sizes {list(state[0].shape)}")
     return after
 
 
-def float_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Linear:
-    return partial(project, weight=floats(weight, x), bias=operand(bias, x))
+def float_cell(x: Tensor, context: Context, *layers: tuple[Tensor, Tensor | None]) -> Cell:
+    """`layers` are the weight and the bias for the input, for the hidden state, and for a projection."""
+    dtype = context.autocast.get("cpu") if x.device.kind == "cpu" and x.dtype is not DType.FLOAT64 else None
+    narrow: Rounding = _exact if dtype is None else lambda values: cast(values, dtype).astype(np.float32)
+
+    def linear(weight: Tensor, bias: Tensor | None) -> Linear:
+        matrix, shift = narrow(floats(weight, x)), None if bias is None else narrow(floats(bias, x))
+        return lambda values: narrow(project(narrow(values), matrix, shift))
+
+    of_input, of_hidden, *projection = starmap(linear, layers)
+    return Cell(of_input, of_hidden, next(iter(projection), None), narrow)
 
 
 def state_of(hx: Tensor | Sequence[Tensor], x: Tensor, rank: int) -> State:
@@ -95,8 +115,9 @@ def _declare(name: str, step: Step) -> None:
         w_hh: Tensor,
         b_ih: Tensor | None,
         b_hh: Tensor | None,
+        context: Context,
     ) -> Tensor | tuple[Tensor, ...]:
-        return run_cell(step, Cell(float_linear(x, w_ih, b_ih), float_linear(x, w_hh, b_hh)), x, hx)
+        return run_cell(step, float_cell(x, context, (w_ih, b_ih), (w_hh, b_hh)), x, hx)
 
 
 for _name, _step in STEPS.items():

@@ -19,6 +19,7 @@ from inspector.runtime.kernels.nn.operands import (
 from inspector.runtime.kernels.nn.rules import decided, setting, size_at, spatial_sizes
 from inspector.runtime.kernels.nn.windows import Ints, Window, make_windows, per_axis
 from inspector.runtime.layouts import CONTIGUOUS, suggested_format
+from inspector.runtime.placement import LAYER
 from inspector.runtime.unknown import Undecided
 
 
@@ -100,7 +101,7 @@ def convolved_type(
     return TensorType(weight.dtype or x.dtype, (*x.sizes[: -dims - 1], channels, *spatial_sizes(dims, length)))
 
 
-def _convolution_shape(
+def convolution_shape(
     x: TensorType,
     weight: TensorType,
     /,
@@ -122,7 +123,7 @@ def _convolution_shape(
     return convolved_type(x, weight, rank - 2, stride, padding, dilation, groups, extra)
 
 
-@kernel("aten::convolution", "aten::_convolution", "aten::_convolution_mode", shape=_convolution_shape)
+@kernel("aten::convolution", "aten::_convolution", "aten::_convolution_mode", shape=convolution_shape, device=LAYER)
 def convolution(
     x: Tensor,
     weight: Tensor,
@@ -162,7 +163,7 @@ def _declare(dims: int) -> None:
     ) -> TensorType:
         return convolved_type(x, weight, dims, stride, padding, dilation, groups, output_padding)
 
-    @kernel(f"aten::conv{dims}d", f"aten::conv_transpose{dims}d", shape=shape)
+    @kernel(f"aten::conv{dims}d", f"aten::conv_transpose{dims}d", shape=shape, device=LAYER)
     def conv(
         x: Tensor,
         weight: Tensor,

@@ -93,6 +93,10 @@ def embedding_bag(
             result[bag], winners[bag] = rows[kept].max(0), numbers[kept[rows[kept].argmax(0)]]
         elif len(kept):
             result[bag] = rows[kept].sum(0) / (len(kept) if mode == MEAN else 1)
+    # PyTorch's fast path does not work out each index's bag, and graphs of training record that size.
+    is_fast = mode == SUM and table.dtype is not DType.FLOAT64 and table.strides[1] == 1 and padding_idx in (None, -1)
+    if is_fast and (per_sample_weights is None or per_sample_weights.strides == (1,)):
+        bag_of = bag_of[:0]
     return finished(result, table), bag_of, sizes, winners
 
 

@@ -72,7 +72,7 @@ def _blended(choose: Callable[[Resize], Taps | None]) -> Method:
 _NEAREST, _NEAREST_EXACT = _nearest(0), _nearest(0.5)
 _LINEAR, _CUBIC = _blended(resampling.linear), _blended(resampling.cubic)
 
-_METHODS: dict[tuple[str, bool], tuple[Method, dict[int, str]]] = {
+METHODS: dict[tuple[str, bool], tuple[Method, dict[int, str]]] = {
     ("nearest", False): (_NEAREST, {dims: f"upsample_nearest{dims}d" for dims in (1, 2, 3)}),
     ("nearest-exact", False): (_NEAREST_EXACT, {dims: f"_upsample_nearest_exact{dims}d" for dims in (1, 2, 3)}),
     ("linear", False): (_LINEAR, {1: "upsample_linear1d"}),
@@ -139,7 +139,7 @@ def _declare(name: str, dims: int, method: Method) -> None:
         return method(x, plan(x, output_size, factors, align_corners))
 
 
-for _method, _names in _METHODS.values():
+for _method, _names in METHODS.values():
     for _dims, _name in _names.items():
         _declare(_name, _dims, _method)
 
@@ -167,7 +167,7 @@ def interpolate(
     resizes = plan(x, size, scale_factor, align_corners)
     if mode == "area":
         return adaptive_average(x, x.rank - 2, [resize.target for resize in resizes])
-    method, names = _METHODS.get((mode, antialias), (None, {}))
+    method, names = METHODS.get((mode, antialias), (None, {}))
     if method is None or x.rank - 2 not in names:
         raise ValueError(f"the mode {mode!r}{' with antialiasing' * antialias} does not take an input of rank {x.rank}")
     return method(x, [replace(resize, factor=None) for resize in resizes] if recompute_scale_factor else resizes)

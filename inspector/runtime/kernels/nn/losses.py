@@ -9,31 +9,32 @@ import numpy as np
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import F, kernel
+from inspector.runtime.kernels.elementwise import pointwise_kernel
 from inspector.runtime.kernels.nn.activations import log_sigmoid
 from inspector.runtime.kernels.nn.operands import along_channels, finished, floats
 from inspector.runtime.kernels.nn.softmax import log_softmax
 from inspector.runtime.promotion import cast, floating, inferred_type, result_type, widened
 from inspector.runtime.shapes import common_sizes, replaced
 
-_NONE, _MEAN, _SUM = range(3)
+NONE, MEAN, SUM = range(3)
 
 
 def _reduce(losses: Array, reduction: int, count: float | Array | None = None) -> Array:
-    if reduction == _NONE:
+    if reduction == NONE:
         return losses
-    return np.asarray(losses.sum() / (1 if reduction == _SUM else losses.size if count is None else count))
+    return np.asarray(losses.sum() / (1 if reduction == SUM else losses.size if count is None else count))
 
 
 def _elementwise_shape(x: TensorType, target: TensorType, /, reduction: int) -> TensorType:
     dtype = inferred_type(x, target)
-    return TensorType(dtype and floating(dtype), common_sizes(x, target) if reduction == _NONE else ())
+    return TensorType(dtype and floating(dtype), common_sizes(x, target) if reduction == NONE else ())
 
 
 def _elementwise(name: str) -> Callable[[F], F]:
     """Declare a loss that compares element with element, from a function on broadcast arrays."""
 
     def declare(function: F) -> F:
-        @kernel(name, shape=_elementwise_shape)
+        @pointwise_kernel(name, shape=_elementwise_shape)
         @wraps(function)
         def loss(x: Tensor, target: Tensor, /, **settings: Any) -> Array:
             dtype = floating(result_type(x, target))
@@ -113,10 +114,10 @@ def poisson(x: Array, target: Array, /, log_input: bool, full: bool, eps: float,
 
 
 def _ranking_shape(a: TensorType, b: TensorType, target: TensorType, /, reduction: int) -> TensorType:
-    return TensorType(None, common_sizes(a, b, target) if reduction == _NONE else ())
+    return TensorType(None, common_sizes(a, b, target) if reduction == NONE else ())
 
 
-@kernel("aten::margin_ranking_loss", shape=_ranking_shape)
+@pointwise_kernel("aten::margin_ranking_loss", shape=_ranking_shape)
 def margin_ranking(a: Tensor, b: Tensor, target: Tensor, /, margin: float, reduction: int) -> Array:
     if not a.rank == b.rank == target.rank:
         raise ValueError(f"the tensors must have one rank, but have {a.rank}, {b.rank} and {target.rank}")
@@ -125,7 +126,7 @@ def margin_ranking(a: Tensor, b: Tensor, target: Tensor, /, margin: float, reduc
     return cast(_reduce(losses, reduction), dtype)
 
 
-class _Classified:
+class Classified:
     """The pieces of a loss over classes, which lie along axis 1, or along the only axis."""
 
     def __init__(self, x: Tensor, weight: Tensor | None) -> None:
@@ -137,14 +138,19 @@ class _Classified:
             raise ValueError(f"the weight must have one element for each of the {self.count} classes")
         self.weights = np.ones(self.count, self.scores.dtype) if weight is None else floats(weight, x)
 
-    def picked(self, logs: Array, target: Tensor, ignore_index: int) -> tuple[Array, Array, Array]:
-        """Each target's loss, the mask of those that count, and their total weight."""
-        if target.dtype.category != 1 or target.sizes != replaced(logs.shape, self.axis):
-            raise ValueError(f"{target} is no target of class numbers for an input of sizes {list(logs.shape)}")
+    def targets(self, target: Tensor, ignore_index: int) -> tuple[Array, Array]:
+        """The checked class numbers, and the mask of those that count."""
+        if target.dtype.category != 1 or target.sizes != replaced(self.scores.shape, self.axis):
+            raise ValueError(f"{target} is no target of class numbers for an input of sizes {list(self.scores.shape)}")
         counts = target.array != np.int64(ignore_index)
         classes = np.where(counts, target.array, 0)
         if ((classes < 0) | (classes >= self.count)).any():
             raise IndexError(f"a target is not one of the {self.count} classes")
+        return classes, counts
+
+    def picked(self, logs: Array, target: Tensor, ignore_index: int) -> tuple[Array, Array, Array]:
+        """Each target's loss, the mask of those that count, and their total weight."""
+        classes, counts = self.targets(target, ignore_index)
         weights = self.weights[classes] * counts
         chosen = np.take_along_axis(logs, np.expand_dims(classes, self.axis), self.axis).squeeze(self.axis)
         return np.where(counts, -chosen * weights, 0), counts, weights.sum()
@@ -155,7 +161,7 @@ class _Classified:
 
 
 def _class_shape(x: TensorType, /, reduction: int) -> TensorType:
-    return TensorType(x.dtype, x.sizes and replaced(x.sizes, min(len(x.sizes) - 1, 1)) if reduction == _NONE else ())
+    return TensorType(x.dtype, x.sizes and replaced(x.sizes, min(len(x.sizes) - 1, 1)) if reduction == NONE else ())
 
 
 @kernel(
@@ -166,9 +172,9 @@ def _class_shape(x: TensorType, /, reduction: int) -> TensorType:
 def nll_loss_forward(
     x: Tensor, target: Tensor, /, weight: Tensor | None, reduction: int, ignore_index: int
 ) -> tuple[Tensor, Tensor]:
-    task = _Classified(x, weight)
+    task = Classified(x, weight)
     losses, _, total = task.picked(task.scores, target, ignore_index)
-    return finished(_reduce(losses, reduction, total), x), finished(total * (reduction != _NONE or x.rank == 1), x)
+    return finished(_reduce(losses, reduction, total), x), finished(total * (reduction != NONE or x.rank == 1), x)
 
 
 @kernel("aten::nll_loss", "aten::nll_loss2d", "aten::nll_loss_nd", shape=_class_shape)
@@ -180,7 +186,7 @@ def nll_loss(x: Tensor, target: Tensor, /, weight: Tensor | None, reduction: int
 def cross_entropy(
     x: Tensor, target: Tensor, /, weight: Tensor | None, reduction: int, ignore_index: int, label_smoothing: float
 ) -> Tensor:
-    task = _Classified(x, weight)
+    task = Classified(x, weight)
     logs, share = log_softmax(task.scores, task.axis), label_smoothing / max(task.count, 1)
     if target.sizes == x.sizes:
         return finished(_reduce(task.spread(logs * (floats(target) * (1 - label_smoothing) + share)), reduction), x)

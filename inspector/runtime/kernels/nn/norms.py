@@ -11,6 +11,7 @@ from inspector.runtime import layouts
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.batch_norm import parameter, per_channel
 from inspector.runtime.kernels.nn.operands import finished, floats, operand
+from inspector.runtime.placement import LAYER
 from inspector.runtime.promotion import compute_type
 from inspector.runtime.shapes import axis, blurred, same_dtype, same_shape
 
@@ -51,7 +52,7 @@ def _native_layer_norm_shape(x: TensorType, /, normalized_shape: Sequence[int]) 
     return same_shape(x), statistic, statistic
 
 
-@kernel("aten::native_layer_norm", shape=_native_layer_norm_shape)
+@kernel("aten::native_layer_norm", shape=_native_layer_norm_shape, device=LAYER)
 def native_layer_norm(
     x: Tensor, normalized_shape: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float, /
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -62,7 +63,7 @@ def native_layer_norm(
     return finished(result, x), finished(mean.reshape(sizes), like), finished(inverse.reshape(sizes), like)
 
 
-@kernel("aten::layer_norm", shape=same_shape)
+@kernel("aten::layer_norm", shape=same_shape, device=LAYER)
 def layer_norm(
     x: Tensor, normalized_shape: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float, /
 ) -> Tensor:

@@ -18,14 +18,14 @@ def operand(tensor: Tensor, like: Tensor | None = None) -> Array: ...
 @overload
 def operand(tensor: Tensor | None, like: Tensor | None = None) -> Array | None: ...
 def operand(tensor: Tensor | None, like: Tensor | None = None) -> Array | None:
-    """The elements to compute with, 16-bit floats widened. Layers do not promote: the dtype must be that of `like`."""
+    """The elements to compute with, narrow floats widened. Layers do not promote: the dtype must be that of `like`."""
     if tensor is None:
         return None
     if like is not None and tensor.dtype is not like.dtype:
         raise ValueError(f"the tensors must have one dtype, but are {like.dtype} and {tensor.dtype}")
     if tensor.quantizer:
         raise CannotRunError("it has no kernel for quantized tensors")
-    return widened(tensor) if tensor.dtype.itemsize == 2 else tensor.array
+    return widened(tensor) if tensor.dtype.itemsize <= 2 else tensor.array
 
 
 def floats(tensor: Tensor, like: Tensor | None = None) -> Array:

@@ -10,6 +10,7 @@ from inspector.runtime import layouts
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.operands import check_rank, check_size, finished, operand
 from inspector.runtime.kernels.nn.rules import decided, size_at
+from inspector.runtime.placement import LAYER
 from inspector.runtime.shapes import broadcast_sizes
 
 
@@ -18,10 +19,18 @@ def multiply(a: Array, b: Array) -> Array:
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
         raise ValueError(f"sizes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
     check_size((*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *b.shape[1:][-1:]), a)
+    if a.dtype.kind in "iu" and _fits_float64(a, b):
+        return multiply(a.astype(np.float64), b.astype(np.float64)).astype(np.int64).astype(a.dtype)
     if a.ndim > 2 >= b.ndim:
         rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
         return np.asarray(rows @ b).reshape(a.shape[:-1] + b.shape[1:])
     return np.asarray(a @ b)
+
+
+def _fits_float64(a: Array, b: Array) -> bool:
+    """Whether every sum of products of these integers is exact in float64, for which there is BLAS."""
+    largest = (max(int(x.max(initial=0)), -int(x.min(initial=0))) for x in (a, b))
+    return bool(math.prod(largest) * a.shape[-1] < 2**53)
 
 
 def project(x: Array, weight: Array, bias: Array | None) -> Array:
@@ -32,12 +41,12 @@ def project(x: Array, weight: Array, bias: Array | None) -> Array:
     return result
 
 
-def _linear_shape(x: TensorType, weight: TensorType, /) -> TensorType:
+def linear_shape(x: TensorType, weight: TensorType, /) -> TensorType:
     sizes = None if x.sizes is None or weight.sizes is None else (*x.sizes[:-1], *weight.sizes[:-1])
     return TensorType(weight.dtype or x.dtype, sizes)
 
 
-@kernel("aten::linear", shape=_linear_shape)
+@kernel("aten::linear", shape=linear_shape, device=LAYER)
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, /) -> Tensor:
     check_rank(weight, 1, 2, name="the weight")
     return finished(project(operand(x), operand(weight, x), operand(bias, x)), x)

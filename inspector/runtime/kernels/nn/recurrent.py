@@ -11,10 +11,10 @@ from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.context import Context
 from inspector.runtime.declare import kernel
-from inspector.runtime.kernels.nn.cells import STEPS, Cell, State, Step, advance, float_linear, state_of
+from inspector.runtime.kernels.nn.cells import STEPS, Cell, State, Step, advance, float_cell, state_of
 from inspector.runtime.kernels.nn.dropout import drop
 from inspector.runtime.kernels.nn.operands import allocate, check_rank, finished, floats
-from inspector.runtime.placement import Placement
+from inspector.runtime.placement import Shared
 from inspector.runtime.promotion import cast, element
 
 CellReader = Callable[[Tensor, Sequence[Any], int, bool, Context], list[Cell]]
@@ -41,8 +41,8 @@ def _float_cells(x: Tensor, parameters: Sequence[Tensor], count: int, has_biases
     for start in range(0, len(parameters), each):
         w_ih, w_hh, *rest = parameters[start : start + each]
         b_ih, b_hh = rest[:2] if has_biases else (None, None)
-        projection = float_linear(x, rest[-1]) if each % 2 else None
-        cells.append(Cell(float_linear(x, w_ih, b_ih), float_linear(x, w_hh, b_hh), projection))
+        projection = [(rest[-1], None)] if each % 2 else []
+        cells.append(float_cell(x, context, (w_ih, b_ih), (w_hh, b_hh), *projection))
     return cells
 
 
@@ -53,7 +53,7 @@ def _sequence_shape(x: TensorType, /, hx: TensorType | Sequence[TensorType]) -> 
 
 
 def declare_recurrent(name: str, step: Step, read_cells: CellReader) -> None:
-    @kernel(f"{name}.input", f"{name}.data", shape=_sequence_shape, device=Placement.FIRST)
+    @kernel(f"{name}.input", f"{name}.data", shape=_sequence_shape, device=Shared(on_host="batch_sizes"))
     def recurrent(
         x: Tensor,
         /,
@@ -113,7 +113,7 @@ def _packed_shape(x: TensorType, /) -> tuple[TensorType, TensorType]:
     return TensorType(x.dtype, x.sizes and (None, *x.sizes[2:])), _COUNTS
 
 
-@kernel("aten::_pack_padded_sequence", shape=_packed_shape, device=Placement.FIRST)
+@kernel("aten::_pack_padded_sequence", shape=_packed_shape, device=Shared(on_host="lengths", host_results=(1,)))
 def pack_padded_sequence(x: Tensor, lengths: Tensor, /, batch_first: bool) -> tuple[Array, Array]:
     values, steps = x.array.swapaxes(0, 1) if batch_first else x.array, lengths.array
     if steps.shape != values.shape[1:2] or not steps.size or steps[-1] < 1 or steps[0] > len(values):
@@ -128,7 +128,7 @@ def _padded_shape(data: TensorType, /) -> tuple[TensorType, TensorType]:
     return TensorType(data.dtype, data.sizes and (None, None, *data.sizes[1:])), _COUNTS
 
 
-@kernel("aten::_pad_packed_sequence", shape=_padded_shape, device=Placement.FIRST)
+@kernel("aten::_pad_packed_sequence", shape=_padded_shape, device=Shared(on_host="batch_sizes", host_results=(1,)))
 def pad_packed_sequence(
     data: Tensor, batch_sizes: Tensor, /, batch_first: bool, padding_value: float, total_length: int
 ) -> tuple[Array, Array]:

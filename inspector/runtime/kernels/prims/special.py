@@ -15,6 +15,7 @@ from inspector.runtime.kernels import special
 from inspector.runtime.kernels.elementwise import aten, declare_binary, each, inexact, pointwise, promoted_floating
 from inspector.runtime.kernels.nn.operands import operand
 from inspector.runtime.layouts import laid_out
+from inspector.runtime.placement import Shared
 from inspector.runtime.promotion import floating, real_type
 from inspector.runtime.shapes import broadcast, same_shape_floating
 
@@ -105,8 +106,10 @@ _declare("special_bessel_j0", lambda x: _bessel_j(0, x))
 _declare("special_bessel_j1", lambda x: _bessel_j(1, x))
 _declare("special_spherical_bessel_j0", lambda x: np.where(np.isinf(x), 0, np.sinc(x / np.pi)))
 _declare("special_erfcx", special.erfcx)
-declare_binary("igamma special_gammainc", each(lambda a, x: _regularized_gammas(a, x)[0]), broadcast, inexact)
-declare_binary("igammac special_gammaincc", each(lambda a, x: _regularized_gammas(a, x)[1]), broadcast, inexact)
+declare_binary("igamma special_gammainc", each(lambda a, x: _regularized_gammas(a, x)[0]), broadcast, inexact, Shared())
+declare_binary(
+    "igammac special_gammaincc", each(lambda a, x: _regularized_gammas(a, x)[1]), broadcast, inexact, Shared()
+)
 declare_binary("special_zeta", each(_hurwitz_zeta), promoted_floating, floating)
 
 

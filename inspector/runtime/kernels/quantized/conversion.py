@@ -29,7 +29,7 @@ from inspector.runtime.shapes import converted, same_shape, same_shape_as
 Number = Tensor | float
 
 FLOAT16_MAX = 65504.0
-_QUANTIZED_AS = {dtype.numpy: dtype for dtype in DType if dtype.is_quantized}
+_QUANTIZED_AS = {dtype.numpy: dtype for dtype in (DType.QINT8, DType.QUINT8, DType.QINT32)}
 _PER_TENSOR_AFFINE, _PER_CHANNEL_AFFINE = range(2)
 
 

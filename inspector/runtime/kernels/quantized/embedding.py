@@ -1,4 +1,4 @@
-"""Embedding tables of eight bits, with a scale and an offset for each row."""
+"""Embedding tables of eight or four bits, with a scale and an offset for each row."""
 
 import numpy as np
 
@@ -17,8 +17,12 @@ from inspector.runtime.kernels.quantized.rounding import fma
 @kernel("quantized::embedding_bag_prepack")
 def prepack(table: Tensor, /) -> Object:
     check_rank(table, 2, name="the weight")
-    if table.dtype is not DType.QUINT8 or not isinstance(table.quantizer, PerChannel) or table.quantizer.axis:
-        raise ValueError("the weight must be quint8, quantized row by row")
+    if (
+        table.dtype not in (DType.QUINT8, DType.QUINT4X2)
+        or not isinstance(table.quantizer, PerChannel)
+        or table.quantizer.axis
+    ):
+        raise ValueError("the weight must be quint8 or quint4x2, quantized row by row")
     return packed("quantized.EmbeddingPackedParamsBase", weight=table)
 
 
@@ -28,7 +32,7 @@ def unpack(weights: Object, /) -> Tensor:
     return table
 
 
-@kernel("quantized::embedding_byte", shape=lambda: TensorType(DType.FLOAT32))
+@kernel("quantized::embedding_byte", "quantized::embedding_4bit", shape=lambda: TensorType(DType.FLOAT32))
 def look_up(weights: Object, indices: Tensor, /, pruned_weights: bool = False) -> Array:
     if pruned_weights:
         raise CannotRunError("it has no kernel for pruned tables")
@@ -37,10 +41,17 @@ def look_up(weights: Object, indices: Tensor, /, pruned_weights: bool = False) -
     scales, zero_points = (
         each[rows, None].astype(np.float32) for each in (table.quantizer.scales, table.quantizer.zero_points)
     )
-    return fma(scales, table.array[rows], -scales * zero_points)
+    offsets = -scales * zero_points
+    if table.dtype is DType.QUINT4X2:  # PyTorch packs these two in half precision.
+        scales, offsets = (each.astype(np.float16).astype(np.float32) for each in (scales, offsets))
+    return fma(scales, table.array[rows], offsets)
 
 
-@kernel("quantized::embedding_bag_byte", shape=lambda: TensorType(DType.FLOAT32, (None, None)))
+@kernel(
+    "quantized::embedding_bag_byte",
+    "quantized::embedding_bag_4bit",
+    shape=lambda: TensorType(DType.FLOAT32, (None, None)),
+)
 def sum_bags(
     weights: Object,
     indices: Tensor,

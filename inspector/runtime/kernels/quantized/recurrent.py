@@ -44,7 +44,8 @@ def _declare_cell(name: str, step: Step) -> None:
         /,
         context: Context,
     ) -> Tensor | tuple[Tensor, ...]:
-        return run_cell(step, _cell(w_ih, w_hh, False, context), x, hx)
+        """Unlike a whole layer, a cell always quantizes its input to seven bits."""
+        return run_cell(step, _cell(w_ih, w_hh, True, context), x, hx)
 
 
 for _name in ("lstm", "gru"):

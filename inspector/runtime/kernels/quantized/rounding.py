@@ -23,6 +23,8 @@ def inverse(scale: Array | float) -> Array:
 
 
 def bounds(dtype: DType) -> tuple[int, int]:
+    if dtype.bits < 8:
+        return 0, 2**dtype.bits - 1
     limits = np.iinfo(dtype.numpy)
     return limits.min, limits.max
 
