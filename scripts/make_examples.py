@@ -10,6 +10,9 @@ import torch
 from torch import nn
 from torch.ao import quantization
 
+from inspector.bridge.inductor.scripts import run_script
+from inspector.formats.recording.file import write_recording
+
 FOLDER = Path(__file__).parent.parent / "resources" / "examples"
 SIDE = 24
 KINDS = ("disc", "square", "cross", "ring")
@@ -123,6 +126,16 @@ def save_inputs(name: str, *arguments) -> None:
     np.savez(FOLDER / f"{name}.in.npz", *arguments)
 
 
+def record_compilation() -> None:
+    """It needs PyTorch 2.13, whose mistake it shows. PyTorch's own source files are left out."""
+    make_recording, ending = run_script(FOLDER / "streaming.py", [], calls=1, graphs=1)
+    assert make_recording and not ending
+    recording = make_recording()
+    recording.rules = {step.rule_source.file: "" for step in recording.journal.steps if step.rule_source}
+    recording.program.notices[:] = [f"Recorded from streaming.py with PyTorch {torch.__version__.partition('+')[0]}."]
+    write_recording(recording, FOLDER / "inductor.recording")
+
+
 def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
@@ -132,6 +145,7 @@ def main() -> None:
     save_inputs("views", torch.randn(5, 4).numpy(), np.zeros((2, 3), np.float32))
     save_inputs("devices", torch.randn(3, 4).numpy(), torch.randn(4, 4).numpy(), np.array(True), np.array(3))
     save(quantized_twins(), FOLDER.parent / "lessons" / "quantized_twins.pt")
+    record_compilation()
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ from inspector.api.report import Report
 from inspector.api.timeline import Timeline
 from inspector.bridge import require_torch
 from inspector.bridge.inductor import is_compiled
-from inspector.bridge.inductor.settings import PASS_NAME
 from inspector.errors import InspectorError
 from inspector.ir.journal import Journal
+from inspector.passes.inductor_settings import PASS_NAME
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.request import Request
 from inspector.workspace.engine.sources import RecordingSource

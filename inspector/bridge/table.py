@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from inspector.bridge import require_torch
-from inspector.bridge.inductor.settings import PASS_NAME, options_from
 from inspector.bridge.user_passes import FxLevel
 from inspector.passes.catalogue import Catalogue, Pass, Pipeline
 from inspector.passes.driver import Driver
+from inspector.passes.inductor_settings import PASS_NAME, options_from
 
 
 def torch_pass(name: str, summary: str = "") -> Pass:
@@ -64,11 +64,11 @@ def _ready_fx_pass(name: str, summary: str) -> Pass:
     return Pass(run, summary)
 
 
-def _compile(driver: Driver, *, graphs_only: bool = False, config: tuple[str, ...] = ()) -> None:
+def _compile(driver: Driver, *, graphs_only: bool = False, narrow: bool = True, config: tuple[str, ...] = ()) -> None:
     require_torch(PASS_NAME)
     from inspector.bridge.inductor.passes import run_compile
 
-    run_compile(driver, options_from(config), not graphs_only)
+    run_compile(driver, options_from(config), not graphs_only, narrow)
 
 
 def first_annotation(function: Callable[..., Any]) -> str:

@@ -46,7 +46,7 @@ def of_text(text: str) -> str:
     if _PAGE.match(text):
         return "this is a web page, as a failed download leaves behind; download the model again"
     if "graph():" in text or "placeholder[" in text:
-        return "this is a printed FX graph, which lacks types and weights; save the program with torch.export.save"
+        return "this is a printed FX graph, which lacks types and weights; give the text of print_readable() instead"
     return "this text holds neither a graph, which starts with `graph(%`, nor a TorchScript function"
 
 

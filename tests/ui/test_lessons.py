@@ -1,5 +1,7 @@
 """Every lesson is played through the window. The answers here were worked out by hand, not taken from the engine."""
 
+from unittest.mock import patch
+
 import pytest
 from PySide6.QtWidgets import QMessageBox
 
@@ -59,6 +61,14 @@ def without_the_guilty_pass(user):
     user.press("Ctrl+E", "Home", "Space")
 
 
+def without_the_guilty_step(user):
+    user.press("Ctrl+B")
+    user.wait(lambda: user.work.step.rule == "addmm")
+    with patch("inspector.bridge.find_spec", return_value=None):  # With PyTorch, it would be compiled again.
+        user.window.menus.actions["skip"].trigger()
+        settle(user)
+
+
 def per_channel(user):
     chooser = user.window.toolbar.pipeline
     chooser.setCurrentText("quantize-static-per-channel")
@@ -101,10 +111,11 @@ SOLUTIONS = {
         in_plugin("Edit mine.py", "scaled =", GUARD),
         in_plugin("Edit mine.py", "writer(x)", "writer(x) or edit.aliases.writer(product)"),
     ],
+    "inductor": ["yes", "no", "0", "different", "pass_pattern_2", without_the_guilty_step],
 }
 
 
-@pytest.mark.parametrize("number", range(8))
+@pytest.mark.parametrize("number", range(9))
 def test_a_student_gets_through(user, number):
     lesson, panel = bundled_lessons()[number], user.panels["lesson"]
     user.click(user.window.start_page.lessons[number])

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+import inspector
 from inspector.debug.check import CheckOptions
 from inspector.debug.verdicts import Verdict
 from inspector.errors import InspectorError
@@ -29,7 +30,9 @@ def text_at(work, position):
     return print_graph(work.program.graph)
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
+@pytest.mark.parametrize(
+    "example", [example for example in EXAMPLES if example.pipeline], ids=lambda example: example.name
+)
 def test_every_example_has_steps_and_keeps_its_results(example):
     work = Investigation(Request((example.path,), passes=(example.pipeline,)))
     steps.record(work, ignore)
@@ -114,3 +117,9 @@ def test_saving_over_the_file_leaves_the_open_weights_alone(request_, tmp_path):
     assert weight.array.tolist() == before
     with pytest.raises(InspectorError, match=f"^{path}: "):
         Investigation.open(Request((path,)), folder)
+
+
+def test_the_recorded_compilation_is_blamed_without_torch():
+    report = inspector.check("example:inductor")
+    assert (report.verdict, report.pass_name) == ("different", "pass_pattern_2")
+    assert "The rule is addmm" in str(report) and "in layers.2 at streaming.py:18" in str(report)

@@ -35,7 +35,7 @@ class Diagnosis:
     narrowed: Narrowed | None = None
 
 
-def diagnose(compilation: Compilation, call: GraphCall) -> Diagnosis:
+def diagnose(compilation: Compilation, call: GraphCall, narrows: bool) -> Diagnosis:
     trials = _Trials(compilation, call)
     whole = compilation.graph, call.inputs[: len(placeholders_of(compilation.graph))]
     changes = (event for stage in compilation.stages if stage.part != "backward" for event in stage.events)
@@ -51,7 +51,7 @@ def diagnose(compilation: Compilation, call: GraphCall) -> Diagnosis:
             middle = (good + bad) // 2
             good, bad = (good, middle) if trials.goes_wrong(*whole, suspects[middle:]) else (middle, bad)
         return Diagnosis(lowering=suspects[good]._replace(graph=compilation.number))
-    return Diagnosis(narrowed=_narrowed(compilation, call, trials))
+    return Diagnosis(narrowed=_narrowed(compilation, call, trials) if narrows else None)
 
 
 class _Trials:

@@ -15,7 +15,6 @@ from inspector.bridge.inductor.hooks import Frontend
 from inspector.bridge.inductor.log import Change, Compilation, Kind, Switch
 from inspector.bridge.inductor.real_runs import real_run
 from inspector.bridge.inductor.session import Session
-from inspector.bridge.inductor.settings import PASS_NAME
 from inspector.bridge.inductor.shadow import module_of
 from inspector.bridge.inductor.snapshots import OUTPUT, Camera, Snapshot, alias, placeholders_of
 from inspector.bridge.inductor.timeline import TimelineWriter
@@ -30,10 +29,11 @@ from inspector.ir.values import walk
 from inspector.passes.constant_propagation import propagate_constants
 from inspector.passes.driver import Driver
 from inspector.passes.freeze import freeze_flags
+from inspector.passes.inductor_settings import PASS_NAME
 from inspector.passes.inline import inline
 
 
-def run_compile(driver: Driver, options: Mapping[str, Any], generates_code: bool) -> None:
+def run_compile(driver: Driver, options: Mapping[str, Any], generates_code: bool, narrows: bool) -> None:
     start = driver.journal.position
     if has_calls(driver.program):
         inline(driver)
@@ -48,13 +48,13 @@ def run_compile(driver: Driver, options: Mapping[str, Any], generates_code: bool
     # Only a compilation tells what a step's number stands for, so each step that is left out takes one more.
     for number in sorted(number for number in driver.options.skip if number >= first):
         trial = Driver(Journal(duplicate(driver.program)), replace(driver.options, stop=None), None, {})
-        job.add_steps(trial, Exchange(), left_out, diagnoses=False)
+        job.add_steps(trial, Exchange(), left_out, narrows=False)
         for step in trial.journal.steps[number - first :][:1]:
             if not (switch := Switch.parse(step.switch)):
                 raise InspectorError(f"step {number}, {step.rule}, is not something that torch.compile can leave out")
             left_out |= {switch} if step.status is not Status.SKIPPED else set()
     try:
-        job.add_steps(driver, desk_of(driver.journal).exchange, left_out)
+        job.add_steps(driver, desk_of(driver.journal).exchange, left_out, narrows)
     finally:
         driver.phase = None
     driver.refresh()
@@ -78,9 +78,7 @@ class _Job:
     def __init__(self, samples: Sequence[Any], options: Mapping[str, Any], generates_code: bool) -> None:
         self._samples, self._options, self._generates_code = samples, dict(options), generates_code
 
-    def add_steps(
-        self, driver: Driver, exchange: Exchange, left_out: Collection[Switch], diagnoses: bool = True
-    ) -> None:
+    def add_steps(self, driver: Driver, exchange: Exchange, left_out: Collection[Switch], narrows: bool) -> None:
         program = driver.program
         follower = follower_of(program, exchange, list(exchange.theirs(list(self._samples))))
         compilation, inputs, out_spec = self.compile(program, follower.form.module, exchange, left_out)
@@ -91,7 +89,7 @@ class _Job:
             driver.record(replace(step, rule=PASS_NAME, title="as FX", reason="The program is written as an FX graph."))
         saved, program.samples = program.samples, list(self._samples)
         try:
-            writer.write(driver, follower, exchange, diagnoses)
+            writer.write(driver, follower, exchange, narrows)
         finally:
             program.samples = saved
 

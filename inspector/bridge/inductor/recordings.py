@@ -13,7 +13,6 @@ from inspector.bridge.inductor.log import Compilation, GraphCall
 from inspector.bridge.inductor.naming import Names
 from inspector.bridge.inductor.outcomes import Difference
 from inspector.bridge.inductor.running import Recorded, tangents_for
-from inspector.bridge.inductor.settings import PASS_NAME, words_for
 from inspector.bridge.inductor.timeline import TimelineWriter, worst_call
 from inspector.bridge.values import Exchange
 from inspector.debug.graph_diff.lineage import CAPTURE_RULE
@@ -24,6 +23,7 @@ from inspector.ir.editor import Editor
 from inspector.ir.journal import Journal, RealRun, Status, Step, TensorChange
 from inspector.ir.program import Program
 from inspector.passes.driver import Driver
+from inspector.passes.inductor_settings import PASS_NAME, words_for
 from inspector.passes.notation import PassCall
 from inspector.passes.options import Options
 from inspector.runtime.running import RunSettings

@@ -90,11 +90,12 @@ class Shadow:
             target, held = f"{name}_{self._attributes}", statement.held
             held = module_of(held, self._describe) if isinstance(held, dict) else held
             setattr(self.module, target, held)
-        elif statement.op == "placeholder":
-            target = name
         args, kwargs = map_refs((statement.args, statement.kwargs), self.resolve)
         with self.module.graph.inserting_after(last) if last.op != "root" else self.module.graph.inserting_before(None):
-            return self.module.graph.create_node(statement.op, target, tuple(args), dict(kwargs), name)
+            node = self.module.graph.create_node(statement.op, target, tuple(args), dict(kwargs), name)
+        if statement.op == "placeholder":
+            node.target = node.name  # Only that is sure to be an identifier, and no other's.
+        return node
 
 
 def _is_same_operation(old: Statement, new: Statement) -> bool:

@@ -1,6 +1,6 @@
 """The logged changes of one graph as the steps of a journal."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -114,13 +114,27 @@ class Stepper:
         if change.kind is Kind.CONVERSION and stage.part == "aot":
             hints = hints_for(self._follower, None, change.rule)
         whole = replace(whole, reason=whole.reason or _exchange(*self._taken_and_made(whole)))
-        for step in split(self._program, whole, hints):
+        for step in self._without_plumbing(split(self._program, whole, hints)):
             touched = step.touched()
             own = [notes[id_] for id_ in touched.added | touched.removed if id_ in notes]
             author = common_author(
                 own or [notes[id_] for id_ in touched.changed if id_ in notes] or change.authors.values()
             )
             self._record(replace(step, rule=author[0], rule_source=author[1].source) if author else step, change)
+
+    def _without_plumbing(self, steps: Iterable[Step]) -> Iterator[Step]:
+        """A step that only packs values anew is part of the next."""
+        held = None
+        for step in steps:
+            is_plumbing = not any(self._taken_and_made(step)[:2]) and self._is_packing(step.subject)
+            if held:
+                step = replace(step, edits=held.edits + step.edits, replaced=held.replaced + step.replaced)
+            held = step if is_plumbing else None
+            yield from () if held else [step]
+        yield from [held] if held else ()
+
+    def _is_packing(self, id_: int | None) -> bool:
+        return id_ is not None and not _operators([self._program.nodes[id_]])
 
     def _notes(self, change: Change) -> dict[int, Note]:
         """By the ids of our nodes."""

@@ -100,7 +100,7 @@ class TimelineWriter:
         self.form = Form(self._shadow.module, Signature(inputs))
         """The graph that the timeline starts at."""
 
-    def write(self, driver: Driver, follower: Follower, exchange: Exchange, diagnoses: bool = True) -> None:
+    def write(self, driver: Driver, follower: Follower, exchange: Exchange, narrows: bool = True) -> None:
         """The driver's program is `form`, which `follower` follows."""
         stepper = Stepper(driver, follower, self._shadow, self.form.signature, self._describe)
         compilation, call, program = self._compilation, self._call, driver.program
@@ -114,8 +114,8 @@ class TimelineWriter:
                 real = replace(
                     real, unrepeatable=_beyond_our_kernels(real_run(on_aten, self._inputs, program, exchange), driver)
                 )
-            elif on_aten and diagnoses and self._tangents is None and self._is_last_graph_right(on_aten):
-                diagnosis = diagnose(compilation, call)
+            elif on_aten and self._tangents is None and self._is_last_graph_right(on_aten):
+                diagnosis = diagnose(compilation, call, narrows)
         origins = [stepper.origin_of(key) for key in diagnosis.narrowed.keys] if diagnosis.narrowed else []
         stepper.culprit = (diagnosis.lowering, real) if diagnosis.lowering and real else None
         is_whole = self._add_passes(stepper, program)

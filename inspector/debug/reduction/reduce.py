@@ -32,6 +32,7 @@ from inspector.ir.tensor import Storage
 from inspector.ir.types import type_of
 from inspector.ir.verifier import verify
 from inspector.passes.catalogue import Catalogue
+from inspector.passes.inductor_settings import compile_call
 from inspector.passes.notation import PassCall, calls_in, parse_pipeline
 from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
@@ -100,6 +101,13 @@ def _starting_points(
     journal: Journal, blame: Blame, recipe: Recipe, catalogue: Catalogue
 ) -> Iterator[tuple[Program, Recipe]]:
     """From the one that is quickest to test to the one that is sure to fail."""
+    if compiling := compile_call(recipe.pipeline):
+        # Generating code takes far longer than all the passes, and shrinking does its own narrowing.
+        is_in_code = journal.step(blame.step).real is not None or journal.passes[blame.stage].phase == "codegen"
+        quick = compiling.with_option("narrow", "false") if is_in_code else compiling.with_option("graphs-only")
+        journal.seek(0)
+        yield duplicate(journal.program), replace(recipe, pipeline=(str(quick),), skip=frozenset())
+        return
     options = {call.name: call.options for call in catalogue.passes_in(parse_pipeline(recipe.pipeline))}
     guilty = PassCall(blame.pass_name, options.get(blame.pass_name, {}))
     alone = replace(recipe, pipeline=(str(guilty),), skip=frozenset())

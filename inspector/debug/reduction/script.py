@@ -18,6 +18,7 @@ from inspector.ir.graph import Node
 from inspector.ir.journal import Status
 from inspector.ir.program import Program
 from inspector.ir.tensor import Storage, Tensor
+from inspector.passes.inductor_settings import PASS_NAME, compile_call, options_from
 
 _SECONDS = 300
 _OBSERVE = '''def observe(model):
@@ -39,7 +40,8 @@ def bug_report(reduction: Reduction) -> str:
     summary = f"{blame.pass_name}: {step.reason.strip().rpartition(chr(10))[2]}\nThen {blame.reason}."
     write = partial(script_of, recording, blame.step, summary=summary, drawn=reduction.drawn)
     with recording.journal.visiting(0):
-        compiler = compiler_of(blame.pass_name, recording.program) if recording.is_reproducer else []
+        guilty = str(compile_call(recording.recipe.pipeline) or blame.pass_name)
+        compiler = compiler_of(guilty, recording.program) if recording.is_reproducer else []
     if compiler and shows_a_difference(script := write(compiler=compiler)):
         return script
     if step.status is Status.FAILED or step.real:
@@ -81,8 +83,11 @@ def script_of(
 
 def compiler_of(pass_name: str, program: Program) -> list[str]:
     """The lines that run one of PyTorch's own passes on `model`; none for any other pass."""
-    if pass_name == "torch:compile":
-        return ["optimized = torch.compile(model)"]
+    if pass_name.startswith(PASS_NAME) and (call := compile_call([pass_name])):
+        settings = options_from(call.options.get("config", ())).items()
+        lines = ["import torch._inductor.config"] if settings else []
+        lines += [f"torch._inductor.config.{name} = {value!r}" for name, value in settings]
+        return [*lines, "torch.set_grad_enabled(False)", "optimized = torch.compile(model)"]
     if not re.fullmatch(r"torch:\w+", pass_name, re.ASCII):
         return []
     name, is_frozen = pass_name.removeprefix("torch:"), any(map(_is_weight, program.graph.walk()))

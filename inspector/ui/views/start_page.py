@@ -79,7 +79,7 @@ class StartPage(QScrollArea):
         card.setFixedSize(_CARD)
         card.setCursor(Qt.CursorShape.PointingHandCursor)
         title.setFont(text_font(14, bold=True))
-        footer = label(f"{example.path.name}  ·  {example.pipeline}", "heading")
+        footer = label(f"{example.path.name}  ·  {example.pipeline or 'torch.compile'}", "heading")
         layout = column(title, label(example.summary, "muted", wrap=True), None, footer, spacing=4)
         layout.setContentsMargins(14, 12, 14, 10)
         card.setLayout(layout)

@@ -16,7 +16,8 @@ class Example(NamedTuple):
     title: str
     summary: str
     path: Path
-    pipeline: str
+    pipeline: str | None
+    """None for a recording, which brings its steps."""
     overlay: str | None = None
 
     @property
@@ -62,6 +63,13 @@ EXAMPLES = (
         "propagate-device",
         "device",
     ),
+    Example(
+        "inductor",
+        "A torch.compile bug",
+        "A real compilation by PyTorch 2.13, in which one pattern drops an argument.",
+        _FOLDER / "inductor.recording",
+        None,
+    ),
 )
 
 
@@ -74,7 +82,8 @@ def as_example(request: Request) -> Request:
     example = next((example for example in EXAMPLES if request.files == (example.path,)), None)
     if example is None:
         return request
-    return replace(request, passes=request.passes or (example.pipeline,), overlay=request.overlay or example.overlay)
+    passes = request.passes or ((example.pipeline,) if example.pipeline else ())
+    return replace(request, passes=passes, overlay=request.overlay or example.overlay)
 
 
 def program_path(text: str) -> Path:

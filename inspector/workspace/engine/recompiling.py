@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from inspector.bridge import require_torch
-from inspector.bridge.inductor.settings import PASS_NAME, options_from
 from inspector.debug.graph_diff.replaying import replay
 from inspector.errors import InspectorError
 from inspector.formats.recording.construction import duplicate
@@ -12,14 +11,14 @@ from inspector.formats.recording.file import Recording
 from inspector.ir.journal import Journal, RealRun, Step
 from inspector.ir.program import Program
 from inspector.passes.driver import Event
-from inspector.passes.notation import PassCall, parse_pipeline
+from inspector.passes.inductor_settings import compile_call, options_from
+from inspector.passes.notation import PassCall
 from inspector.workspace.engine.events import events_of
 
 
 def replay_saved(saved: Recording, skip: Collection[int], journal: Journal) -> Iterator[Event]:
     """As `replay`. What generated code gave no longer holds without a step, so it is found again if it can be."""
-    steps, stages = saved.journal.steps, parse_pipeline(saved.recipe.pipeline)
-    call = stages[0] if len(stages) == 1 and isinstance(stages[0], PassCall) and stages[0].name == PASS_NAME else None
+    steps, call = saved.journal.steps, compile_call(saved.recipe.pipeline)
     if call is None or not steps or not steps[-1].real or len(steps) in skip:
         yield from replay(journal, events_of(saved.journal), skip)
         return

@@ -5,13 +5,13 @@ import sys
 from dataclasses import replace
 from importlib.util import find_spec
 
-from inspector.bridge.inductor.settings import PASS_NAME, options_from
 from inspector.debug.check import CheckOptions
 from inspector.debug.fuzzing.seeds import RuleSite, rule_sites
 from inspector.debug.fuzzing.trials import Trial
 from inspector.errors import InspectorError
 from inspector.formats.recording.file import Recipe
 from inspector.passes.catalogue import Catalogue
+from inspector.passes.inductor_settings import PASS_NAME, options_from
 from inspector.passes.notation import Stages, calls_in, map_calls, spell
 from inspector.runtime.executor import Executor
 from inspector.workspace.engine.catalogue import catalogue

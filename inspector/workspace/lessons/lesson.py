@@ -21,8 +21,8 @@ class Setup:
     inputs: InputSpec = field(default_factory=InputSpec)
 
     def request(self, own_passes: tuple[str, ...] = ()) -> Request:
-        # A request with no passes would get the default ones.
-        passes = (*self.passes, *own_passes) or NO_PASSES
+        # A request with no passes would get the default ones, or a recording's own steps.
+        passes = (*self.passes, *own_passes) or (() if self.program.suffix == ".recording" else NO_PASSES)
         return Request((self.program,), passes=passes, faults=self.faults, inputs=self.inputs)
 
 

@@ -1,12 +1,19 @@
-"""Inductor's settings as the words of a pass's option, such as `freezing=True`. This module does not import torch."""
+"""The pass `torch:compile` as a pipeline names it, with Inductor's settings as words such as `freezing=True`."""
 
 import ast
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from inspector.errors import InspectorError
+from inspector.passes.notation import PassCall, calls_in, parse_pipeline
 
 PASS_NAME = "torch:compile"
+
+
+def compile_call(pipeline: Iterable[str]) -> PassCall | None:
+    """The pipeline's one pass, if that is `torch:compile`."""
+    calls = list(calls_in(parse_pipeline(pipeline)))
+    return calls[0] if [call.name for call in calls] == [PASS_NAME] else None
 
 
 def _is_data(name: str, value: Any) -> bool:
