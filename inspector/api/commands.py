@@ -59,6 +59,7 @@ def check(
     calls: int = 1,
     hunt: bool = False,
     tolerance: float | None = None,
+    min_snr: float | None = None,
     backward: bool = False,
 ) -> Report:
     """Whether `passes`, by default `freeze`, keep what the model computes; and if not, which step is to blame."""
@@ -66,7 +67,7 @@ def check(
     timeline = _loaded(model, inputs, passes, capture, calls, backward)
     if backward and passes is None and timeline._live:
         passes = "optimize"  # Freezing leaves no parameter to differentiate.
-    return _after(timeline, passes).check(hunt=hunt, tolerance=tolerance, backward=backward)
+    return _after(timeline, passes).check(hunt=hunt, tolerance=tolerance, min_snr=min_snr, backward=backward)
 
 
 def assert_preserves(
@@ -78,6 +79,7 @@ def assert_preserves(
     calls: int = 1,
     hunt: bool = False,
     tolerance: float | None = None,
+    min_snr: float | None = None,
     backward: bool = False,
     save_to: str | PathLike[str] | None = None,
 ) -> None:
@@ -86,7 +88,7 @@ def assert_preserves(
     model, passes = with_defaults(model, passes)
     timeline = _loaded(model, inputs, passes, capture, calls, backward)
     start = 0 if is_compiled(model) else len(timeline._journal.steps)
-    report = _after(timeline, passes).check(hunt=hunt, tolerance=tolerance, backward=backward)
+    report = _after(timeline, passes).check(hunt=hunt, tolerance=tolerance, min_snr=min_snr, backward=backward)
     if report:
         if len(timeline._journal.steps) == start:
             warnings.warn("the passes changed nothing in this program, so nothing was tested", stacklevel=2)

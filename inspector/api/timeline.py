@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from subprocess import Popen
@@ -13,7 +15,7 @@ from inspector.api.guarding import only_our_errors
 from inspector.api.passes import Passes, listed, named_pass
 from inspector.api.report import Report, report_of
 from inspector.debug.check import CheckOptions
-from inspector.errors import counted
+from inspector.errors import InspectorError, counted
 from inspector.formats.recording.file import Recording, write_recording
 from inspector.ir.journal import Journal
 from inspector.ir.printer import print_graph
@@ -35,7 +37,7 @@ class Timeline:
 
     def __init__(self, work: Investigation, is_scripted: bool = False, live: LiveModel | None = None) -> None:
         self._work, self._is_scripted, self._live = work, is_scripted, live
-        self._tolerance = work.request.tolerance
+        self._tolerance, self._min_snr = work.request.tolerance, work.request.min_snr
         self._appended: list[tuple[Stages, Catalogue | None]] = []
         self._checked: tuple[Investigation, checking.Checked] | None = None
 
@@ -60,11 +62,20 @@ class Timeline:
         self._appended.append((stages, own))
 
     @only_our_errors
-    def check(self, *, hunt: bool = False, tolerance: float | None = None, backward: bool = False) -> Report:
+    def check(
+        self,
+        *,
+        hunt: bool = False,
+        tolerance: float | None = None,
+        min_snr: float | None = None,
+        backward: bool = False,
+    ) -> Report:
         """Compare the end of every pass with the program as loaded, and find the first bad step."""
+        if min_snr is not None and not (isinstance(min_snr, Real) and math.isfinite(min_snr)):
+            raise InspectorError(f"min_snr must be a number of decibels, not {min_snr!r}")
         work = self._work
         work.request = replace(work.request, tolerance=self._tolerance if tolerance is None else tolerance)
-        work.request = replace(work.request, backward=backward)
+        work.request = replace(work.request, min_snr=self._min_snr if min_snr is None else min_snr, backward=backward)
         if later := work.from_runnable_entry():
             later.make_steps(by_default=False)
             for stages, own in self._appended:

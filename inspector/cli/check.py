@@ -50,6 +50,19 @@ def add_tolerance_flags(add: Callable[..., object]) -> None:
         metavar="T",
         help="allow errors up to T times a result's largest magnitude (default: what rounding is measured to cause)",
     )
+    add(
+        "--min-snr",
+        type=_decibels,
+        metavar="DB",
+        help="a lossy result below this signal-to-noise ratio is different; a narrower float then counts as lossy",
+    )
+
+
+def _decibels(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
+    raise ArgumentTypeError(f"{text!r} is not a number of decibels")
 
 
 def _tolerance(text: str) -> float:
@@ -89,7 +102,7 @@ def _write_report(opened: Opened, report: Report, pairing: Pairing | None, path:
 
 
 def check_request(arguments: Namespace, progress: Progress) -> tuple[Opened, Checked]:
-    request = replace(request_from(arguments), tolerance=arguments.tolerance)
+    request = replace(request_from(arguments), tolerance=arguments.tolerance, min_snr=arguments.min_snr)
     progress(f"Reading {request.files[0].name}", 0, 1)
     opened = Opened(request)
     opened = opened.from_runnable_entry() or opened

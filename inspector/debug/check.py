@@ -7,9 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from inspector.debug.compare import Judge, ReferenceRaises
+from inspector.debug.bisection import first_bad_step, first_where
+from inspector.debug.compare import Judge
 from inspector.debug.hunting import admitted_until, awkward_inputs, why_left_out
+from inspector.debug.losses import by_layer
 from inspector.debug.placing import modules_of, origins_of_step, source_of
+from inspector.debug.runs import ReferenceRaises
 from inspector.debug.verdicts import Comparison, Progress, Verdict, quietly
 from inspector.debug.watching import UnrunBlock
 from inspector.errors import CannotRunError, counted
@@ -28,6 +31,8 @@ class CheckOptions:
     tolerance: float | None = None
     end: int | None = None
     """Leave out the steps after this one."""
+    min_snr: float | None = None
+    """In decibels. A lossy result below it is different, and with it a narrower float counts as quantization."""
 
 
 class Point(NamedTuple):
@@ -74,6 +79,8 @@ class Coverage:
     """The awkward inputs that were not, each with the reason."""
     unrun: list[UnrunBlock] = field(default_factory=list)
     unpaired: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What changed and is no fault, and who ran what our kernels could not."""
 
     @staticmethod
     def of(judge: Judge, inputs: str) -> Coverage:
@@ -82,7 +89,12 @@ class Coverage:
         unpaired += [
             f"recorded {aspect}, as these inputs differ from the recorded ones" for aspect in judge.unchecked_aspects
         ]
-        return Coverage([inputs], [], judge.blocks.unrun(), list(dict.fromkeys(unpaired)))
+        judged = [found for _, found in sorted(judge.judged.items()) if found.is_judged]
+        notes = [
+            *(judged[-1].notes if judged else ()),
+            *(f"{who} ran {name}" for name, who in judge.runs.borrowed.items()),
+        ]
+        return Coverage([inputs], [], judge.runs.blocks.unrun(), list(dict.fromkeys(unpaired)), notes)
 
     def lines(self, most: int = 4) -> list[str]:
         never = list(dict.fromkeys(block.description for block in self.unrun if not block.only_raises))
@@ -90,6 +102,7 @@ class Coverage:
         never[most:] = [f"{len(never) - most:,} more"] * (len(never) > most)
         never += [counted(checks, "branch that only raises", "branches that only raise")] * bool(checks)
         parts = {"Inputs": self.inputs, "Not tried": self.left_out, "Never ran": never, "Not compared": self.unpaired}
+        parts["Noted"] = self.notes[:most] + ([f"{len(self.notes) - most:,} more"] if len(self.notes) > most else [])
         return [f"{title}: {'; '.join(texts)}" for title, texts in parts.items() if texts]
 
 
@@ -115,6 +128,12 @@ class Report:
         return self.first_bad.evidence if self.first_bad else self.end
 
     @property
+    def is_good_before_blame(self) -> bool:
+        """Whether the position just before the guilty step was judged, and found good."""
+        before = self.first_bad.step - 1 if self.first_bad else 0
+        return not before or any(point.position == before and not point.verdict.is_bad for point in self.points)
+
+    @property
     def snr(self) -> float | None:
         """In decibels, of the worst result at the end; None if they are exact, or cannot be subtracted."""
         return self.end.snr if math.isfinite(self.end.snr) else None
@@ -136,9 +155,11 @@ def check(
     inputs as soon as it is known.
     """
     options = options or CheckOptions()
-    with Judge(journal, arguments, settings, options.tolerance, progress) as judge:
+    with Judge(journal, arguments, settings, options.tolerance, progress, options.min_snr) as judge:
         judge.on_judged = (lambda comparison: on_point(Point.of(comparison))) if on_point else None
         report = _check(judge, options, inputs, len(journal.steps) if options.end is None else options.end)
+        if not report.verdict.is_bad:
+            report = _held_to_floor(judge, report)
         return _hunt(judge, options, report) if options.hunt and not report.verdict.is_bad else report
 
 
@@ -149,41 +170,96 @@ def _check(judge: Judge, options: CheckOptions, inputs: str, end: int) -> Report
     positions = changing if options.scan else ends
     judge.expected_work = 1 if options.final else len(positions)
     blame = None
-    if not options.final or options.scan or judge.at(end).verdict.is_bad:
-        judge.expected_work = len(positions)
-        good = 0
+    if not options.final or options.scan or (last := judge.at(end)).verdict.is_bad or not last.is_judged:
+        judge.judge_by_pass()
+        judge.expected_work, good = len(positions), 0
         for position in positions:
-            if judge.at(position).verdict.is_bad and blame is None:
-                blame = _blame(judge, good, position)
+            if _counts(judge, position, end) and judge.at(position).verdict.is_bad and blame is None:
+                number = first_bad_step(judge, good, position)
+                evidence = judge.at(number if _counts(judge, number, end) else position)
+                blame = _blame(judge, number, replace(evidence, position=number))
             good = position
-    last = judge.at(end)
-    points = [Point.of(comparison) for at, comparison in sorted(judge.judged.items()) if at or not end]
-    coverage = Coverage.of(judge, inputs)
-    return Report(max(point.verdict for point in points), blame, last, points, coverage, inputs, judge.arguments)
+    judge.at(end)
+    counting = [found for at, found in sorted(judge.judged.items()) if (at or not end) and _counts(judge, at, end)]
+    points = [Point.of(found) for found in counting]
+    last = _said_of_what_ran(
+        judge, counting[-1] if counting else judge.at(0), [at for at in ends if at in judge.judged], end
+    )
+    verdict = max((point.verdict for point in points), default=Verdict.SAME)
+    return Report(verdict, blame, last, points, Coverage.of(judge, inputs), inputs, judge.arguments)
 
 
-def _blame(judge: Judge, good: int, bad: int) -> Blame:
-    """Bisect. It ends on two neighbours that were both judged, so the step before the blamed one is known good."""
-    judge.expected_work += (bad - good).bit_length()
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        good, bad = (good, middle) if judge.at(middle).verdict.is_bad else (middle, bad)
-    journal, stage = judge.journal, judge.journal.stage_of(bad)
-    run, origins = journal.passes[stage], origins_of_step(journal, bad)
-    place = modules_of(origins), source_of(origins)
-    return Blame(stage, run.name, bad, judge.at(bad), journal.step(bad).rule, run.phase, *place)
+def _counts(judge: Judge, position: int, end: int) -> bool:
+    """Between inferred steps the program may be wrong by how they were cut, so it counts as no worse than their end."""
+    found, journal = judge.at(position), judge.journal
+    if found.verdict.is_bad and journal.step(position).inferred:
+        return found.verdict <= judge.at(min(journal.passes[journal.stage_of(position)].end, end)).verdict
+    return found.is_judged
+
+
+def _said_of_what_ran(judge: Judge, last: Comparison, ends: list[int], end: int) -> Comparison:
+    reason, unjudged = last.reason, [judge.at(at) for at in ends if not judge.at(at).is_judged]
+    if not any(step.edits or step.real or step.status is Status.FAILED for step in judge.journal.steps[:end]):
+        reason = "nothing changed the program, so there was nothing to compare"
+    elif last.position < end:
+        ran = f"up to step {last.position:,}, {reason}" if last.position else "nothing was compared"
+        reason = f"{ran}; {judge.at(end).reason}"
+    elif unjudged:
+        reason += f"; {counted(len(unjudged), 'pass', 'passes')} could not be run alone"
+    return replace(last, position=end, reason=reason)
+
+
+def _blame(judge: Judge, number: int, evidence: Comparison) -> Blame:
+    journal, stage = judge.journal, judge.journal.stage_of(number)
+    run, origins = journal.passes[stage], origins_of_step(journal, number)
+    modules, source = modules_of(origins), source_of(origins)
+    # One step can rewrite many layers, of which one is wrong.
+    if fault := evidence.fault:
+        touched = modules_of(origins_of_step(journal, number, with_rewired=True))
+        if (common := [module for module in fault.modules if module in touched]) or not modules:
+            modules, source = common or fault.modules, fault.source or source
+    elif evidence.losses:
+        costliest = by_layer(evidence.losses)[0]
+        modules, source = costliest.modules, costliest.source
+    return Blame(stage, run.name, number, evidence, journal.step(number).rule, run.phase, modules, source)
+
+
+def _held_to_floor(judge: Judge, report: Report) -> Report:
+    """If the end is below the floor, the step after which the result first is takes the blame."""
+
+    def is_below(position: int) -> bool:
+        return judge.with_floor(judge.at(position)).verdict.is_bad
+
+    if not (end := judge.with_floor(report.end)).verdict.is_bad:
+        return report
+    below = next(point.position for point in report.points if is_below(point.position))
+    above = max((point.position for point in report.points if point.position < below), default=0)
+    number = first_where(range(above + 1, below + 1), is_below)
+    points = [Point.of(judge.with_floor(found)) for at, found in sorted(judge.judged.items()) if at and found.is_judged]
+    return replace(
+        report,
+        verdict=end.verdict,
+        first_bad=_blame(judge, number, replace(end, position=number)),
+        end=end,
+        points=points,
+    )
 
 
 def _hunt(given: Judge, options: CheckOptions, report: Report) -> Report:
     journal, coverage = given.journal, report.coverage
     # Quantization is calibrated on the given inputs, and promises nothing for others.
-    end = min([report.end.position, *(run.start for run in given.quantizing_passes)])
+    lossy = min((at for at, found in given.judged.items() if found.verdict is Verdict.LOSSY), default=None)
+    if lossy is not None and options.final:
+        given.judge_by_pass()
+        lossy = next(
+            (run.end for run in journal.passes if run.start < run.end < lossy and given.at(run.end).losses), lossy
+        )
+    end = report.end.position if lossy is None else journal.passes[journal.stage_of(lossy)].start
     if end < report.end.position:
         coverage.left_out.append(f"awkward inputs after step {end:,}, where quantization begins")
     journal.seek(0)
     for name, arguments in awkward_inputs(journal.program, given.arguments):
-        judge = Judge(journal, arguments, given.settings, given.tolerance, given.progress)
-        judge.blocks = given.blocks
+        judge = given.on(arguments)
         try:
             reason = why_left_out(arguments, judge.reference.values.values(), given.reference.values.values())
             if "sizes" in set(judge.unchecked_aspects) - set(given.unchecked_aspects):
@@ -201,4 +277,4 @@ def _hunt(given: Judge, options: CheckOptions, report: Report) -> Report:
         if found.verdict.is_bad:
             report = found
             break
-    return replace(report, coverage=replace(coverage, unrun=given.blocks.unrun()))
+    return replace(report, coverage=replace(coverage, unrun=given.runs.blocks.unrun()))

@@ -1,33 +1,33 @@
-"""The program at a position of its journal, run beside the program as loaded."""
+"""The verdict on one position of a journal: each rewrite where it is made, and then the whole results."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
-from inspector.debug import compare_outputs
-from inspector.debug.graph_diff.lineage import CAPTURE_RULE
-from inspector.debug.numerics.error_bounds import MARGIN, Allowance
-from inspector.debug.numerics.measures import measure
-from inspector.debug.numerics.perturbation import Scheme, quantized_operators, scheme_of
-from inspector.debug.observing import Observation, observe
-from inspector.debug.verdicts import Comparison, Pair, Progress, Verdict, quietly
-from inspector.debug.watching import BlockWatcher, TypeWatcher
-from inspector.errors import CannotRunError, InspectorError, RunError
-from inspector.ir.graph import CALLS
-from inspector.ir.journal import Journal, PassRun, Status
-from inspector.ir.program import Program
-from inspector.ir.verifier import verify
+from inspector.debug import compare_outputs as outputs
+from inspector.debug.end_to_end import EndToEnd, summary
+from inspector.debug.local.judgement import Judgement, Origins
+from inspector.debug.local.regions import family
+from inspector.debug.local.tape import Moment, Tape
+from inspector.debug.losses import fault_text, loss_text, top_1_agreement
+from inspector.debug.numerics.measures import decibels, epsilon
+from inspector.debug.observing import Observation
+from inspector.debug.real_runs import real_observation
+from inspector.debug.runs import Ran, Runs
+from inspector.debug.verdicts import Comparison, LocalError, Pair, Progress, Verdict, quietly
+from inspector.errors import CannotRunError
+from inspector.ir.copying import flatten
+from inspector.ir.families import Family, precision_of
+from inspector.ir.graph import Origin, Site
+from inspector.ir.journal import Journal
 from inspector.passes.table import PASSES
-from inspector.runtime.interpreter import Hook
+from inspector.runtime.planned import plan_of
 from inspector.runtime.running import RunSettings
 
-
-class ReferenceRaises(InspectorError):
-    """The program as loaded raises on these inputs, so there is nothing to compare with."""
-
-    site: tuple[int, ...] | None = None
+_MOST_STEERED_RUNS = 12
 
 
 def compare(
@@ -46,7 +46,7 @@ def compare(
 class Judge:
     """Compares positions of one journal on one set of inputs, and runs nothing twice.
 
-    It moves the journal; used in a `with`, it puts it back.
+    It moves the journal; used in a `with`, it puts it back. With a `min_snr`, a narrower float counts as quantization.
     """
 
     def __init__(
@@ -56,18 +56,20 @@ class Judge:
         settings: RunSettings | None = None,
         tolerance: float | None = None,
         progress: Progress = quietly,
+        min_snr: float | None = None,
     ) -> None:
         self.journal, self.arguments, self.settings = journal, arguments, settings or RunSettings()
-        self.tolerance, self.progress = tolerance, progress
-        self.blocks, self._types = BlockWatcher(), TypeWatcher()
+        self.tolerance, self.progress, self.min_snr = tolerance, progress, min_snr
+        self.runs = Runs(journal, arguments, self.settings)
         self.judged: dict[int, Comparison] = {}
         self.expected_work = 1
         """How many positions the caller means to judge, for the progress; 0 if that would say nothing."""
         self.on_judged: Callable[[Comparison], object] | None = None
+        self._is_by_pass = False
         self._home = journal.position
-        self._baselines: dict[int, Observation] = {}
-        self._allowances: dict[tuple[int, Scheme | None], Allowance] = {}
-        self._quantizing: list[PassRun] | None = None
+        self._ends = sorted({run.end for run in journal.passes if run.end > run.start})
+        self._ran: dict[int, Ran] = {}
+        self._whole = EndToEnd(self.runs, self._report)
 
     def __enter__(self) -> Judge:
         return self
@@ -77,138 +79,248 @@ class Judge:
         if kind is not KeyboardInterrupt:
             self.journal.seek(self._home)
 
+    def on(self, arguments: Sequence[Any]) -> Judge:
+        """A judge of other inputs. The blocks that it runs count as covered."""
+        judge = Judge(self.journal, arguments, self.settings, self.tolerance, self.progress, self.min_snr)
+        judge.runs.blocks = self.runs.blocks
+        return judge
+
     @property
     def reference(self) -> Observation:
-        return self._baseline(0)
+        return self._run_of(0).seen
 
     @property
     def unchecked_aspects(self) -> list[str]:
         """What the reference's own types get wrong on these inputs, and so is held against no step."""
-        return list(self._types.found)
+        return list(self.runs.types.found)
 
-    @property
-    def quantizing_passes(self) -> list[PassRun]:
-        if self._quantizing is None:
-            self._quantizing = [run for run in self.journal.passes if run.end > run.start and self._quantizes(run)]
-        return self._quantizing
+    def judge_by_pass(self) -> None:
+        """From now on judge each pass against the one before it, and not all of them at once against the reference."""
+        if not self._is_by_pass:
+            self._is_by_pass = True
+            self.judged = {at: found for at, found in self.judged.items() if not self._ends or at <= self._ends[0]}
 
     def at(self, position: int) -> Comparison:
         if position not in self.judged:
-            self._baseline(0)
-            self.judged[position] = self._chained(position)
-            if self.on_judged:
-                self.on_judged(self.judged[position])
+            self._run_of(0)
+            found = self.judged[position] = self.runs.failure(position) or self._compared(position)
+            if self.on_judged and found.is_judged:
+                self.on_judged(found)
         return self.judged[position]
 
-    def _chained(self, position: int) -> Comparison:
-        """A quantizing step is held to the last float program, and a later step to the quantized one."""
-        earlier = [run for run in self.quantizing_passes if run.start < position]
-        if not earlier:
-            return self._against(0, position, None)
-        is_quantizing = position <= earlier[-1].end
-        anchor = earlier[0].start if is_quantizing else earlier[-1].end
-        before = self.at(anchor)
-        if before.verdict is Verdict.BROKEN:
-            return replace(before, position=position)
-        own = self._against(anchor, position, scheme_of(self._program(position)) if is_quantizing else None)
-        if own.verdict is Verdict.BROKEN or anchor == 0:
-            return own
-        inherited = {pair.place: pair for pair in before.pairs}
-        pairs = [_rebased(pair, inherited.get(pair.place)) for pair in own.pairs]
-        reason = before.reason
-        if own.verdict >= before.verdict:
-            reason = own.reason + ("" if is_quantizing else f", against the quantized program of step {anchor}")
-        return Comparison(position, max(own.verdict, before.verdict), reason, pairs, None, own.unpaired)
-
-    def _against(self, anchor: int, position: int, scheme: Scheme | None) -> Comparison:
-        expected = self._baseline(anchor)
-        seen = expected if position == anchor else self._observe(position, expected)
-        return seen if isinstance(seen, Comparison) else self._weighed(anchor, position, scheme, seen)
-
     def against_reference(self, seen: Observation) -> Comparison:
-        """A run that was made elsewhere, as in PyTorch, beside the program as loaded."""
-        return self._weighed(0, 0, None, seen)
+        """A run that was made elsewhere, as in PyTorch, beside the program as loaded. Sharing is not compared."""
+        seen = replace(seen, shared=self.reference.shared)
+        return self._of_real_run(0, 0, seen)
 
-    def _weighed(self, anchor: int, position: int, scheme: Scheme | None, seen: Observation) -> Comparison:
-        expected = self._baseline(anchor)
-        if self.tolerance is not None:
-            pairs, unpaired = compare_outputs.weigh(expected, seen, compare_outputs.within_tolerance(self.tolerance))
-            return _summary(position, pairs, unpaired, "the tolerance")
-        pairs, unpaired = compare_outputs.weigh(expected, seen, compare_outputs.within_ulps)
-        if _any_bad(pairs):
-            pairs = self._measured(anchor, position, None, seen)
-        if _any_bad(pairs) and scheme:
-            loose = zip(pairs, self._measured(anchor, position, scheme, seen), strict=True)
-            pairs = [replace(b, verdict=max(b.verdict, Verdict.LOSSY)) if a.verdict.is_bad else a for a, b in loose]
-        return _summary(position, pairs, unpaired, "rounding")
+    def with_floor(self, found: Comparison) -> Comparison:
+        """A lossy result below the floor is different."""
+        if self.min_snr is None or found.verdict is not Verdict.LOSSY or found.snr >= self.min_snr:
+            return found
+        pairs = [replace(pair, verdict=Verdict.DIFFERENT) if pair.snr < self.min_snr else pair for pair in found.pairs]
+        reason = f"below the floor of {self.min_snr:g} dB: {found.reason}"
+        return replace(found, verdict=Verdict.DIFFERENT, reason=reason, pairs=pairs)
 
-    def _measured(self, anchor: int, position: int, scheme: Scheme | None, seen: Observation) -> list[Pair]:
-        expected = self._baseline(anchor)
-        if (anchor, scheme) not in self._allowances:
-            program = self._program(anchor)
-            self._allowances[anchor, scheme] = Allowance(program, self.arguments, self.settings, expected, scheme)
-        allowance = self._allowances[anchor, scheme]
-        allowed = compare_outputs.within_bounds(allowance.bounds)
-        while _any_bad(pairs := compare_outputs.weigh(expected, seen, allowed)[0]) and not allowance.is_complete:
-            self._report(f"Measuring what {'quantization' if scheme else 'rounding'} accounts for")
-            self.journal.seek(anchor)
-            allowance.refine()
-        if _any_bad(pairs) and allowance.decisions and position:
-            steered = self._observe(position, expected, [allowance.decisions.steerer(2 * MARGIN)])
-            if isinstance(steered, Observation):
-                again = {pair.place: pair for pair in compare_outputs.weigh(expected, steered, allowed)[0]}
-                pairs = [_excused(pair, again.get(pair.place)) for pair in pairs]
-        errors = {place: bound.float64_error for place, bound in allowance.bounds.items()}
-        return [replace(pair, float64_error=errors.get(pair.place)) for pair in pairs]
-
-    def _observe(self, position: int, expected: Observation, hooks: Sequence[Hook] = ()) -> Observation | Comparison:
-        """What the run shows, or the finding that the program is broken."""
+    def _compared(self, position: int) -> Comparison:
+        if not position:
+            return summary(0, outputs.weigh(self.reference, self.reference, outputs.FEW_ULPS))
+        step, steps = self.journal.step(position), self.journal.steps
+        if step.real:
+            seen = real_observation(step.real, self.runs.program(0), self.arguments, self.settings, self.reference)
+            if seen is None:
+                return self._unjudged(position, step.real.why_not or "it was recorded on other inputs")
+            return self._of_real_run(position, self._anchor(position, by_pass=True), seen)
+        if step.opaque:
+            return self._unjudged(position, "its graph means something only to the back end")
         self._report(f"Running step {position:,}")
-        program, step, types = self._program(position), self.journal.step(position), TypeWatcher()
-        failed = next((step for step in self.journal.steps[:position] if step.status is Status.FAILED), None)
-        if failed and failed.rule == CAPTURE_RULE:
-            return Comparison(position, Verdict.DIFFERENT, failed.reason)
-        if failed:
-            site = None if failed.subject is None else (failed.subject,)
-            return Comparison(position, Verdict.BROKEN, f"the rewrite failed: {failed.reason}", site=site)
-        if flaw := verify(program, every_function=any(node.kind in CALLS for node in program.graph.walk())):
-            site = (flaw.node.id,) if flaw.node else None
-            return Comparison(position, Verdict.BROKEN, f"the program is not well formed: {flaw}", site=site)
         try:
-            seen = observe(program, self.arguments, self.settings, [*hooks, types], expected.attributes)
-        except CannotRunError:
-            raise
-        except RunError as error:
-            return Comparison(position, Verdict.BROKEN, f"the program raises: {error}", site=error.site)
-        for aspect, contradiction in types.found.items():
-            if aspect not in self._types.found and not step.provisional:
-                return Comparison(position, Verdict.BROKEN, contradiction.message, site=contradiction.site)
-        return seen
-
-    def _baseline(self, position: int) -> Observation:
-        if position not in self._baselines:
-            self._report("Running the reference")
-            hooks: list[Hook] = [] if position else [self.blocks, self._types]
-            try:
-                self._baselines[position] = observe(self._program(position), self.arguments, self.settings, hooks)
-            except CannotRunError:
+            ran = self.runs.candidate(position)
+        except CannotRunError as error:
+            if not any(each.real or each.opaque for each in steps):
                 raise
-            except RunError as error:
-                refusal = ReferenceRaises(f"the program as loaded raises on these inputs: {error}")
-                refusal.site = error.site
-                raise refusal from error
-        return self._baselines[position]
+            return self._unjudged(position, str(error))
+        if isinstance(ran, Comparison):
+            return ran
+        if position in self._ends or step.redraws:
+            self._ran[position] = ran
+        origin = self._run_of(self._origin(position - 1)).seen
+        if step.redraws:
+            found = summary(position, outputs.weigh(origin, ran.seen, outputs.TYPES_ONLY))
+            reason = "random numbers are drawn in another way from here on, so only the results' types were compared"
+            found = (
+                found
+                if found.verdict.is_bad
+                else replace(found, reason=reason, unpaired=[f"step {position:,}: {reason}"])
+            )
+        elif self.tolerance is not None:
+            found = summary(
+                position, outputs.weigh(origin, ran.seen, outputs.within_tolerance(self.tolerance)), "the tolerance"
+            )
+        else:
+            found = self._where_made(position, ran)
+        unpaired = [*found.unpaired, *outputs.not_compared(origin, ran.seen)]
+        return replace(found, unpaired=unpaired, notes=outputs.noted(origin, ran.seen))
 
-    def _quantizes(self, run: PassRun) -> bool:
-        if run.name in PASSES:
-            return bool(PASSES[run.name].quantizes)
-        # Of a file or of someone else's pass, all that is known is what it did.
-        before = quantized_operators(self._program(run.start))
-        return bool(set(quantized_operators(self._program(run.end))) - set(before))
+    def _where_made(self, position: int, ran: Ran) -> Comparison:
+        # A memory plan shows on no tape, so it must not be judged together with a quantizing pass.
+        anchor = self._anchor(position, self._is_by_pass or bool(plan_of(self.runs.program(position))))
+        before, origin = self._run_of(anchor), self._run_of(self._origin(position))
+        inherited = self.at(anchor).losses if anchor in self.judged else []
+        pairs = outputs.weigh(origin.seen, ran.seen, outputs.FEW_ULPS)
+        imposed: dict[Moment, Any] = {}
+        steered, judgement = ran, self._judgement(before, ran)
+        for _ in range(_MOST_STEERED_RUNS):
+            if not (
+                judgement and judgement.alignment.stopped and (again := self._steered(position, judgement, imposed))
+            ):
+                break
+            steered, judgement = again, self._judgement(before, again)
+        gap = judgement.alignment.stopped if judgement else "its run is too long to keep"
+        fault, losses = self._errors(judgement, anchor, position, not inherited and _plainly_differ(pairs))
+        if fault and not gap:
+            return _with_fault(position, pairs, fault)
+        quantizes = bool(losses) or (bool(gap) and self._brings_quantized_operators(anchor, position))
+        base = anchor if inherited else self._origin(position)
 
-    def _program(self, position: int) -> Program:
-        self.journal.seek(position)
-        return self.journal.program
+        def weighed(seen: Observation) -> list[Pair]:
+            if quantizes:
+                return outputs.weigh(
+                    self._run_of(base).seen,
+                    seen,
+                    outputs.ANY_FINITE._replace(admits_narrowing=self._accepts_narrowing(anchor, position)),
+                )
+            return self._whole.weigh(base, self._run_of(base), seen, is_vouched_for=not gap)
+
+        own = weighed(steered.seen)
+        if _any_bad(own) and judgement and (again := self._steered(position, judgement, imposed)):
+            own = tied if not _any_bad(tied := weighed(again.seen)) else own
+        if _any_bad(own):
+            found = _with_fault(position, pairs, fault) if fault else summary(position, own)
+            if inherited and not fault:
+                reason = f"{found.reason}, against the quantized program of step {anchor:,}"
+                found = replace(found, reason=reason, pairs=_rebased(pairs, own))
+        elif quantizes or inherited:
+            found = self._lossy(position, pairs, [*inherited, *losses], origin.tape)
+        else:
+            found = summary(position, _rebased(pairs, own), after_ties=bool(imposed))
+        if gap and not found.verdict.is_bad:
+            remark = f"only the results were compared, and no rewrite where it is made, as {gap}"
+            found = replace(found, reason=f"{found.reason}; {remark}", unpaired=[f"step {position:,}: {remark}"])
+        return found
+
+    def _judgement(self, before: Ran, after: Ran) -> Judgement | None:
+        if not (before.tape.is_whole and after.tape.is_whole):
+            return None
+        self._report("Judging each rewrite where it is made")
+        judgement = Judgement(
+            before.tape, after.tape, self.runs.evaluator, outputs.renamed_places(before.seen, after.seen)
+        )
+        if any(result.inputs[0] is not target for result, target in judgement.alignment.targets.items()):
+            judgement.alignment.run()
+        return judgement
+
+    def _steered(self, position: int, judgement: Judgement, imposed: dict[Moment, Any]) -> Ran | None:
+        """Another run, in which each near tie falls as on the reference's operands; None if there are no more."""
+        decisions = judgement.decisions(self._whole.narrowing_decides)
+        if decisions.keys() <= imposed.keys():
+            return None
+        imposed.update(decisions)
+        ran = self.runs.candidate(position, imposed)
+        return ran if isinstance(ran, Ran) else None
+
+    def _errors(
+        self, judgement: Judgement | None, anchor: int, position: int, results_differ: bool
+    ) -> tuple[LocalError | None, list[LocalError]]:
+        """The first fault, and else what quantizing lost."""
+        if judgement is None:
+            return None, []
+        ours, theirs = self._origins(position), self._origins(anchor)
+        if wrong := next(judgement.faults(results_differ and not judgement.lossy()), None):
+            return judgement.described(wrong, ours, theirs), []
+        losses = [judgement.described(term, ours, theirs) for term in judgement.lossy()]
+        narrowed = [loss for loss in losses if loss.narrowed_to]
+        if narrowed and not self._accepts_narrowing(anchor, position):
+            return next((loss for loss in narrowed if loss.nodes), narrowed[0]), []
+        return None, losses
+
+    def _lossy(self, position: int, pairs: list[Pair], losses: list[LocalError], tape: Tape) -> Comparison:
+        pairs = [
+            replace(pair, verdict=Verdict.LOSSY if pair.max_error else Verdict.SAME, reason="", excess=0.0)
+            for pair in pairs
+        ]
+        if not any(pair.max_error for pair in pairs):
+            reason = "every result is identical on these inputs, though the program is quantized"
+            return Comparison(position, Verdict.LOSSY, reason, pairs, losses=losses)
+        agreement = top_1_agreement(pair for pair in pairs if _is_scores(tape, pair))
+        return Comparison(
+            position, Verdict.LOSSY, loss_text(pairs, losses, agreement), pairs, losses=losses, agreement=agreement
+        )
+
+    def _of_real_run(self, position: int, anchor: int, seen: Observation) -> Comparison:
+        origin = self._run_of(0)
+        before = self.judged.get(anchor) if anchor else None
+        if self.tolerance is not None:
+            found = summary(
+                position, outputs.weigh(origin.seen, seen, outputs.within_tolerance(self.tolerance)), "the tolerance"
+            )
+        elif before and before.losses:
+            pairs = self._whole.weigh_quantized(before.pairs, origin.seen, seen)
+            found = (
+                summary(position, pairs)
+                if _any_bad(pairs)
+                else self._lossy(position, pairs, before.losses, origin.tape)
+            )
+        else:
+            found = summary(position, self._whole.weigh(0, origin, seen, is_vouched_for=False, looks_for_ties=True))
+        return replace(found, unpaired=outputs.not_compared(origin.seen, seen), notes=outputs.noted(origin.seen, seen))
+
+    def _unjudged(self, position: int, why: str) -> Comparison:
+        what = "the generated code" if self.journal.step(position).real else f"step {position:,}"
+        reason = f"{what} was not run, as {why}"
+        return Comparison(position, Verdict.SAME, reason, is_judged=False)
+
+    def _origin(self, position: int) -> int:
+        """The position whose results this one's are compared with: 0, unless random numbers were drawn anew since."""
+        steps = self.journal.steps
+        redrawn = (at for at in range(position, 0, -1) if steps[at - 1].redraws)
+        return next((at for at in redrawn if self.at(at).is_judged and at in self._ran), 0)
+
+    def _anchor(self, position: int, by_pass: bool) -> int:
+        """The position that the rewrites up to this one are judged against: by pass, the last good end of a pass."""
+        anchor = self._origin(position)
+        for end in self._ends if by_pass else ():
+            if anchor < end < position and not self.at(end).verdict.is_bad and end in self._ran:
+                anchor = end
+        return anchor
+
+    def _run_of(self, position: int) -> Ran:
+        if not self._ran:
+            self._report("Running the reference")
+            self._ran[0] = self.runs.reference
+        return self._ran[position]
+
+    def _accepts_narrowing(self, anchor: int, position: int) -> bool:
+        names = (run.name.partition("{")[0] for run in self.journal.passes if run.start < position and run.end > anchor)
+        return self.min_snr is not None or any(name in PASSES and PASSES[name].quantizes for name in names)
+
+    def _brings_quantized_operators(self, anchor: int, position: int) -> bool:
+        before, after = (
+            {
+                node.kind
+                for graph in self.runs.program(at).functions.values()
+                for node in graph.walk()
+                if precision_of(node.kind)
+            }
+            for at in (anchor, position)
+        )
+        return bool(after - before)
+
+    def _origins(self, position: int) -> Origins:
+        @cache
+        def table() -> dict[Site, Origin]:
+            return {site: node.origin for site, node in flatten(self.runs.program(position)).nodes.items()}
+
+        return lambda site: table().get(site, Origin())
 
     def _report(self, text: str) -> None:
         self.progress(text, len(self.judged), self.expected_work and max(self.expected_work, len(self.judged) + 1))
@@ -218,26 +330,31 @@ def _any_bad(pairs: list[Pair]) -> bool:
     return any(pair.verdict.is_bad for pair in pairs)
 
 
-def _excused(pair: Pair, steered: Pair | None) -> Pair:
-    if not pair.verdict.is_bad or steered is None or steered.verdict.is_bad:
-        return pair
-    reason = f"{pair.place} differs only because a near tie, as in a floor or an argmax, fell the other way"
-    return replace(pair, verdict=Verdict.SAME, reason=reason, excess=steered.excess)
+def _plainly_differ(pairs: list[Pair]) -> bool:
+    return any(0 < epsilon(pair.eager) < 1e-6 and pair.snr < -decibels(2000 * epsilon(pair.eager)) for pair in pairs)
 
 
-def _rebased(pair: Pair, earlier: Pair | None) -> Pair:
-    """A pair that was judged against a later program, with the eager value in that one's place."""
-    if earlier is None:
-        return pair
-    error = measure(earlier.eager, pair.optimized)
-    worse = pair if pair.verdict >= earlier.verdict else earlier
-    return replace(worse, eager=earlier.eager, optimized=pair.optimized, max_error=error.max_error, snr=error.snr)
+def _with_fault(position: int, pairs: list[Pair], fault: LocalError) -> Comparison:
+    found = summary(position, pairs)
+    reason = f"{found.reason}; {fault_text(fault)}" if found.verdict.is_bad else fault_text(fault)
+    return replace(found, verdict=Verdict.DIFFERENT, reason=reason, fault=fault)
 
 
-def _summary(position: int, pairs: list[Pair], unpaired: list[str], measure_name: str) -> Comparison:
-    worst = max(pairs, key=lambda pair: (pair.verdict, bool(pair.reason), pair.max_error), default=None)
-    if worst is None or not (worst.max_error or worst.verdict):
-        return Comparison(position, Verdict.SAME, "every value is identical", pairs, None, unpaired)
-    cause = "quantization" if worst.verdict is Verdict.LOSSY else measure_name
-    reason = worst.reason or f"the largest error is {worst.max_error:.3g}, which {cause} accounts for"
-    return Comparison(position, worst.verdict, reason, pairs, None, unpaired)
+def _rebased(pairs: list[Pair], judged: list[Pair]) -> list[Pair]:
+    """The pairs with the reference's values, and the verdicts that they got against another run."""
+    by_place = {pair.place: pair for pair in judged}
+    verdicts = [by_place.get(pair.place) or replace(pair, verdict=Verdict.SAME, reason="") for pair in pairs]
+    return [
+        replace(
+            pair, verdict=other.verdict, reason=other.reason, excess=other.excess, float64_error=other.float64_error
+        )
+        for pair, other in zip(pairs, verdicts, strict=True)
+    ]
+
+
+def _is_scores(tape: Tape, pair: Pair) -> bool:
+    """Whether a result comes from a linear layer or a softmax, so that its largest element is an answer."""
+    term = tape.results.get(pair.place) if pair.place.kind == "output" else None
+    while term and family(term) in (Family.SHAPE, Family.CAST, Family.DEQUANTIZE):
+        term = next((each for each in term.inputs if not each.is_fixed), None)
+    return term is not None and family(term) in (Family.PRODUCT, Family.SOFTMAX)

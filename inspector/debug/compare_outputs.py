@@ -1,17 +1,17 @@
-"""Holding what one run showed against what another did."""
+"""Comparing the outputs of the reference run and the candidate run."""
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from inspector.debug.numerics.error_bounds import Bound, ulp_floor
 from inspector.debug.numerics.measures import (
     UNLIKE,
     describe,
     distance,
+    few_ulps,
     identical,
     is_inexact,
     largest_finite,
@@ -19,82 +19,141 @@ from inspector.debug.numerics.measures import (
     measure,
     numbers,
 )
+from inspector.debug.numerics.noise import scales_of
 from inspector.debug.observing import Observation, Place
 from inspector.debug.verdicts import Pair, Verdict
 from inspector.errors import counted
 from inspector.ir.tensor import Array, Tensor
 
-Allowed = Callable[[Place, Any, Array], Array]
-"""Given a place, the expected value and each element's error, the error that each element may have."""
+
+class Limit(NamedTuple):
+    """How far two values may differ."""
+
+    name: str
+    """What it is, as in "3 times the tolerance"."""
+    excess: Callable[[Place, Any, Any, Array], float]
+    """Given a place, both values and each element's error: that error as a multiple of what is allowed."""
+    admits_narrowing: bool = False
 
 
-def within_ulps(place: Place, expected: Any, gap: Array) -> Array:
-    return ulp_floor(expected, gap)
+def _beyond_ulps(place: Place, expected: Any, actual: Any, gap: Array) -> float:
+    if not is_inexact(expected):
+        return math.inf
+    return float((gap / scales_of(magnitudes(expected), gap)).max()) / few_ulps(expected)
 
 
-def within_tolerance(tolerance: float) -> Allowed:
-    return lambda place, expected, gap: np.full(gap.shape, tolerance * largest_finite(magnitudes(expected)))
+def _newly_infinite(place: Place, expected: Any, actual: Any, gap: Array) -> float:
+    is_number = isinstance(expected, Tensor | float | complex)
+    return 0.0 if is_number and np.isfinite(numbers(actual)[np.isinf(gap)]).all() else math.inf
 
 
-def within_bounds(bounds: dict[Place, Bound]) -> Allowed:
-    return lambda place, expected, gap: bounds[place].allowed(expected, gap)
+FEW_ULPS = Limit("a few units in the last place", _beyond_ulps)
+ANY_FINITE = Limit("", _newly_infinite, admits_narrowing=True)
+TYPES_ONLY = Limit("", lambda place, expected, actual, gap: 0.0)
 
 
-def weigh(reference: Observation, candidate: Observation, allowed: Allowed) -> tuple[list[Pair], list[str]]:
-    """A pair for everything that either run returned or wrote, and what could not be paired."""
-    pairs, unpaired = [], []
-    values = _aligned(reference, candidate)
+def within_tolerance(tolerance: float) -> Limit:
+    def excess(place: Place, expected: Any, actual: Any, gap: Array) -> float:
+        allowed = tolerance * largest_finite(magnitudes(expected)) if is_inexact(expected) else 0
+        return float(gap.max()) / allowed if allowed else math.inf
+
+    return Limit("the tolerance", excess)
+
+
+def weigh(reference: Observation, candidate: Observation, limit: Limit) -> list[Pair]:
+    """A pair for everything that either run returned or wrote."""
+    names = renamed_places(reference, candidate)
+    values = {names.get(place, place): value for place, value in candidate.values.items()}
+    sharing = _newly_shared(reference, candidate, names)
+    pairs = []
     for place in reference.values | values:
         expected, actual = reference.values.get(place), values.get(place)
         if place.kind == "input" and place not in reference.changed and place not in candidate.changed:
             continue
         if place in reference.values and place in values:
-            pairs.append(_pair(place, expected, actual, allowed))
+            pair = _pair(place, expected, actual, limit)
+            if place in sharing and not pair.verdict.is_bad:
+                reason = f"{place} shares memory with {sharing[place]}, and did not before"
+                pair = replace(pair, verdict=Verdict.DIFFERENT, reason=reason, excess=math.inf)
+            pairs.append(pair)
         elif place.kind != "attribute":
             reason = f"{place} is {'missing' if place in reference.values else 'new'}"
             pairs.append(Pair(place, expected, actual, *UNLIKE, Verdict.DIFFERENT, reason, math.inf))
-        elif place in reference.values:
-            unpaired.append(f"the attribute {place.path}, which the optimized program does not have")
+    return pairs
+
+
+def not_compared(reference: Observation, candidate: Observation) -> list[str]:
+    lost = sorted(reference.attributes - candidate.attributes)
+    texts = [f"the attribute {path}, which the optimized program does not have" for path in lost]
     if reference.messages != candidate.messages:
-        unpaired.append("what the programs print, which is not the same")
-    return pairs, list(dict.fromkeys(unpaired))
+        texts.append("what the programs print, which is not the same")
+    return texts
 
 
-def _aligned(reference: Observation, candidate: Observation) -> dict[Place, Any]:
-    """The candidate's values. Where one side has flattened its results, as export does, they pair in order."""
+def noted(reference: Observation, candidate: Observation) -> list[str]:
+    """What changed that few callers can see: sharing that was lost, and strides."""
+    names = renamed_places(reference, candidate)
+    lost = _newly_shared(candidate, reference, {ours: theirs for theirs, ours in names.items()})
+    notes = [f"{place} no longer shares memory with {other}" for place, other in lost.items()]
+    for place, strides in candidate.strides.items():
+        before = reference.strides.get(name := names.get(place, place), strides)
+        if before != strides and describe(reference.values[name]) == describe(candidate.values[place]):
+            notes.append(f"{name} has the strides {list(strides)}, not {list(before)}")
+    return notes
+
+
+def renamed_places(reference: Observation, candidate: Observation) -> dict[Place, Place]:
+    """Where one side has flattened its results, as export does, they pair in order."""
     sides = [[place for place in seen.values if place.kind == "output"] for seen in (reference, candidate)]
     is_flat = [all(place.path.isdigit() for place in side) for side in sides]
     if len(sides[0]) != len(sides[1]) or is_flat[0] == is_flat[1]:
-        return candidate.values
-    renamed = dict(zip(sides[1], sides[0], strict=True))
-    return {renamed.get(place, place): value for place, value in candidate.values.items()}
+        return {}
+    return dict(zip(sides[1], sides[0], strict=True))
 
 
-def _pair(place: Place, expected: Any, actual: Any, allowed: Allowed) -> Pair:
+def _newly_shared(before: Observation, after: Observation, names: dict[Place, Place]) -> dict[Place, str]:
+    found: dict[Place, str] = {}
+    for place, other in after.shared:
+        place, other = names.get(place, place), names.get(other, other) if other else None
+        if (place, other) not in before.shared and (other, place) not in before.shared:
+            found.setdefault(place, str(other or "a weight"))
+    return found
+
+
+def _pair(place: Place, expected: Any, actual: Any, limit: Limit) -> Pair:
     pair = Pair(place, expected, actual, *measure(expected, actual))
     if identical(expected, actual):
         return pair
-    problem, excess = _problem(pair, allowed)
+    with np.errstate(all="ignore"):
+        problem, excess = _problem(pair, limit)
     verdict = Verdict.DIFFERENT if problem else Verdict.SAME
     return replace(pair, verdict=verdict, reason=problem and f"{place} {problem}", excess=excess)
 
 
-def _problem(pair: Pair, allowed: Allowed) -> tuple[str, float]:
+def is_narrower(actual: Any, expected: Any) -> bool:
+    """Whether two tensors are alike, but that the first has a narrower float type."""
+    if not (isinstance(actual, Tensor) and isinstance(expected, Tensor) and actual.dtype.is_floating):
+        return False
+    is_alike = describe(replace(actual, dtype=expected.dtype)) == describe(expected)
+    return is_alike and expected.dtype.is_floating and actual.dtype.itemsize < expected.dtype.itemsize
+
+
+def _problem(pair: Pair, limit: Limit) -> tuple[str, float]:
     expected, actual = pair.eager, pair.optimized
-    if describe(expected) != describe(actual):
+    if describe(expected) != describe(actual) and not (limit.admits_narrowing and is_narrower(actual, expected)):
         return f"is {describe(actual)}, not {describe(expected)}", math.inf
-    if not isinstance(expected, Tensor) and not is_inexact(expected):
+    if not isinstance(expected, Tensor | int | float | complex):
         return f"is {actual!r}, not {expected!r}", math.inf
     gap = distance(expected, actual)
+    excess = limit.excess(pair.place, expected, actual, gap) if gap.any() else 0.0
+    if excess <= 1:
+        return "", excess
+    if not isinstance(expected, Tensor) and not is_inexact(expected):
+        return f"is {actual!r}, not {expected!r}", math.inf
     if not is_inexact(expected):
         return f"differs in {np.count_nonzero(gap):,} of {counted(gap.size, 'element')}", math.inf
-    limits = allowed(pair.place, expected, gap)
-    with np.errstate(all="ignore"):
-        ratios = np.where((gap > 0) & np.isfinite(limits), gap / limits, 0.0)
-    if (unlike := np.isinf(gap) & np.isfinite(limits)).any():
+    if (unlike := np.isinf(gap)).any():
         want, got = (numbers(value)[unlike] for value in (expected, actual))
         return f"has {got[0]:.6g} in place of {want[0]:.6g} ({want.size:,} of {counted(gap.size, 'element')})", math.inf
-    worst = np.unravel_index(ratios.argmax(), ratios.shape)
-    if ratios[worst] <= 1:
-        return "", float(ratios[worst])
-    return f"is off by {gap[worst]:.3g} where {limits[worst]:.3g} is allowed", float(ratios[worst])
+    times = f", which is {excess:.3g} times {limit.name}" if limit is not FEW_ULPS and excess < math.inf else ""
+    return f"is off by {pair.max_error:.3g}{times}", excess

@@ -9,15 +9,17 @@ from inspector.ir.graph import Origin
 from inspector.ir.journal import Journal
 
 
-def origins_of_step(journal: Journal, number: int) -> list[Origin]:
-    """Of the operators that a step looked at, removed or made. Those that it only rewired count if there are none."""
+def origins_of_step(journal: Journal, number: int, with_rewired: bool = False) -> list[Origin]:
+    """Of the operators that a step looked at, removed or made; and if there are none, of those that it rewired."""
     step = journal.step(number)
     added, changed, removed = step.touched()
     subject = set() if step.subject is None else {step.subject}
-    for groups in ((subject, number - 1), (removed, number - 1), (added, number)), ((changed, number),):
-        if found := [origin for ids, position in groups for origin in _origins(journal, ids, position)]:
-            return found
-    return []
+    found = [
+        *_origins(journal, subject, number - 1),
+        *_origins(journal, removed, number - 1),
+        *_origins(journal, added, number),
+    ]
+    return found + _origins(journal, changed, number) if with_rewired or not found else found
 
 
 def _origins(journal: Journal, ids: Iterable[int], position: int) -> list[Origin]:
@@ -34,9 +36,10 @@ def modules_of(origins: Iterable[Origin]) -> list[str]:
 
 
 def source_of(origins: Iterable[Origin]) -> str | None:
-    """The first line that is known, as `model.py:12`."""
-    source = next((origin.source for origin in origins if origin.source), None)
-    return f"{PureWindowsPath(source.file).name}:{source.line}" if source else None
+    """The first line that is known, as `model.py:12`. The user's own come before PyTorch's and generated code."""
+    sources = [(PureWindowsPath(origin.source.file), origin.source.line) for origin in origins if origin.source]
+    sources.sort(key=lambda source: bool({"torch", "__torch__"} & set(source[0].parts)))
+    return f"{sources[0][0].name}:{sources[0][1]}" if sources else None
 
 
 def described(modules: list[str], source: str | None, most: int = 3) -> str:

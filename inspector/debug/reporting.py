@@ -39,6 +39,7 @@ def as_json(journal: Journal, report: Report, pairing: Pairing | None = None) ->
             "not_tried": coverage.left_out,
             "never_ran": [block.description for block in coverage.unrun],
             "not_compared": coverage.unpaired,
+            "noted": coverage.notes,
         },
     }
     if report.graphs:
@@ -124,7 +125,7 @@ def _step_lines(journal: Journal, report: Report) -> list[str]:
         return []
     step = journal.step(blame.step)
     is_stage = step.rule == STAGE_RULE
-    where = f"stage {blame.stage}" if is_stage else f"step {blame.step:,}, in {blame.pass_name}"
+    where = f"step {blame.step:,}, in {f'stage {blame.stage}' if is_stage else blame.pass_name}"
     lines = ["", f"First bad: {where}: {step.title}", f"  {step.reason.strip().rpartition(chr(10))[2]}"]
     if place := described(blame.modules, blame.source):
         lines.append(f"  It is {place}.")
@@ -133,8 +134,9 @@ def _step_lines(journal: Journal, report: Report) -> list[str]:
     if step.rule_source:
         what = "The pass is" if is_stage else f"The rule is {step.rule},"
         lines.append(f"  {what} at {step.rule_source.file}:{step.rule_source.line}.")
-    if not is_stage and step.rule != CAPTURE_RULE:
-        lines.append(f"  The program is good before it. --skip {blame.step} leaves it out.")
+    if not is_stage and step.rule != CAPTURE_RULE and not step.real:
+        good = "The program is good before it. " if report.is_good_before_blame else ""
+        lines.append(f"  {good}--skip {blame.step} leaves it out.")
     if step.remedy:
         lines.append(f"  {step.remedy}")
     if not report.end.verdict.is_bad:

@@ -60,6 +60,29 @@ class Pair:
 
 
 @dataclass(frozen=True)
+class LocalError:
+    """The error of one rewritten region on the reference's operands: a fault, or what its quantization loses."""
+
+    operator: str
+    modules: list[str]
+    source: str | None
+    site: Site | None
+    """The candidate's node that gives the region's result."""
+    nodes: list[int]
+    """The ids of the nodes that only one side of the region has."""
+    snr: float
+    allowed: float
+    """The ratio that the region's own rounding or grid gives, in decibels too."""
+    has_grid: bool = False
+    clipped: float = 0.0
+    """The share of its values that a range cuts off, if that is most of the error."""
+    narrowed_to: str = ""
+    """The float type whose rounding is all of the error, if it is narrower than the reference's."""
+    part: str = ""
+    """Where in the tensor a fault is, if not all over."""
+
+
+@dataclass(frozen=True)
 class Comparison:
     """The program after `position` steps, beside the program as loaded."""
 
@@ -71,6 +94,15 @@ class Comparison:
     """For a broken program, the node at fault."""
     unpaired: list[str] = field(default_factory=list)
     """What only one side has, and so could not be compared."""
+    notes: list[str] = field(default_factory=list)
+    """What changed and is no fault: lost sharing, and strides."""
+    fault: LocalError | None = None
+    """The first rewrite that is wrong where it is made."""
+    losses: list[LocalError] = field(default_factory=list)
+    agreement: float | None = None
+    """For lossy scores, the share of rows whose top-1 is the reference's."""
+    is_judged: bool = True
+    """If not, the position could not be run, and the verdict says nothing."""
 
     @property
     def max_error(self) -> float:

@@ -48,7 +48,7 @@ def test_text_from_the_file_is_not_markup(capsys, source):
         source("def f(x):\n    return {'[/b]': -x}", "b.py"),
     )
     assert main(["check", good, bad, "--shapes", "3"]) == 1
-    assert capsys.readouterr().out.count("output [/b]") == 2
+    assert capsys.readouterr().out.count("output [/b]") == 3
 
 
 def test_hunting_and_tolerance(capsys, source, tmp_path):

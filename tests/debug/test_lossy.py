@@ -52,12 +52,12 @@ def test_a_choice_that_quantization_changes_is_lossy():
     ("pipeline", "factor", "verdict"),
     [
         ("quantize-fp16", 1.01, Verdict.DIFFERENT),
-        ("quantize-dynamic", 1.01, Verdict.LOSSY),
+        ("quantize-dynamic", 1.01, Verdict.DIFFERENT),
         ("quantize-dynamic", 1.3, Verdict.DIFFERENT),
         ("quantize-static", 1.3, Verdict.DIFFERENT),
     ],
 )
-def test_the_bound_follows_the_kind_of_quantization(pipeline, factor, verdict):
+def test_a_step_that_rounds_nothing_is_allowed_no_loss(pipeline, factor, verdict):
     assert check(scale_result(quantized(pipeline), factor, "fuse-quantized"), X).verdict is verdict
 
 

@@ -90,7 +90,7 @@ def test_rounding_is_told_from_a_bug(before, after, verdict):
 
 def test_the_reference_is_run_in_float64_only_when_that_is_needed():
     close = compare(stages("return x * 0.1 * 0.3", "return x * 0.03"), 1, [noise(40)])
-    far = compare(stages("return x * 0.1", "return x * 0.2"), 1, [noise(40)])
+    far = compare(stages("return x.half().float() * 0.1", "return x * 0.1"), 1, [noise(40)])
     assert close.max_error > 0 and close.pairs[0].float64_error is None
     assert 0 < far.pairs[0].float64_error < 1e-7
 

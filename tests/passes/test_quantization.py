@@ -5,13 +5,13 @@ import pytest
 
 from inspector.bundled import RESOURCES
 from inspector.debug.check import CheckOptions, check
-from inspector.debug.numerics.perturbation import quantized_operators
 from inspector.debug.values.layer_noise import layer_noise, value_rows
 from inspector.debug.values.pairing import pair_values
 from inspector.debug.verdicts import Verdict
 from inspector.errors import InspectorError
 from inspector.formats.loading import load
 from inspector.ir.editor import Editor
+from inspector.ir.families import precision_of
 from inspector.ir.journal import Journal
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object, walk
@@ -148,7 +148,7 @@ def test_every_spelling_of_a_layer(call):
 )
 def test_these_stay_float_and_say_why(body, reason):
     journal = quantized(body)
-    assert quantized_operators(journal.program) == []
+    assert [node.kind for node in journal.program.graph.walk() if precision_of(node.kind)] == []
     assert reason in refusals(journal)
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.debug.check import Blame, CheckOptions, Report, check
-from inspector.debug.compare import Judge, ReferenceRaises
+from inspector.debug.compare import Judge
 from inspector.debug.fuzzing.listing import listing, operator_words
 from inspector.debug.fuzzing.seeds import rule_of, touched_operators
 from inspector.debug.graph_diff.lineage import SPELLING_RULE
@@ -21,6 +21,7 @@ from inspector.debug.observing import observe
 from inspector.debug.reduction.reduce import Reduction, reduce
 from inspector.debug.reduction.script import bug_report, script_of
 from inspector.debug.reduction.subgraphs import operator_count
+from inspector.debug.runs import ReferenceRaises
 from inspector.debug.verdicts import Verdict
 from inspector.errors import CannotRunError, InspectorError, RunError
 from inspector.formats.recording.construction import blank, construction, duplicate

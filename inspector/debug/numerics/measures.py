@@ -1,6 +1,7 @@
 """How far apart two values are."""
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor, format_sizes
 from inspector.ir.types import type_of
 from inspector.ir.values import Object
+from inspector.runtime.promotion import float_facts
 
 
 class Error(NamedTuple):
@@ -43,17 +45,20 @@ def epsilon(value: Any) -> float:
     """The relative spacing of the value's numbers; 0 for integers."""
     if not is_inexact(value):
         return 0.0
-    if not isinstance(value, Tensor):
-        return math.ulp(1.0)
-    if value.dtype is DType.BFLOAT16:
-        return 2.0**-7
-    return float(np.finfo(np.float32 if value.dtype.is_quantized else value.dtype.numpy).eps)
+    return spacing(value.dtype) if isinstance(value, Tensor) else math.ulp(1.0)
+
+
+@cache
+def spacing(dtype: DType) -> float:
+    """The relative spacing of a type's numbers; 0 for integers. A quantized tensor stands for float32 ones."""
+    if dtype.category < 2 and not dtype.is_quantized:
+        return 0.0
+    return float(float_facts(DType.FLOAT32 if dtype.is_quantized else dtype).eps)
 
 
 def few_ulps(value: Any) -> float:
     """A relative error this small is rounding, with no need to look. Half precision has no digits to spare."""
-    spacing = epsilon(value)
-    return spacing * (16 if spacing < 1e-6 else 2)
+    return epsilon(value) * (16 if epsilon(value) < 1e-6 else 2)
 
 
 def shape(value: Any) -> tuple[int, ...]:
@@ -80,24 +85,44 @@ def identical(a: Any, b: Any) -> bool:
     return bool(np.array_equal(a.to_numpy(), b.to_numpy(), equal_nan=is_inexact(a)))
 
 
-def distance(expected: Any, actual: Any) -> Array:
+def array_of(value: Any) -> Array:
+    """A tensor, number or array as an array of rank 1 or more: dequantized, and with half precision widened."""
+    array = np.atleast_1d(value.to_numpy() if isinstance(value, Tensor) else value)
+    return array.astype(np.float32) if array.dtype == np.float16 else array
+
+
+def gaps(expected: Array, actual: Array) -> Array:
     """Element by element; 0 where both hold the same infinity or NaN, and infinite where only one does."""
-    want, got = numbers(expected), numbers(actual)
-    with np.errstate(all="ignore"):
-        gap = np.abs(got - want)
-    if not is_inexact(expected) and not is_inexact(actual):
+    if expected.dtype.kind not in "fc" and actual.dtype.kind not in "fc":
         # Doubles cannot tell all 64-bit integers apart.
-        raw = [value.array if isinstance(value, Tensor) else value for value in (expected, actual)]
-        return np.asarray(np.maximum(gap, raw[0] != raw[1]))
-    if np.isfinite(gap).all():
+        return np.asarray(np.maximum(np.abs(actual.astype(np.float64) - expected), actual != expected))
+    with np.errstate(all="ignore"):
+        gap = np.abs(actual - expected)
+    if np.isfinite(gap.max(initial=0)):
         return np.asarray(gap)
-    agree = (want == got) | (np.isnan(want) & np.isnan(got))
-    return np.where(agree, 0.0, np.where(np.isnan(gap), np.inf, gap))
+    agree = (expected == actual) | (np.isnan(expected) & np.isnan(actual))
+    return np.where(agree, 0, np.where(np.isnan(gap), np.inf, gap))
+
+
+def sizes_of(array: Array) -> Array:
+    """Absolute values, with 0 for an infinity or a NaN."""
+    size = np.abs(array if array.dtype.kind in "fc" else array.astype(np.float64))
+    return np.asarray(size if np.isfinite(size.max(initial=0)) else np.nan_to_num(size, nan=0.0, posinf=0.0))
+
+
+def distance(expected: Any, actual: Any) -> Array:
+    """The `gaps` between two values, in double precision."""
+    convert = numbers if is_inexact(expected) or is_inexact(actual) else array_of
+    return gaps(convert(expected), convert(actual)).reshape(shape(expected))
 
 
 def magnitudes(value: Any) -> Array:
-    """Absolute values, with 0 for an infinity or a NaN."""
-    return np.asarray(np.nan_to_num(np.abs(numbers(value)), nan=0.0, posinf=0.0))
+    return sizes_of(numbers(value))
+
+
+def decibels(ratio: float) -> float:
+    """Of a ratio of amplitudes."""
+    return 20 * math.log10(ratio) if ratio > 0 else -math.inf
 
 
 def largest_finite(array: Array) -> float:
@@ -110,13 +135,27 @@ def measure(expected: Any, actual: Any) -> Error:
         return EXACT
     if not is_numeric(expected) or not is_numeric(actual) or shape(expected) != shape(actual):
         return UNLIKE
-    gap = distance(expected, actual)
+    return measure_arrays(array_of(expected), array_of(actual))
+
+
+def measure_arrays(expected: Array, actual: Array) -> Error:
+    return error_of(gaps(expected, actual), sizes_of(expected))
+
+
+def error_of(gap: Array, size: Array) -> Error:
     worst = float(gap.max(initial=0))
     if worst in (0, math.inf):
         return UNLIKE if worst else EXACT
+    return Error(worst, decibels(_norm(size) / _norm(gap)))
+
+
+def _norm(sizes: Array) -> float:
+    flat = sizes.ravel("K")
     with np.errstate(all="ignore"):
-        ratio = np.square(magnitudes(expected) / worst).sum() / np.square(gap / worst).sum()
-        return Error(worst, float(10 * np.log10(ratio)))
+        if 1e-25 < (square := float(flat @ flat)) < math.inf:
+            return math.sqrt(square)
+        largest = float(flat.max(initial=0))
+        return largest and largest * math.sqrt(np.square(flat.astype(np.float64) / largest).sum())
 
 
 def snapshot(value: Any) -> Any:

@@ -91,7 +91,7 @@ def reduce(
 
 def _first_bad(journal: Journal, recipe: Recipe) -> Blame | None:
     try:
-        options = CheckOptions(tolerance=recipe.tolerance)
+        options = CheckOptions(tolerance=recipe.tolerance, min_snr=recipe.min_snr)
         return check(journal, journal.program.samples or [], recipe.settings, options).first_bad
     except InspectorError:
         return None

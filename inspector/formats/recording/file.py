@@ -53,6 +53,7 @@ _SECTIONS: dict[str, Any] = {
     "skip": frozenset[int],
     "settings": RunSettings,
     "tolerance": float | None,
+    "min_snr": float | None,
     "reproducer": bool,
     "rules": dict[str, str],
     "results": dict[str, Any],
@@ -60,7 +61,7 @@ _SECTIONS: dict[str, Any] = {
     "summaries": dict[str, str],
 }
 """The keys of the contents beside `table` and `view`, and what each must hold."""
-_ADDED_SECTIONS: dict[str, Any] = {"guards": [], "graph": "", "summaries": {"dict": []}}
+_ADDED_SECTIONS: dict[str, Any] = {"min_snr": None, "guards": [], "graph": "", "summaries": {"dict": []}}
 """Those that version 1 lacks, with the JSON that stands in for each."""
 
 
@@ -73,6 +74,7 @@ class Recipe:
     skip: frozenset[int] = frozenset()
     settings: RunSettings = field(default_factory=RunSettings)
     tolerance: float | None = None
+    min_snr: float | None = None
 
 
 @dataclass
@@ -159,6 +161,7 @@ def _sections(recording: Recording, paths: ShortPaths) -> dict[str, Any]:
         "skip": recipe.skip,
         "settings": recipe.settings,
         "tolerance": recipe.tolerance,
+        "min_snr": recipe.min_snr,
         "reproducer": recording.is_reproducer,
         "rules": {paths(file): rule_text(file, recording.rules) for file in _rule_files(journal)},
         "results": recording.results,
@@ -206,7 +209,9 @@ def _read_contents(archive: Archive, member: str) -> Recording:
         for name, annotation in _SECTIONS.items():
             if not conforming(annotation)(parts[name]):
                 raise ValueError(f"its {name} cannot be read")
-        recipe = Recipe(parts["pipeline"], parts["faults"], parts["skip"], parts["settings"], parts["tolerance"])
+        recipe = Recipe(
+            parts["pipeline"], parts["faults"], parts["skip"], parts["settings"], parts["tolerance"], parts["min_snr"]
+        )
         journal = _journal(parts)
         rules = {file: parts["rules"].get(file, "") for file in _rule_files(journal)}
         saved = parts["reproducer"], rules, parts["results"], parts["graph"], parts["summaries"]

@@ -36,7 +36,7 @@ def uniform(random: "np.random.Generator", x: Tensor, low: float = 0.0, high: fl
         raise ValueError(f"the range from {low} to {high} is empty")
     # Drawing only as many digits as the dtype holds keeps rounding from reaching 1.
     steps = 1 << _digits(x.dtype)
-    return low + (high - low) * (random.integers(steps, size=x.sizes) / steps)
+    return low + (high - low) * (np.floor(random.random(x.sizes) * steps) / steps)
 
 
 def gaussian(random: "np.random.Generator", x: Tensor, mean: Operand = 0.0, std: Operand = 1.0) -> Any:
@@ -45,7 +45,11 @@ def gaussian(random: "np.random.Generator", x: Tensor, mean: Operand = 0.0, std:
 
 
 def _bernoulli(random: "np.random.Generator", x: Tensor, p: Operand) -> Any:
-    return random.binomial(1, array_of(p, DType.FLOAT64), x.sizes)
+    """It draws as `rand() < p` and dropout do, so that a decomposition into either keeps the numbers."""
+    chance = array_of(p, DType.FLOAT64)
+    if not ((chance >= 0) & (chance <= 1)).all():
+        raise ValueError("a probability must be between 0 and 1")
+    return random.random(x.sizes) < chance
 
 
 def _integers(random: "np.random.Generator", x: Tensor, *bounds: int | None) -> Any:

@@ -21,7 +21,8 @@ _MOST_CALLS = 10_000
 
 def summary(request: Request) -> str:
     bound = "rounding as measured" if request.tolerance is None else f"tolerance {request.tolerance:g}"
-    return f"{counted(request.settings.calls, 'call')}, {request.settings.engine}, {bound}"
+    floor = "" if request.min_snr is None else f", at least {request.min_snr:g} dB"
+    return f"{counted(request.settings.calls, 'call')}, {request.settings.engine}, {bound}{floor}"
 
 
 class RunSettingsDialog(QDialog):
@@ -35,6 +36,8 @@ class RunSettingsDialog(QDialog):
         self._session, request = session, session.work.request
         self.tolerance = QLineEdit("" if request.tolerance is None else repr(request.tolerance))
         self.tolerance.setPlaceholderText("as measured")
+        self.min_snr = QLineEdit("" if request.min_snr is None else repr(request.min_snr))
+        self.min_snr.setPlaceholderText("none")
         self.calls = QSpinBox(minimum=1, maximum=max(_MOST_CALLS, request.settings.calls))
         self.calls.setValue(request.settings.calls)
         self.engine = QComboBox()
@@ -47,6 +50,7 @@ class RunSettingsDialog(QDialog):
             ("&Tolerance", self.tolerance, "A share of each result's largest magnitude, such as 1e-4."),
             ("&Calls", self.calls, "Module state carries over from one to the next."),
             ("&Engine", self.engine, "Whose quantized arithmetic to reproduce."),
+            ("&Least SNR", self.min_snr, "In dB. A lossy result below it is different."),
         ):
             form.addRow(name, field)
             form.addRow("", label(hint, "muted"))
@@ -62,13 +66,24 @@ class RunSettingsDialog(QDialog):
         if text and not 0 <= tolerance < math.inf:
             self.problem.setText("The tolerance must be a number from 0 up.")
             return
+        floor, min_snr = self.min_snr.text().strip(), math.nan
+        with suppress(ValueError):
+            min_snr = float(floor)
+        if floor and not math.isfinite(min_snr):
+            self.problem.setText("The least SNR must be a number of decibels.")
+            return
         session, work = self._session, self._session.work
         engine = get_args(Engine)[self.engine.currentIndex()]
         settings = replace(work.request.settings, calls=self.calls.value(), engine=engine)
         was_compared, was_checked = session.results.comparison.has_outcome, blame.checked(session)
         self.close()
         # The passes run again, since they too run kernels: to fold constants, and to calibrate.
-        session.rerun(work.journal.position, settings=settings, tolerance=tolerance if text else None)
+        session.rerun(
+            work.journal.position,
+            settings=settings,
+            tolerance=tolerance if text else None,
+            min_snr=min_snr if floor else None,
+        )
         if was_compared:
             session.compare(work.request.step or None)
         if was_checked:

@@ -26,7 +26,7 @@ def check(
 ) -> Checked:
     """Judge the steps made so far. `options` says how far to look, and the request what counts as a difference."""
     journal, settings = work.journal, work.request.settings
-    options = replace(options or checks.CheckOptions(), tolerance=work.request.tolerance)
+    options = replace(options or checks.CheckOptions(), tolerance=work.request.tolerance, min_snr=work.request.min_snr)
     work.source.require_runnable(journal, settings)
     with journal.visiting(0):  # A pass may write to the arguments' types.
         inputs = work.inputs()

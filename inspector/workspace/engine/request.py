@@ -30,6 +30,8 @@ class Request:
     settings: RunSettings = field(default_factory=RunSettings)
     tolerance: float | None = None
     """A share of each result's largest magnitude, in place of the error that rounding is measured to cause."""
+    min_snr: float | None = None
+    """In decibels. A lossy result below it is different."""
     overlay: str | None = None
     numbers: Numbers | None = None
     """The user's own, for the overlay of that name."""

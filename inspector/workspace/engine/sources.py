@@ -260,6 +260,8 @@ class RecordingSource(StepSource):
         request = replace(request, settings=replace(recipe.settings, **given))
         if request.tolerance is None:
             request = replace(request, tolerance=recipe.tolerance)
+        if request.min_snr is None:
+            request = replace(request, min_snr=recipe.min_snr)
         if request.passes or not (self._has_steps or self._stages):
             return request
         saved = self.back_to_own_steps(request)
@@ -311,8 +313,8 @@ class RecordingSource(StepSource):
     def saved_state(self, request: Request) -> tuple[Any, Mapping[str, Any]]:
         if not self._is_as_saved(request):
             return None, {}
-        then = InputSpec(), self._recipe.settings, self._recipe.tolerance
-        runs_as_saved = (request.inputs, request.settings, request.tolerance) == then
+        then = InputSpec(), self._recipe.settings, self._recipe.tolerance, self._recipe.min_snr
+        runs_as_saved = (request.inputs, request.settings, request.tolerance, request.min_snr) == then
         return self._saved.view, self._saved.results if runs_as_saved else {}
 
     def _is_as_saved(self, request: Request) -> bool:

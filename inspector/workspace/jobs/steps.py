@@ -75,6 +75,8 @@ def compare_at(work: Investigation, report: Report, position: int | None = None)
     """The program as loaded beside the one at a position; by default, the last."""
     position, inputs = len(work.journal.steps) if position is None else position, work.inputs()
     request = work.request
-    with Judge(work.journal, inputs.values, request.settings, request.tolerance, relaying(report)) as judge:
+    with Judge(
+        work.journal, inputs.values, request.settings, request.tolerance, relaying(report), request.min_snr
+    ) as judge:
         judge.expected_work = 0
-        return Compared(judge.at(position), Coverage.of(judge, inputs.description))
+        return Compared(judge.with_floor(judge.at(position)), Coverage.of(judge, inputs.description))

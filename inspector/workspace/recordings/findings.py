@@ -5,7 +5,7 @@ from typing import Any
 
 from inspector.debug.check import Blame, CheckOptions, Coverage, Point, Report
 from inspector.debug.observing import Place
-from inspector.debug.verdicts import Comparison, Pair, Verdict
+from inspector.debug.verdicts import Comparison, LocalError, Pair, Verdict
 from inspector.debug.watching import UnrunBlock
 from inspector.formats.recording.conformance import conforming
 from inspector.formats.recording.paths import ShortPaths
@@ -18,14 +18,23 @@ FINDINGS = Vocabulary(
         Choice("verdict", same=Verdict.SAME, lossy=Verdict.LOSSY, different=Verdict.DIFFERENT, broken=Verdict.BROKEN),
         Record("place", Place, "call kind path"),
         Record("pair", Pair, "place eager optimized max_error snr verdict reason excess float64_error"),
-        Record("comparison", Comparison, "position verdict reason pairs site unpaired"),
+        Record(
+            "comparison",
+            Comparison,
+            "position verdict reason pairs site unpaired notes fault losses agreement is_judged",
+        ),
+        Record(
+            "local-error",
+            LocalError,
+            "operator modules source site nodes snr allowed has_grid clipped narrowed_to part",
+        ),
         Record("compared", Compared, "comparison coverage"),
         Record("point", Point, "position verdict max_error snr"),
         Record("blame", Blame, "stage pass_name step evidence rule phase modules source"),
         Record("unrun-block", UnrunBlock, "site block description only_raises"),
-        Record("coverage", Coverage, "inputs left_out unrun unpaired"),
+        Record("coverage", Coverage, "inputs left_out unrun unpaired notes"),
         Record("report", Report, "verdict first_bad end points coverage inputs arguments graph graphs"),
-        Record("check-options", CheckOptions, "final scan hunt tolerance end"),
+        Record("check-options", CheckOptions, "final scan hunt tolerance end min_snr"),
         Record("checked", Checked, "options report"),
     ]
 )

@@ -21,7 +21,7 @@ from tests.formats.recording.everything import RULE, VIEW, everything
 
 KEPT = Path(__file__).with_name("version-1.recording")
 KINDS = [*VOCABULARY.by_name.values(), *FINDINGS.by_name.values()]
-ADDED_SINCE = {"real-run"}
+ADDED_SINCE = {"real-run", "local-error"}
 """The names of kinds that came after the kept file."""
 
 

@@ -20,7 +20,7 @@ _SELU_FLOOR = 1.7580993408473766
 
 def drop(values: Array, p: float, context: Context, sizes: tuple[int, ...] | None = None) -> tuple[Array, Array]:
     """The values with a share `p` zeroed and the others scaled up, and the mask of those kept."""
-    kept = context.random.random(values.shape if sizes is None else sizes) >= p
+    kept = context.random.random(values.shape if sizes is None else sizes) < 1 - p
     return values * kept * (1 / (1 - p) if p < 1 else 0.0), np.asarray(kept)
 
 

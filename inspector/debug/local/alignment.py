@@ -1,0 +1,274 @@
+"""Pairing the values of two runs, and judging each pair on the reference's operands.
+
+The candidate's terms are taken in order. One that has a counterpart is judged against it, and the counterpart then
+stands in for it, so no error reaches what follows. A pair that is wrong is only a doubt at first, since the pairing is
+a guess: if a later value is wrong with the stand-in and right without it, the two were never the same value.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from inspector.debug.local.assessment import Finding, Outcome, assess
+from inspector.debug.local.counterparts import Counterpart, Counterparts
+from inspector.debug.local.evaluator import Evaluator
+from inspector.debug.local.grids import grids_of
+from inspector.debug.local.operations import Adapt, View
+from inspector.debug.local.regions import Region, family, is_layer, region_between
+from inspector.debug.local.tape import Tape
+from inspector.debug.local.terms import Term, ancestry
+from inspector.debug.numerics.measures import EXACT, array_of, identical, measure_arrays, spacing
+from inspector.errors import RunError
+from inspector.ir.families import Family
+from inspector.ir.tensor import Tensor
+
+_BETTER = 4.0
+"""In decibels: by how much a value must improve without a stand-in, for that to be a mistaken one."""
+
+_LOOKED_BACK = 12
+_EXACTLY = Finding(Outcome.ROUNDED, EXACT)
+
+
+@dataclass(frozen=True)
+class Match:
+    """A term of the candidate with the reference's term that it stands for."""
+
+    reference: Term
+    finding: Finding = _EXACTLY
+    region: Region | None = None
+    """None where the two are one term."""
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.finding.outcome is Outcome.WRONG
+
+
+class Alignment:
+    """`targets` gives the candidate's results their counterparts. `hints` says what to try where nothing is near."""
+
+    def __init__(
+        self,
+        reference: Tape,
+        candidate: Tape,
+        evaluator: Evaluator,
+        targets: Mapping[Term, Term],
+        hints: Mapping[Term, Term] | None = None,
+    ) -> None:
+        self.reference, self.candidate, self.evaluator, self.targets = reference, candidate, evaluator, targets
+        self._hints = hints or {}
+        wanted = set(ancestry([*targets, *candidate.choices])) if hints is None else candidate.moments
+        self.order = [*(term for term in candidate.moments if term in wanted), *targets]
+        """The candidate's terms. With hints, those that no result needs are among them too."""
+        self.matches: dict[Term, Match] = {}
+        self.forced: dict[Term, Term] = {}
+        """Each term as it is computed from the stand-ins of its inputs."""
+        self.stand_ins: dict[Term, Term] = {}
+        self.stopped = ""
+        """Why the rest of the run could not be judged, if it could not."""
+        self._index = {term: index for index, term in enumerate(self.order)}
+        self._counterparts = Counterparts(reference)
+        self._narrowest = max((spacing(term.dtype) for term in reference.moments if term.dtype), default=0.0)
+        self._inputs = dict(zip(candidate.inputs, reference.inputs, strict=False))
+        self._paired: dict[Term, int] = {}
+        self._doubts: dict[Term, frozenset[Term]] = {}
+        self._mistaken: set[Term] = set()
+        """Terms that were paired by mistake, and are paired no more."""
+        self._beyond: set[Term] = set()
+        """Terms that follow from those, and are paired only if they are right."""
+        self._right: dict[tuple[Term, Counterpart], Match] = {}
+        self.on_visit: Callable[[Term], object] | None = None
+        """Told each term once it is paired, and again if it is paired anew."""
+
+    def run(self, index: int = 0) -> None:
+        while index < len(self.order) and not self.stopped:
+            term = self.order[index]
+            try:
+                back = self._visit(term)
+            except RunError as error:
+                self.stopped = f"on the reference's operands it raises: {error}"
+                break
+            if back is None and self.on_visit:
+                self.on_visit(term)
+            index = index + 1 if back is None else self._rewind(back, index)
+
+    def unpair(self, term: Term) -> None:
+        """Do again all that follows a pair that was a mistake."""
+        self._mistaken.add(term)
+        self.stopped = ""
+        self.run(self._rewind(self._index[term], len(self.order)))
+
+    @property
+    def doubts(self) -> list[Term]:
+        return [term for term, match in self.matches.items() if match.is_wrong]
+
+    def _visit(self, term: Term) -> int | None:
+        """Pair a term, or else return the index to go back to."""
+        forced = self.forced[term] = self.evaluator.terms.rebuilt(term, self.stand_ins.__getitem__)
+        doubts = frozenset().union(*(self._doubts[each] for each in term.inputs))
+        match = self._match(term, forced)
+        if match and match.is_wrong:
+            if (back := self._retract(term, match, doubts)) is not None:
+                return back
+            if term in self._beyond and term not in self.targets:
+                match = None
+            else:
+                doubts |= {term}
+        self._doubts[term], self.stand_ins[term] = doubts, forced
+        if match:
+            self.matches[term], self.stand_ins[term] = match, self._stand_in(forced, match)
+            self._paired.setdefault(match.reference, self._index[term])
+        if term in self.candidate.choices and not identical(self.evaluator.value(forced), self.candidate.choices[term]):
+            self.stopped = "on the reference's operands it takes another path"
+        return None
+
+    def _rewind(self, start: int, end: int) -> int:
+        for term in self.order[start : end + 1]:
+            if (match := self.matches.pop(term, None)) and self._paired.get(match.reference, -1) >= start:
+                del self._paired[match.reference]
+        return start
+
+    def _match(self, term: Term, forced: Term) -> Match | None:
+        if term in self.targets and forced.inputs[0] is self.targets[term]:
+            return Match(self.targets[term])
+        if forced in self.reference.moments:
+            return Match(forced)
+        counterpart = None if term in self._mistaken else self._counterpart(term, forced)
+        return self._judged(term, forced, counterpart) if counterpart else None
+
+    def _judged(self, term: Term, forced: Term, counterpart: Counterpart) -> Match | None:
+        if known := self._right.get((forced, counterpart)):
+            return known
+        region = region_between(counterpart.term, forced, self.reference.moments, self._paired, counterpart.axes)
+        if term not in self.targets and term not in self._inputs and not self._may_differ(forced, region):
+            is_equal = not self._error(forced, counterpart)[0]
+            return Match(counterpart.term, region=region) if is_equal else None
+        match = Match(counterpart.term, assess(region, self.evaluator, self._narrowest), region)
+        if not match.is_wrong:
+            self._right[forced, counterpart] = match
+        return match
+
+    def _may_differ(self, forced: Term, region: Region) -> bool:
+        """A constant that a rewrite made is judged by what it computes, unless it is a weight on a grid."""
+        kinds = [
+            (term.dtype is not None and term.dtype.category < 2 and not term.dtype.is_quantized)
+            for term in (forced, region.reference.result)
+        ]
+        if kinds[0] != kinds[1]:
+            return False
+        if forced.is_fixed:
+            grids = grids_of(region, self.evaluator)
+            return bool(grids or grids.adapted)
+        return forced.operation is not None
+
+    def _counterpart(self, term: Term, forced: Term) -> Counterpart | None:
+        if given := self.targets.get(term) or self._inputs.get(term):
+            return Counterpart(given)
+        if term.layout is None or not isinstance(value := self.evaluator.value(forced), Tensor) or not value.numel:
+            return None
+        forced.describe(value)
+        new = ancestry([forced], self.reference.moments.__contains__)
+        operands = [each for inner in new for each in inner.inputs if each in self.reference.moments]
+        found = self._counterparts.near(forced, operands)
+        if not found and not forced.is_fixed:
+            found = self._counterparts.transposed(forced, value) or self._guessed(term, forced, new, operands)
+        if len(found) < 2:
+            return found[0] if found else None
+        errors = []
+        for counterpart in found:
+            errors.append(self._error(forced, counterpart))
+            if not errors[-1][0]:
+                break
+        return found[errors.index(max(errors, key=lambda error: error[1]))]
+
+    def _guessed(self, term: Term, forced: Term, new: list[Term], operands: list[Term]) -> list[Counterpart]:
+        """Without a counterpart, a gross fault or harsh clipping would be judged only after many more layers."""
+        assert forced.layout is not None
+        hint = self._hints.get(term)
+        if hint and hint.layout and hint.layout.sizes == forced.layout.sizes:
+            return [Counterpart(hint)]
+        if forced.layout.dtype.category < 2 and not forced.layout.quantizer:
+            return []
+        layers = sum(is_layer(each) and not each.is_fixed for each in new)
+        clips = any(
+            each.dtype
+            and each.dtype.category == 1
+            and each.layout
+            and each.layout.numel == forced.layout.numel
+            and not each.is_fixed
+            for each in new
+        )
+        clips |= any(family(each) is Family.FAKE_QUANTIZE or each.kind.startswith("aten::clamp") for each in new)
+        if layers > 1 or not (layers or clips):
+            return []
+        return self._counterparts.ahead(forced, operands, layers, self._paired, clips)
+
+    def _error(self, forced: Term, counterpart: Counterpart) -> tuple[float, float]:
+        expected, actual = (array_of(self.evaluator.value(each)) for each in (counterpart.term, forced))
+        if actual.size != expected.size:
+            return float("inf"), -float("inf")
+        return measure_arrays(
+            expected, (actual.transpose(counterpart.axes) if counterpart.axes else actual).reshape(expected.shape)
+        )
+
+    def _stand_in(self, forced: Term, match: Match) -> Term:
+        ours, theirs, axes = forced.layout, match.reference.layout, match.region and match.region.axes
+        if not match.region or not ours or not theirs or ours.numel != theirs.numel:
+            return match.reference
+        if not axes and _form(ours) == _form(theirs):
+            return match.reference
+        return self.evaluator.terms.make(
+            Adapt(View.of(ours), ours.dtype, ours.quantizer, axes or None), [match.reference]
+        )
+
+    def _retract(self, term: Term, match: Match, doubts: frozenset[Term]) -> int | None:
+        """See whether earlier pairs are what makes this one wrong. If so they are undone, from the index returned."""
+        for released in self._suspects(term, doubts):
+            freed = self._without_stand_ins(term, released)
+            try:
+                counterpart = self._counterpart(term, freed[term])
+                if not counterpart or self._error(freed[term], counterpart)[1] < match.finding.error.snr + _BETTER / 3:
+                    continue
+                start = min(map(self._index.__getitem__, released))
+                paired = {each for each, index in self._paired.items() if index < start}
+                region = region_between(counterpart.term, freed[term], self.reference.moments, paired, counterpart.axes)
+                finding = assess(region, self.evaluator, self._narrowest)
+            except RunError:
+                continue
+            if finding.outcome is not Outcome.WRONG and finding.snr >= match.finding.snr + _BETTER:
+                self._mistaken.update(released)
+                self._beyond.update(freed.keys() - {term})
+                return start
+        return None
+
+    def _suspects(self, term: Term, doubts: frozenset[Term]) -> Iterator[list[Term]]:
+        """The latest first, so that a real fault further back is not let off with them."""
+        ordered = sorted(doubts, key=self._index.__getitem__)
+        yield from (ordered[-count:] for count in sorted({1, 2, 3, 4, 8, len(ordered)}) if 0 < count <= len(ordered))
+        # A mistaken pair can be as close as a right one, as a product is to itself with a tiny bias.
+        pending, inexact = list(term.inputs), []
+        for each in pending:
+            match = self.matches.get(each)
+            if match and not match.finding.is_exact:
+                inexact.append(each)
+            elif len(pending) < _LOOKED_BACK:
+                pending += [given for given in each.inputs if given not in pending]
+        if inexact := [each for each in inexact if each not in self._inputs]:
+            yield inexact
+
+    def _without_stand_ins(self, term: Term, released: list[Term]) -> dict[Term, Term]:
+        """The terms between the released ones and `term`, each as it is when those keep their own values."""
+        start = min(map(self._index.__getitem__, released))
+        freed: dict[Term, Term] = {}
+        for each in ancestry([term], lambda earlier: self._index[earlier] < start):
+            if each in released or any(given in freed for given in each.inputs):
+                freed[each] = self.evaluator.terms.rebuilt(
+                    each, lambda given: freed.get(given) or self.stand_ins[given]
+                )
+        return freed
+
+
+def _form(layout: Tensor) -> tuple[Any, ...]:
+    strides = [stride for size, stride in zip(layout.sizes, layout.strides, strict=True) if size > 1]
+    return layout.sizes, strides, layout.dtype, layout.quantizer

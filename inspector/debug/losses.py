@@ -1,0 +1,72 @@
+"""What a verdict says of an error where it is made: a fault, or the cost of quantizing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from inspector.debug.placing import described
+from inspector.debug.verdicts import LocalError, Pair
+from inspector.ir.tensor import Tensor
+
+RUINED = 10.0
+"""In decibels. Below this a result is mostly noise."""
+
+
+def where(error: LocalError) -> str:
+    return f"{error.operator} {described(error.modules, error.source, most=2)}".strip()
+
+
+def fault_text(fault: LocalError) -> str:
+    if fault.narrowed_to:
+        return (
+            f"{where(fault)} is narrowed to {fault.narrowed_to}, which is at {fault.snr:.0f} dB there; if that is "
+            "meant, --min-snr accepts it"
+        )
+    text = f"{where(fault)} is wrong where it is made"
+    if math.isfinite(fault.snr) and math.isfinite(fault.allowed):
+        cause = "grid" if fault.has_grid else "rounding"
+        text += f": {fault.snr:z.0f} dB on the reference's operands, where its {cause} gives {fault.allowed:.0f} dB"
+    return text + (f" (in {fault.part})" if fault.part else "")
+
+
+def by_layer(losses: Iterable[LocalError]) -> list[LocalError]:
+    """The worst loss of each layer, worst first."""
+    layers: dict[object, LocalError] = {}
+    for loss in sorted(losses, key=lambda loss: loss.snr):
+        layers.setdefault(loss.modules[0] if loss.modules else loss.site, loss)
+    return list(layers.values())
+
+
+def loss_text(pairs: list[Pair], losses: list[LocalError], agreement: float | None) -> str:
+    """The ratio, the top-1 agreement and the layer that costs most."""
+    worst = min(pairs, key=lambda pair: pair.snr)
+    parts = [f"{worst.place} is at {worst.snr:.1f} dB" if math.isfinite(worst.snr) else f"{worst.place} is changed"]
+    if worst.snr < RUINED:
+        parts[0] = f"RUINED, though each step is as exact as its grid allows: {parts[0]}"
+    if agreement is not None:
+        parts.append(f"top-1 agrees in {agreement:.1%}")
+    text = " and ".join(parts)
+    if not losses:
+        return text
+    costliest = by_layer(losses)[0]
+    cause = f", in {costliest.narrowed_to}" if costliest.narrowed_to else ""
+    if costliest.clipped:
+        cause = f", mostly from clipping {costliest.clipped:.2%} of its values"
+    return f"{text}; {where(costliest)} costs most, at {costliest.snr:.1f} dB{cause}"
+
+
+def top_1_agreement(pairs: Iterable[Pair]) -> float | None:
+    """Of results that are scores along their last axis: the share of rows whose best is the same."""
+    agree = [
+        (pair.eager.to_numpy().argmax(-1) == pair.optimized.to_numpy().argmax(-1)).ravel()
+        for pair in pairs
+        if isinstance(pair.eager, Tensor) and isinstance(pair.optimized, Tensor)
+        if pair.eager.sizes == pair.optimized.sizes
+        and pair.eager.numel
+        and pair.eager.rank
+        and pair.eager.sizes[-1] > 1
+    ]
+    return float(np.concatenate(agree).mean()) if agree else None

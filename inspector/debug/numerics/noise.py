@@ -1,0 +1,109 @@
+"""Whether an error is more than noise, given an estimate of the noise at each element.
+
+Every element counts on its own scale, so large ones hide nothing. The estimate comes from a few runs and is rough, so
+the fewer elements a test rests on, the wider its margin is.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from inspector.ir.tensor import Array
+
+UNIT = 0.21
+"""The root mean square of a rounding's relative error, as a share of the type's epsilon."""
+
+_GROUP_MARGIN, _ELEMENT_MARGIN = 3.0, 6.0
+"""On top of the margin for the whole tensor: for a row, a channel or a band of magnitudes, and for one element."""
+
+_SAMPLE = 2048
+
+
+class Excess(NamedTuple):
+    ratio: float
+    """The error as a multiple of what is allowed."""
+    noise: float
+    """The noise's root mean square, as a share of each element's scale."""
+    part: str = ""
+    """Where the error is, unless it is spread over the tensor."""
+
+
+def scales_of(size: Array, gap: Array) -> Array:
+    """Each element's magnitude, or that of a typical element that differs, if that is more."""
+    stride = max(1, size.size // _SAMPLE) | 1
+    for step in (stride, 1):
+        sizes, gaps = size.flat[::step], gap.flat[::step]
+        if (differing := sizes[(gaps > 0) & (sizes > 0)]).size:
+            return np.asarray(np.maximum(size, np.sort(differing)[differing.size // 2]))
+    nonzero = size[size > 0]
+    return np.asarray(np.maximum(size, np.median(nonzero) if nonzero.size else 1.0))
+
+
+def is_plainly_rounding(gap: Array, size: Array, typical: float, largest: float) -> bool:
+    """Whether the errors, each on its element's scale, have this root mean square and this maximum at most."""
+    with np.errstate(all="ignore"):
+        relative = (gap / scales_of(size, gap)).ravel("K")
+        return bool(relative.max(initial=0) <= largest and relative @ relative <= typical**2 * relative.size)
+
+
+def excess(gap: Array, size: Array, variance: Array, margin: float) -> Excess:
+    """`gap` is each element's error and `size` its magnitude. An infinite `variance` allows anything."""
+    gap, size, variance = np.atleast_1d(gap, size, variance)
+    if (free := ~np.isfinite(variance)).any():
+        gap, variance = np.where(free, 0.0, gap), np.where(free, 0.0, variance)
+    if not gap.any():
+        return Excess(0.0, 0.0)
+    with np.errstate(all="ignore"):
+        scale = scales_of(size, gap).astype(np.float64)
+        errors, noises = np.square(gap / scale), variance / scale / scale
+        tests = [
+            ("", _ratio_of_whole(errors, noises, float(np.square(size / scale).sum()), margin)),
+            *((part, ratio / (margin * _GROUP_MARGIN)) for part, ratio in _ratios_of_groups(errors, noises, scale)),
+            ("single elements", _ratio_of_elements(gap, variance, noises, scale) / (margin * _ELEMENT_MARGIN)),
+        ]
+    part, ratio = max(tests, key=lambda test: test[1])
+    return Excess(ratio, math.sqrt(noises.mean()), part if tests[0][1] <= 1 else "")
+
+
+def _ratio_of_whole(errors: Array, noises: Array, signal: float, margin: float) -> float:
+    noise = float(noises.sum())
+    if not noise:
+        return math.inf
+    # Where a few elements have most of the noise, only they count as evidence.
+    widening = 1 + 2 * math.sqrt(float(np.square(noises / noise).sum()))
+    allowed = (margin * widening) ** 2 * noise
+    if noise < signal / 4:
+        allowed = min(allowed, max(signal / 2, (1.5 * widening) ** 2 * noise))
+    return math.sqrt(float(errors.sum()) / allowed)
+
+
+def _ratios_of_groups(errors: Array, noises: Array, scale: Array) -> Iterator[tuple[str, float]]:
+    for axis, length in enumerate(errors.shape):
+        if 1 < length < errors.size:
+            others = tuple(other for other in range(errors.ndim) if other != axis)
+            noise = noises.sum(others)
+            ratios = _ratios(errors.sum(others), np.maximum(noise, noise.mean()), errors.size // length)
+            yield f"index {ratios.argmax()} of axis {axis}", float(ratios.max())
+    bands = np.frexp(scale)[1].ravel() // 4
+    bands -= bands.min()
+    counts, error, noise = (np.bincount(bands, weights) for weights in (None, errors.ravel(), noises.ravel()))
+    yield "elements of one magnitude", float(_ratios(error, np.maximum(noise, counts * noises.mean()), counts).max())
+
+
+def _ratios(errors: Array, noises: Array, counts: Array | int) -> Array:
+    return np.asarray(np.where(errors > 0, np.sqrt(errors / noises) / (1 + 1 / np.sqrt(counts)), 0.0))
+
+
+def _ratio_of_elements(gap: Array, variance: Array, noises: Array, scale: Array) -> float:
+    """A zero, as after a relu, may show no noise in a few runs. Its rows and columns say how much it can have."""
+    differs = gap > 0
+    seen, around = np.where(differs, variance, 0.0), np.full(gap.shape, np.inf)
+    for axis, length in enumerate(gap.shape):
+        if length > 1 or gap.size == 1:
+            others = tuple(other for other in range(gap.ndim) if other != axis)
+            mean = seen.sum(others, keepdims=True) / np.maximum(differs.sum(others, keepdims=True), 1)
+            np.minimum(around, mean, out=around)
+    limit = np.maximum(np.maximum(variance, around), noises.mean() * scale * scale)
+    return float(np.sqrt(np.where(differs, np.square(gap, dtype=np.float64) / limit, 0.0).max()))
