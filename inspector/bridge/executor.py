@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
+from inspector.analysis.effects import is_random
 from inspector.bridge.operators import their_argument, their_operator
 from inspector.bridge.python_calls import PythonCall
 from inspector.bridge.values import Exchange
@@ -89,8 +90,15 @@ class _Eager(Executor):
         return super().evaluate(node, arguments, context)
 
 
+class _EagerWithOurDraws(_Eager):
+    def evaluate(self, node: Node, arguments: Sequence[Any], context: Context) -> Results:
+        return (Executor.evaluate if is_random(node) else _Eager.evaluate)(self, node, arguments, context)
+
+
 EAGER = _Eager(fallback=TORCH)
 """Runs every operator on tensors in PyTorch."""
+EAGER_WITH_OUR_DRAWS = _EagerWithOurDraws(fallback=TORCH)
+"""Leaves random operators to our kernels, so that its run can be compared with ours."""
 
 
 def run_eagerly(program: Program, arguments: Sequence[Any]) -> Results:

@@ -58,6 +58,7 @@ SLIPS = {
     "NaN": ("x - x", "sub(x, x, 1)", lambda edit, x: edit.call("aten::zeros_like", x).output),
     "written to": ("x.clone().sin()", "sin(clone(x))", lambda edit, x: edit.call("aten::sin", x).output),
     "size|shape": ("x.unsqueeze(0).squeeze()", "squeeze(unsqueeze(x, 0))", lambda edit, x: x),
+    "other of add": ("(x + 9).log().exp().sin()", "exp(log(x))", lambda edit, x: x),
     "rounding_mode": ("x / 2.0", "div(x, 2.0)", lambda edit, x: edit.call("aten::mul", x, 0.5).output),
 }
 

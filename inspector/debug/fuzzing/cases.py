@@ -12,6 +12,8 @@ from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from inspector.analysis import effects
 from inspector.analysis.explanation import label
 from inspector.formats.recording.construction import duplicate
@@ -99,6 +101,10 @@ class Case:
     def tensors(self) -> list[Value]:
         """The plain tensors of the entry graph."""
         return [value for node in self.program.graph.walk(ends=True) for value in node.outputs if self.tensor(value)]
+
+    @cached_property
+    def is_finite(self) -> bool:
+        return all(np.isfinite(self.held[value.id].to_numpy()).all() for value in self.tensors)
 
     def tensor(self, value: Value) -> Tensor | None:
         held = self.held.get(value.id)

@@ -7,6 +7,8 @@ from dataclasses import replace
 from keyword import iskeyword
 from typing import Any
 
+import numpy as np
+
 from inspector.debug.fuzzing.cases import Case, Change, Role
 from inspector.debug.hunting import why_left_out
 from inspector.debug.numerics.measures import snapshot
@@ -120,7 +122,9 @@ def varied(case: Case, changes: Sequence[Change], settings: RunSettings) -> Case
     roles = {value.id: draft.roles[value.id] for value in program.arguments if value.id in draft.roles}
     seed = case.seed or case
     new = traced(Case(program, roles, draft.typing, seed=seed, changes=(*case.changes, *changes)), settings)
-    if why_left_out(program.samples, _computed(new), _computed(seed)):
+    # With no infinity in the run, a NaN comes of leaving a function's domain, and is as good as one that is put in.
+    has_infinity = any(tensor.dtype.is_floating and np.isinf(tensor.to_numpy()).any() for tensor in _computed(new))
+    if has_infinity and why_left_out(program.samples, _computed(new), _computed(seed)):
         raise Invalid
     return new
 

@@ -10,8 +10,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from inspector.debug.check import Blame, CheckOptions, Report, check
 from inspector.debug.compare import Judge
 from inspector.debug.fuzzing.listing import listing, operator_words
@@ -31,7 +29,6 @@ from inspector.ir.families import precision_of
 from inspector.ir.journal import Journal, Status, Step
 from inspector.ir.program import Program
 from inspector.ir.types import type_of
-from inspector.ir.values import tensors_in
 from inspector.ir.verifier import verify
 from inspector.passes.catalogue import Catalogue
 from inspector.passes.options import Options
@@ -123,8 +120,9 @@ class Trial:
     def quick(self) -> Recipe:
         return replace(self.recipe, pipeline=self.quick_pipeline or self.recipe.pipeline)
 
-    def attempt(self, parcel: Parcel) -> Outcome:
-        return self._attempt(Journal(parcel.opened()), self.quick)[0]
+    def attempt(self, parcel: Parcel, is_finite: bool) -> Outcome:
+        """`is_finite` says that the reference's run holds no NaN or infinity."""
+        return self._attempt(Journal(parcel.opened()), self.quick, is_finite)[0]
 
     def save(self, parcel: Parcel, path: Path, shrink: bool) -> Reproducer | str:
         """Write the reproducer of a program that fails, or say why it does not count."""
@@ -163,7 +161,7 @@ class Trial:
         except Exception:
             _record_failure(journal, traceback.format_exc(limit=-3))
 
-    def _attempt(self, journal: Journal, recipe: Recipe) -> tuple[Outcome, Report | None]:
+    def _attempt(self, journal: Journal, recipe: Recipe, is_finite: bool = True) -> tuple[Outcome, Report | None]:
         first_free_id = journal.program.next_id
         try:
             self.run_passes(journal, recipe)
@@ -174,7 +172,7 @@ class Trial:
             outcome = Outcome(rules, frozenset((each.rule, _PARTICULARS.sub("", each.reason)) for each in declined))
             found = [(rule, ids) for rule, _, _, ids in touched_operators(journal) if max(ids) < first_free_id]
             outcome = outcome._replace(sites=dict(reversed(found)))
-            if _quantizes_what_is_not_finite(journal.program):
+            if not is_finite and _quantizes(journal.program):
                 return outcome._replace(unusable="quantization promises nothing for NaN or infinity"), None
             arguments = journal.program.samples or []
             report = check(journal, arguments, recipe.settings, self.judging) if journal.steps else None
@@ -255,7 +253,5 @@ def _record_failure(journal: Journal, reason: str, name: str = "") -> None:
     journal.record(Step(journal.passes[-1].name, journal.passes[-1].name, reason, status=Status.FAILED))
 
 
-def _quantizes_what_is_not_finite(program: Program) -> bool:
-    if not any(precision_of(node.kind) for node in program.graph.walk()):
-        return False
-    return not all(np.isfinite(tensor.to_numpy()).all() for tensor in tensors_in(program.samples))
+def _quantizes(program: Program) -> bool:
+    return any(precision_of(node.kind) for node in program.graph.walk())

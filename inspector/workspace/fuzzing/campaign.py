@@ -95,7 +95,7 @@ class Campaign:
         """Once a pass is known to hang, each further program waits only some times as long as the slowest did."""
         seconds = min(self._seconds, max(0.5, 5 * self._slowest)) if self._has_hung else self._seconds
         try:
-            outcome: Outcome = self._sandbox.call(seconds, "attempt", Parcel.of(program_of(case)))
+            outcome: Outcome = self._sandbox.call(seconds, "attempt", Parcel.of(program_of(case)), case.is_finite)
         except Died as death:
             self._has_hung |= death.has_hung
             name = ",".join(self._trial.recipe.pipeline)

@@ -71,9 +71,9 @@ def _compiler(stages: Stages) -> tuple[str, ...]:
 
 
 def _eager() -> Executor:
-    from inspector.bridge.executor import EAGER
+    from inspector.bridge.executor import EAGER_WITH_OUR_DRAWS
 
-    return EAGER
+    return EAGER_WITH_OUR_DRAWS
 
 
 def _use_one_thread() -> None:

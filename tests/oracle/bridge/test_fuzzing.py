@@ -70,3 +70,16 @@ def test_a_fault_in_one_of_our_kernels_is_not_held_against_the_pass(tmp_path):
         [sys.executable, "-m", "inspector", "fuzz", tmp_path / "net.py", *flags], capture_output=True, text=True
     )
     assert done.returncode == 0 and "eager PyTorch does not agree with our run of the reference" in done.stdout
+
+
+def drop_dropout(module: fx.GraphModule):
+    """It forgets the flag."""
+    for node in module.graph.find_nodes(op="call_function", target=aten.dropout.default):
+        node.replace_all_uses_with(node.args[0])
+        module.graph.erase_node(node)
+
+
+def test_a_failure_with_random_numbers_counts():
+    model, x = nn.Sequential(nn.Dropout(), nn.Tanh()).eval(), torch.randn(4, 8)
+    found = inspector.fuzz(model, x, drop_dropout, 60, capture="export")
+    assert any("train of dropout is True" in each.reason for each in found), found

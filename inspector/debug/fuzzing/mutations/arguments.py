@@ -6,7 +6,7 @@ from typing import Any
 from inspector.analysis.explanation import label
 from inspector.debug.fuzzing.cases import Case, Change, Role, node_words, operand_words
 from inspector.debug.fuzzing.drafts import Draft
-from inspector.debug.fuzzing.mutations.samples import DTYPES, made_up
+from inspector.debug.fuzzing.mutations.samples import DTYPES, made_up, reshaped
 from inspector.ir import types
 from inspector.ir.dtypes import DType
 from inspector.ir.graph import Node
@@ -29,7 +29,7 @@ _MODES = {
     "padding": ["same", "valid"],
     "indexing": ["ij", "xy"],
 }
-_NUMBERS = (0, 1, -1, 2, 3, 0.0, 1.0, -1.0, 0.5, -0.25, 2.0, 2.5, 1e-3, 100.0, True)
+_NUMBERS = (0, 1, -1, 2, 3, 0.0, 1.0, -1.0, 0.5, -0.25, 2.0, 2.5, 1e-3, 100.0)
 _MEMORY_FORMATS = {0: "contiguous_format", 1: "preserve_format", 2: "channels_last"}
 
 
@@ -62,6 +62,11 @@ def other_argument(case: Case, chance: Random) -> Change | None:
     def make(draft: Draft) -> None:
         for each in nodes:
             draft.set_operand(each, position, new)
+            weight = draft.samples.get(each.inputs[1].id) if formal.name == "groups" else None
+            if isinstance(weight, Tensor) and isinstance(old, int) and new:
+                # No convolution takes other groups with the same weight.
+                sizes = (weight.sizes[0], weight.sizes[1] * old // new, *weight.sizes[2:])
+                draft.samples[each.inputs[1].id] = reshaped(weight, sizes, 0)
 
     general = f"{formal.name} is not {spelled(formal, old)}, as in {where} with {formal.name}={said}"
     cause = f"{formal.name} of {label(node)}"
@@ -92,6 +97,8 @@ def choices(case: Case, node: Node, formal: Argument, old: Any, chance: Random) 
         return [*found, False, True]
     if types.STR in options:
         return found + _MODES.get(name, [])
+    if name == "groups":
+        return [count for count in range(1, 9) if first.rank > 1 and first.sizes[1] % count == 0]
     if types.INT in options:
         return found + (_axes(tensors) if name in _AXES else _integers(old, first))
     if types.ListType(types.INT) in options:
@@ -99,7 +106,7 @@ def choices(case: Case, node: Node, formal: Argument, old: Any, chance: Random) 
     if types.FLOAT in options:
         return found + [each for each in _numbers(old) if type(each) is float]
     if types.SCALAR in options or (types.TENSOR in options and isinstance(old, int | float)):
-        return found + _numbers(old)
+        return found + _numbers(old) + [True] * (name == "other")
     if types.TENSOR in options and tensors:
         sizes = tensors[-1].sizes
         shapes = [*((size,) for size in sizes), sizes[-2:], (*sizes[-2:-1], *tensors[len(tensors) > 1].sizes[-2:-1])]
