@@ -34,7 +34,7 @@ def scratch(source: Tensor, target: Tensor):
     line.mul_(2.0)
     target[2].copy_(margin)
     after = turned.max()
-    other = source.cos()
+    other, _ = source.cos().chunk(2)
     return before + after + other, edge.sum()
 """
 SCRATCH_INPUTS = InputSpec(shapes=((3, 3), (4, 3)))

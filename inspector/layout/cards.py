@@ -1,5 +1,6 @@
 """What is written on an item, and how much room that takes."""
 
+from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,13 +10,15 @@ from inspector.layout.families import BY_IMPORTANCE, colour_group
 from inspector.layout.folding import repeats
 from inspector.layout.frames import Frame
 from inspector.layout.items import Item, Kind
-from inspector.layout.runs import MASKS
+from inspector.layout.runs import MASKS, ROTARY
 from inspector.layout.wording import Field, fields, formula_of, port_names, shortened, subscript_of
 
-TITLE_SIZE, SMALL_SIZE, PORT_SIZE = 13, 11, 10
+TITLE_SIZE, SMALL_SIZE, PORT_SIZE = 13, 11, 12
 HEADER, LINE, MARGIN, FIELD_GAP, CHEVRON = 26, 15, 10, 10, 13
 PILL_HEIGHT, BOX_HEADER = 22, 22
 _WIDEST_LINE, _MOST_LINES, _WIDTH_STEP, _WIDEST_BRIEF = 204, 3, 16, 64
+_TELLING = ("layer", "norm", "pool", "activation", "quantize")
+"""The groups of operators that say what a box is about, as `mul` does not."""
 
 # Widths in ems, near enough to those of the common sans-serif faces. The painter shortens what still does not fit.
 _EMS = {**dict.fromkeys("ijl.,:;|!' ", 0.28), **dict.fromkeys('ftrI[]()"-·', 0.34), **dict.fromkeys("mwMW%…", 0.9)}
@@ -58,13 +61,14 @@ def card_of(item: Item) -> Card:
     if item.kind is Kind.RUN:
         return _run_card(item)
     if is_leftover(item):
-        return _pill("check", item.name, "control", CHEVRON)
+        asks_rank = any(inner.node and inner.node.kind == "aten::dim" for inner in item.walk())
+        return _pill("rank check" if asks_rank else "check", "", "control", CHEVRON)
     return _summary(item)
 
 
 def port_spacing(names: tuple[str, ...]) -> float:
     """Two names stand outside their wires, but of more, some stand between."""
-    return round(max(text_width(name, PORT_SIZE) for name in names)) + 13 if len(names) > 2 else 0
+    return round(max(text_width(name, PORT_SIZE) for name in names)) + 11 if len(names) > 2 else 0
 
 
 def is_leftover(box: Item) -> bool:
@@ -125,7 +129,7 @@ def _run_card(run: Item) -> Card:
         return _card(run.name, "", (Field(counted(len(run.children), "node"), ""),), "other", CHEVRON)
     if " " not in run.name:
         return _operator_card(run.children[-1], run.name, "", CHEVRON)
-    return _card(run.name, "", (), "shape", CHEVRON)
+    return _card(run.name, "", (), "math" if run.name == ROTARY else "shape", CHEVRON)
 
 
 def _summary(box: Item) -> Card:
@@ -134,14 +138,11 @@ def _summary(box: Item) -> Card:
     main = main_operator(box)
     if main and box.is_library:
         return _operator_card(main, title, caption, CHEVRON)
-    names = [_name(item) for item in box.walk() if item.kind is Kind.OPERATOR]
-    shown = (
-        [Field("", f"{names.count(_name(main))} × {_name(main)}".removeprefix("1 × "))]
-        if main and not box.is_aside
-        else []
-    )
-    if names:
-        shown.append(Field(counted(len(names), "node"), ""))
+    operators = [item for item in box.walk() if item.kind is Kind.OPERATOR]
+    shown = [Field(counted(len(operators), "node"), "")] if operators else []
+    if main and not box.is_aside and (_group(main) in _TELLING or box.weight == 1):
+        ((name, count),) = Counter(_name(item) for item in operators if _group(item) == _group(main)).most_common(1)
+        shown.insert(0, Field("", f"{count} × {name}" if count > 1 else name))
     if repeats(box):
         title, caption = _stack_text(box), box.name
     family = "control" if box.kind in (Kind.CONTROL, Kind.BRANCH) else "module"

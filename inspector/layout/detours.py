@@ -26,7 +26,7 @@ class Detours:
     def place(self, width: float, height: float, beside: Rect) -> Rect:
         """The nearest place beside a card that covers no card, wire, label or border of a box."""
         scene = self._scene
-        tops = beside[1] + (beside[3] - beside[1] - height) / 2 + 12 * np.arange(-8, 20)
+        tops = beside[1] + 12 * np.arange(-8, 20)
         band = scene.bounds[0], tops[0] - 12, scene.bounds[2], tops[-1] + height + 12
         taken = np.concatenate([self._cards(band), self._labels(band), self._lines(band)])
         lefts = np.unique(np.concatenate([taken[:, 2] + 2 * _GAP, taken[:, 0] - 2 * _GAP - width]))
@@ -98,7 +98,7 @@ class Detours:
 def _ways(card: Rect, lanes: Floats, *walls: Floats) -> list[tuple[list[Point], Floats]]:
     """The ways to leave a card by either side, level or stepping over or under it, and their costs to each lane."""
     left, top, right, bottom = card
-    middle, ways = top + min((bottom - top) / 2, BOX_HEADER / 2 + 2), []
+    middle, ways = top + min((bottom - top) / 2, BOX_HEADER / 2), []
     for side, x in ((left, left - _GAP), (right, right + _GAP)):
         for y in (middle, top - _GAP - 2, bottom + _GAP + 13):
             cost = _cost(np.full_like(lanes, x), y, lanes, y, *walls)

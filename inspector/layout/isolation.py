@@ -6,24 +6,37 @@ from dataclasses import replace
 from inspector.ir.graph import Site
 from inspector.ir.program import Program
 from inspector.layout.frames import Frame, carried_by
+from inspector.layout.grouping import short_name
 from inspector.layout.items import Item, Kind
-from inspector.layout.wording import holds_tensor
+from inspector.layout.wording import holds_tensor, is_given_name
 
 
 def alone(box: Item, program: Program) -> Item:
-    """The box, with a pill for each value that it takes and gives."""
+    """What a box holds, with a pill for each value that it takes and gives. A branch or a loop keeps its frame.
+
+    A value that the source did not name goes by the module that makes it.
+    """
 
     def pill(kind: Kind, wire: Site) -> Item:
         site = carried_by(program, wire)
         value = program.values[site[-1]]
         inputs, outputs = ((), (wire,)) if kind is Kind.INPUT else ((wire,), ())
         name, weight = value.base_name or repr(value), int(holds_tensor(value.type))
+        scope = tuple(filter(None, value.node.origin.scope.split(".")))
+        if not is_given_name(value) and kind is Kind.OUTPUT:
+            name = "output"
+        elif not is_given_name(value) and scope != box.scope[: len(scope)]:
+            name = short_name(scope)
         return Item(
             (kind.value, wire), kind, (), inputs, outputs, value.node, Frame(site[:-1]), name=name, weight=weight
         )
 
-    inputs, outputs = [pill(Kind.INPUT, w) for w in box.inputs], [pill(Kind.OUTPUT, w) for w in box.outputs]
-    return Item("", Kind.SECTION, (), (), (), children=(*inputs, box, *outputs))
+    inputs = [pill(Kind.INPUT, wire) for wire in box.inputs]
+    if box.kind in (Kind.CONTROL, Kind.CHECK):
+        children = (*inputs, box, *(pill(Kind.OUTPUT, wire) for wire in box.outputs))
+    else:
+        children = (*inputs, *box.children, *(pill(Kind.OUTPUT, wire) for wires in box.results for wire in wires))
+    return Item("", Kind.SECTION, (), (), (), children=children)
 
 
 def pruned(item: Item, keep: set[Hashable]) -> Item | None:

@@ -162,15 +162,16 @@ def _pose(item: Item, children: list[Drawing]) -> tuple[Problem, list[tuple[Site
                 ends.append((wire, output))
         if wires:
             bodies.append(_BOTTOM_PORT)
-    order = _memory_order([child.item for child in children], len(item.inputs)) - {(a, b) for a, _, b, _, _ in links}
-    return Problem(tuple(bodies), tuple(links), tuple(sorted(order))), ends
+    order, waits = _memory_order([child.item for child in children], len(item.inputs))
+    order -= {(link.source, link.target) for link in links} if order else order
+    return Problem(tuple(bodies), tuple(links), tuple(sorted(order)), tuple(sorted(waits))), ends
 
 
-def _memory_order(items: list[Item], first: int) -> set[tuple[int, int]]:
-    """A write goes below the earlier uses of its memory and above the later ones, through whatever views."""
-    order: set[tuple[int, int]] = set()
+def _memory_order(items: list[Item], first: int) -> tuple[set[tuple[int, int]], set[tuple[int, int]]]:
+    """A write goes above the later uses of its memory and below the earlier reads, through whatever views."""
+    order, waits = set[tuple[int, int]](), set[tuple[int, int]]()
     if not any(item.writes for item in items):
-        return order
+        return order, waits
     bases: dict[Site, Site] = {}
     writers: dict[Site, int] = {}
     readers: dict[Site, list[int]] = {}
@@ -181,10 +182,11 @@ def _memory_order(items: list[Item], first: int) -> set[tuple[int, int]]:
                 bases.update(dict.fromkeys(item.outputs, base))
                 if wire not in item.writes and item.node and item.node.kind not in _MAY_COPY:
                     continue
-            order.update([(writers[base], index)] if base in writers else ())
+            if writers.get(base, index) != index:
+                order.add((writers[base], index))
             if wire in item.writes:
-                order.update((reader, index) for reader in readers.pop(base, ()))
+                waits.update((reader, index) for reader in readers.pop(base, ()) if reader != index)
                 writers[base] = index
-            else:
+            elif item.weight:
                 readers.setdefault(base, []).append(index)
-    return {(above, below) for above, below in order if above != below}
+    return order, waits

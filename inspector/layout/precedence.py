@@ -26,6 +26,8 @@ class Precedence:
                 weights.update(dict.fromkeys(pairwise([index, *range(count, count + span - 1)]), 0))
                 count += span - 1
                 lowest[index] = count - 1
+        for source, target in problem.waits:
+            weights[lowest[source], target] = -_DETOURS[0]
         for source, target in problem.order:
             weights[lowest[source], target] = bodies[source].weight
         for source, _, target, _, strength in problem.links:

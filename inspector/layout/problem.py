@@ -44,11 +44,14 @@ class Link(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """Links and `order` run from lower to higher indices. `order` puts one body below another with no link."""
+    """Links and pairs run from lower to higher indices. A pair puts one body below another with no link."""
 
     bodies: tuple[Body, ...]
     links: tuple[Link, ...]
     order: tuple[tuple[int, int], ...] = ()
+    """A write and a later use of its memory, which may share a strand."""
+    waits: tuple[tuple[int, int], ...] = ()
+    """A read and a later write, which only has to be lower."""
 
 
 class Route(NamedTuple):

@@ -11,7 +11,7 @@ CORNER = 7
 """The radius with which a route's corners are drawn."""
 
 _PORT_SPACING, _TRACK_SPACING = 18, 7
-_LABEL_ROOM, _ARROW_ROOM, _TURNING_ROOM, _BARE_ROOM = 22, 15, 9, 6
+_LABEL_ROOM, _PORT_ROOM, _ARROW_ROOM, _TURNING_ROOM, _BARE_ROOM = 22, 20, 15, 9, 6
 _NEAR, _SIDESTEPS = 3, (9, 6, 12, 15, 4.5)
 """Lines that are near each other look like one."""
 
@@ -173,7 +173,7 @@ def _stack(
         if body.has_labels:
             under[rows.last[index]] = _LABEL_ROOM
         if body.exits is None:
-            over[rows.first[index]] = _ARROW_ROOM
+            over[rows.first[index]] = max(over[rows.first[index]], _PORT_ROOM if body.spacing else _ARROW_ROOM)
     tops: list[float] = [0]
     first_tracks: list[float] = []
     for row, indices in enumerate(ending):

@@ -33,7 +33,7 @@ def assign_rows(problem: Problem, spans: list[int], precedence: Precedence) -> R
     for index in results:
         first[index] = bottom
     if users := {index: list[int]() for index in precedence.unfed()}:
-        for source, target in [*((link.source, link.target) for link in problem.links), *problem.order]:
+        for source, target in [*((link.source, link.target) for link in problem.links), *problem.order, *problem.waits]:
             if source in users:
                 users[source].append(target)
         for index, below in reversed(users.items()):

@@ -1,4 +1,4 @@
-"""Runs of small operators inside a module that read better as one card: reshapes in a row, and mask arithmetic."""
+"""Runs of small operators in a module that read better as one card: reshapes, mask arithmetic and rotation."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
@@ -8,7 +8,10 @@ from inspector.ir.types import TensorType
 from inspector.layout.frames import Literal, Scope
 from inspector.layout.items import Item, Kind
 
-MASKS = "masks and indices"
+_Run = tuple[int, int, str]
+"""Its start, its end and its name."""
+
+MASKS, ROTARY = "masks and indices", "rotary embedding"
 _FEWEST_MASK_NODES = 6
 _LIST = "prim::ListConstruct"
 _JOINS = frozenset({"aten::cat", "aten::concat", "aten::stack"})
@@ -17,17 +20,27 @@ _RESHAPES = frozenset(
     | {"aten::permute", "aten::transpose", "aten::t", "aten::squeeze", "aten::unsqueeze"}
     | {"aten::contiguous", "aten::clone", "aten::alias", "aten::detach"}
 )
+_ROTATIONS = [
+    ("aten::mul", *halving, "aten::neg", _LIST, "aten::cat", "aten::mul", "aten::add")
+    for halving in (("aten::slice", "aten::slice"), ("aten::chunk", "prim::ListUnpack"))
+]
+"""x·cos + cat(−x₂, x₁)·sin, in the order that Python evaluates it."""
 
 
-def find_runs(items: Sequence[Item], scope: Scope, last_use: Mapping[Site, int]) -> Iterator[tuple[int, int, str]]:
-    """The start, the end and the name of each run among a module's items, in order."""
+def find_runs(items: Sequence[Item], scope: Scope, last_use: Mapping[Site, int]) -> Iterator[_Run]:
+    """The runs among a module's items, in order."""
     start = 0
     for is_mask, group in groupby(_mask_flags(items, scope)):
         end = start + len(list(group))
         if is_mask and end - start >= _FEWEST_MASK_NODES:
             yield start, end, MASKS
         else:
-            yield from _chains(items, range(start, end), scope, last_use)
+            kinds = {
+                i: node.kind if (node := items[i].node) and _is_own(items[i], scope) else "" for i in range(start, end)
+            }
+            rotations = list(_rotations(items, kinds, last_use))
+            kinds.update((index, "") for first, last, _ in rotations for index in range(first, last))
+            yield from sorted([*rotations, *_chains(items, kinds, last_use)])
         start = end
 
 
@@ -49,11 +62,21 @@ def _mask_flags(items: Sequence[Item], scope: Scope) -> Iterator[bool]:
         yield is_mask
 
 
-def _chains(
-    items: Sequence[Item], span: range, scope: Scope, last_use: Mapping[Site, int]
-) -> Iterator[tuple[int, int, str]]:
+def _rotations(items: Sequence[Item], kinds: dict[int, str], last_use: Mapping[Site, int]) -> Iterator[_Run]:
+    for start in (index for index, kind in kinds.items() if kind == "aten::mul"):
+        for rotation in _ROTATIONS:
+            end = start + len(rotation)
+            if tuple(map(kinds.get, range(start, end))) == rotation:
+                is_used = (
+                    start < last_use.get(wire, end) < end for it in items[start : end - 1] for wire in it.outputs
+                )
+                if all(is_used) and items[start + 1].inputs[:1] == items[start].inputs[:1]:
+                    yield start, end, ROTARY
+
+
+def _chains(items: Sequence[Item], kinds: dict[int, str], last_use: Mapping[Site, int]) -> Iterator[_Run]:
     """Reshapes that each feed only the next, or a list that only its `cat` uses."""
-    kinds = {i: node.kind if (node := items[i].node) and _is_own(items[i], scope) else "" for i in span}
+    span = range(min(kinds), max(kinds) + 1)
     start = span.start
     for end in range(span.start + 1, span.stop + 1):
         if end < span.stop and items[end].inputs == items[end - 1].outputs:

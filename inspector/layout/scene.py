@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -223,3 +223,8 @@ def touching(rects: Floats, window: Rect) -> Indices:
     return np.flatnonzero(
         (rects[:, 1] <= bottom) & (rects[:, 3] >= top) & (rects[:, 0] <= right) & (rects[:, 2] >= left)
     )
+
+
+def around(rects: Sequence[Rect]) -> Rect | None:
+    left, top, right, bottom = zip(*rects, strict=True) if rects else ((),) * 4
+    return (min(left), min(top), max(right), max(bottom)) if rects else None

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from inspector.debug.fuzzing.generator import random_source
+from inspector.ir.graph import Origin
 from inspector.layout.detours import Detours
 from inspector.layout.diagram import Diagram
 from inspector.layout.folding import Folding
@@ -124,3 +125,18 @@ def test_detours_go_around_cards_and_extra_cards_cover_nothing(seed):
     for _ in range(4):
         place = detours.place(150, 48, tuple(chance.choice(rects.tolist())))
         assert not len(touching(rects, place)) and not len(touching(scene.segments, place))
+
+
+@pytest.mark.parametrize(("result", "is_folded"), [("y", True), ("y + turned", False)])
+def test_a_rotary_embedding_is_one_card_unless_a_part_of_it_is_used_again(result, is_folded):
+    program = program_of(f"""
+        def forward(x: Tensor, cos: Tensor, sin: Tensor):
+            plain = x * cos
+            first, second = x.chunk(2, -1)
+            turned = torch.cat([-second, first], -1)
+            y = plain + turned * sin
+            return torch.softmax({result}, 0)
+    """)
+    for node in program.graph.walk():
+        node.origin = Origin("attention")
+    assert ("rotary embedding" in cards(Diagram(program).scene)) == is_folded

@@ -15,6 +15,7 @@ from inspector.layout.scene import touching
 from inspector.ui.canvas.changes import Change
 from inspector.ui.canvas.painting import declined_tag
 from inspector.ui.widgets.theme import DARK, LIGHT
+from inspector.workspace.engine.examples import example_named
 from tests.graph_programs import SCRATCH, SCRATCH_INPUTS, TRAVEL, TRAVEL_INPUTS, named, transformer
 from tests.layout.drawings import index_titled, titles
 
@@ -119,7 +120,7 @@ def test_each_fold_reads_as_a_fold(classifier):
         (ghost,), cards = marks.ghosts, scene.rects[~scene.is_box]
         scope = classifier.work.program.nodes[classifier.work.step.subject].origin.scope
         assert marks.changes == {ghost.beside: Change.CHANGED} and ghost.fate == "folded in"
-        assert [d.card.title for d in scene.drawings if ".".join(d.item.scope) == scope] in ([], ["check"])
+        assert [d.card.title for d in scene.drawings if ".".join(d.item.scope) == scope] in ([], ["rank check"])
         assert not len(touching(cards, ghost.rect)) and not len(touching(scene.segments, ghost.rect))
         assert ghost.tether[-1][0] in scene.rect(ghost.beside)[::2]
         for (x0, y0), (x1, y1) in itertools.pairwise(ghost.tether):
@@ -141,7 +142,7 @@ def test_a_declined_node_says_so_and_a_click_says_why(user, tmp_path):
     (index,) = canvas_of(user).look.declined
     assert titles(canvas.scene)[index - 1] == "add_"
     assert "Not rewritten" in canvas.tooltip_at(QPointF(middle(canvas, canvas.scene.rect(index))))
-    user.click(canvas, middle(canvas, declined_tag(canvas.scene.rect(index))))
+    user.click(canvas, middle(canvas, declined_tag(canvas.scene.rect(index), canvas.look)[0]))
     assert user.work.refusal and "writes to" in user.read("step")
     user.session.conceal(True)
     assert not canvas.look.declined
@@ -158,7 +159,7 @@ def test_one_attention_block_is_reached_by_keys_and_fits_with_its_words_readable
     assert titles(canvas_of(user).scene).count("linear") == 4 and "embedding" not in titles(canvas.scene)
     assert is_clear(canvas, canvas.scene.bounds) and canvas.camera.zoom >= 0.75
     user.click(canvas, canvas.breadcrumbs.crumbs[0][0].center().toPoint())
-    assert "embedding" in titles(canvas.scene) and not canvas.is_alone
+    assert "embedding" in titles(canvas.scene) and not canvas.alone
 
 
 def test_digits_collapse_to_a_depth_and_a_name_in_the_overview_leads_to_its_box(decoder):
@@ -246,3 +247,26 @@ def test_under_an_overlay_the_selection_and_a_step_have_no_hue_of_their_own(user
     image = canvas.grab().toImage()
     colors = {image.pixel(x, y) for x in range(0, image.width(), 2) for y in range(0, image.height(), 2)}
     assert max(max(rgb) - min(rgb) for rgb in (QColor(color).getRgb()[:3] for color in colors)) < 40
+
+
+def test_the_guilty_step_comes_into_view_wherever_the_user_has_gone(user):
+    user.open(example_named("views").path, passes=("dce",), faults=frozenset({"missing-alias-annotations"}))
+    user.window.resize(1000, 600)
+    user.window.menus.actions["blame"].trigger()
+    user.wait()
+    canvas = canvas_of(user)
+    (ghost,) = canvas.look.marks.ghosts
+    assert is_clear(canvas, ghost.rect) and is_clear(canvas, canvas.scene.rect(ghost.beside))
+    canvas.zoom_by(3)
+    canvas.pan_by(QPointF(5000, -5000))
+    assert not is_clear(canvas, ghost.rect)
+    user.click_link("blame", f"step {user.position}")
+    assert is_clear(canvas_of(user), ghost.rect)
+
+
+def test_choosing_the_selected_node_again_brings_it_back_into_view(classifier):
+    canvas = canvas_of(classifier)
+    click_card(classifier, canvas, "conv2d")
+    canvas.pan_by(QPointF(0, -5000))
+    classifier.session.select(classifier.work.selection.site)
+    assert is_clear(canvas_of(classifier), canvas.scene.rect(canvas.look.selected))

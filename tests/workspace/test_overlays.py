@@ -143,3 +143,10 @@ def test_overlap_is_the_exact_answer_and_what_shares_nothing_has_no_mark(tmp_pat
     assert badges("page")["turned"] == "full" and badges("target") == {"target": "full"}
     overlay = overlay_at(work, 0, named(work.program, "margin")[0])
     assert "too hard" in overlay.marks[named(work.program, "edge")[0]].note and "too hard" in overlay.note
+
+
+def test_with_nothing_selected_each_tensor_is_compared_with_its_own_inputs(tmp_path):
+    work = investigated(tmp_path, SCRATCH, passes=("dce",), inputs=SCRATCH_INPUTS, overlay="overlap")
+    marks = overlay_at(work, 0).marks
+    found = {name: marks.get(named(work.program, name)[0]) for name in ("page", "line", "turned")}
+    assert (found["page"], found["line"].badge, found["turned"].badge) == (None, "partial", "full")

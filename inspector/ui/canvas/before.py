@@ -6,7 +6,7 @@ from inspector.ir.graph import CALLS
 from inspector.ir.journal import Step
 from inspector.layout.diagram import Diagram
 from inspector.layout.problem import Point
-from inspector.layout.scene import Scene
+from inspector.layout.scene import Rect, Scene, around
 from inspector.ui.canvas.changes import Change, Marks, StepView, bystanders
 
 
@@ -44,3 +44,13 @@ def offset(before: Scene, after: Scene, marks: Marks) -> Point:
         return 0, 0
     new, old = min(above, key=lambda pair: (pair[0] != near, abs(after.rects[pair[0], 1] - height)))
     return before.anchor(old)[0] - after.anchor(new)[0], before.anchor(old)[1] - after.anchor(new)[1]
+
+
+def joint_area(panes: Sequence[tuple[Scene, Marks, Point]], reach: float) -> Rect | None:
+    """Around the marks of several panes, each given with its `offset`, in the scene after the step."""
+    areas = [
+        (area[0] - dx, area[1] - dy, area[2] - dx, area[3] - dy)
+        for scene, marks, (dx, dy) in panes
+        if (area := marks.area(scene, reach))
+    ]
+    return around(areas)

@@ -9,7 +9,7 @@ from inspector.layout.scene import Rect
 
 GUTTER = 64
 """The width of the right side that the minimap takes, when the scene is not all in view."""
-_CLOSEST, _MARGIN, _TIGHT_MARGIN, _KEPT_IN_VIEW, _READABLE = 4.0, 28, 12, 80, 0.65
+_CLOSEST, _MARGIN, _TIGHT_MARGIN, _KEPT_IN_VIEW, _READABLE, _SMALLEST = 4.0, 28, 12, 80, 0.65, 0.56
 _ROOMY = 600
 """A lower view than this starts a little further out, to show more than a few cards."""
 
@@ -82,6 +82,12 @@ class Camera:
         self.x = min(max(self.x, bounds[0] - across), bounds[2] + across)
         self.y = min(max(self.y, bounds[1] - down), bounds[3] + down)
 
+    def make_room_for(self, rect: Rect) -> None:
+        """Go further out if that lets all of `rect` in and can still be read. The top of the view stays."""
+        zoom, top = self.zoom_to_fit(_padded(rect, _MARGIN - _TIGHT_MARGIN), self.gutter), self.window[1]
+        if _SMALLEST <= zoom < self.zoom:
+            self.zoom, self.y = zoom, top + self.height / 2 / zoom
+
     def aim(self, rect: Rect, bounds: Rect) -> Point:
         """Where to go to show `rect`, or its top: nowhere if it is well in view, else towards its middle."""
         x, y = self.x, self.y
@@ -103,3 +109,7 @@ class Camera:
 
 def _holds(outer: Rect, inner: Rect) -> bool:
     return outer[0] <= inner[0] and outer[1] <= inner[1] and inner[2] <= outer[2] and inner[3] <= outer[3]
+
+
+def _padded(rect: Rect, by: float) -> Rect:
+    return rect[0] - by, rect[1] - by, rect[2] + by, rect[3] + by

@@ -15,7 +15,7 @@ from inspector.layout.grouping import short_name
 from inspector.layout.items import Item
 from inspector.layout.outline import operator_item
 from inspector.layout.problem import Point
-from inspector.layout.scene import Rect, Scene
+from inspector.layout.scene import Rect, Scene, around
 
 _MOST_GHOSTS, _MOST_REVEALED, _MOST_HOSTS, _TALLEST_CARD = 12, 8, 200, 80
 
@@ -65,9 +65,7 @@ class Marks:
         """Around the marks, or as many as start within `reach` above or below the first."""
         rects = [rect for ghost in self.ghosts for rect in (scene.rect(ghost.beside), ghost.rect)]
         rects += [scene.rect(index) for index in [*self.changes, self.near][:50] if index]
-        near = [rect for rect in rects if abs(rect[1] - rects[0][1]) < reach]
-        left, top, right, bottom = zip(*near, strict=True) if near else ((),) * 4
-        return (min(left), min(top), max(right), max(bottom)) if near else None
+        return around([rect for rect in rects if abs(rect[1] - rects[0][1]) < reach])
 
 
 class StepView:
@@ -117,7 +115,7 @@ class StepView:
             return _Removal(item, heir, "heir")
         if maker := self._maker(gone.inputs):
             return _Removal(item, maker, "input")
-        node = next(around for around in gone.ancestors() if around.block.head.alive or around.parent is None)
+        node = next(outer for outer in gone.ancestors() if outer.block.head.alive or outer.parent is None)
         for _ in range(_MOST_HOSTS):
             node = node.previous if node is not node.block.head else node
             if node.alive and not diagram.frame.literal(node):

@@ -72,7 +72,7 @@ def show_menu(canvas: Navigator, event: QContextMenuEvent, add_more: Callable[[Q
         action.setCheckable(True)
         action.setChecked(focus is canvas.focus)
     menu.addSeparator()
-    if canvas.is_alone:
+    if canvas.alone:
         menu.addAction("Back to the whole graph\tBackspace", canvas.show_whole)
     depths = menu.addMenu("Collapse to depth")
     for depth in DEPTHS:

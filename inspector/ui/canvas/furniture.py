@@ -3,7 +3,7 @@
 from PySide6.QtCore import QLineF, QPointF, QRect, QRectF
 from PySide6.QtGui import QPainter, QPixmap
 
-from inspector.layout.items import Kind
+from inspector.layout.items import Item, Kind
 from inspector.layout.problem import Point
 from inspector.layout.scene import Rect, Scene, touching
 from inspector.layout.wording import shortened
@@ -65,14 +65,14 @@ class Breadcrumbs:
     def __init__(self) -> None:
         self.crumbs: list[tuple[QRectF, str, int]] = []
 
-    def paint(self, painter: QPainter, scene: Scene, look: Look, camera: Camera, is_alone: bool) -> None:
+    def paint(self, painter: QPainter, scene: Scene, look: Look, camera: Camera, alone: Item | None) -> None:
         self.crumbs, theme, window = [], look.theme, camera.clear_window(scene.bounds)
         if not camera.top:
             return
         is_selected = look.selected is not None and len(touching(scene.rects[[look.selected]], window)) > 0
         subject = look.selected if is_selected else _box_in_view(scene, window)
-        subject = subject or (next(iter(scene.levels[1:]), scene.levels[0]).box if is_alone else None)
-        words = [("← Whole graph" if is_alone else "Whole graph", 0), *(_words(scene, subject) if subject else [])]
+        words = [("← Whole graph", 0), (".".join(alone.scope) or alone.name, -1)] if alone else [("Whole graph", 0)]
+        words += _words(scene, subject, len(alone.scope) if alone else 0) if subject else []
         while len(words) > 2 and sum(ink.width_of(text, ink.STRONG) + 18 for text, _ in words) > camera.width - 10:
             del words[1]
         bottom = self.HEIGHT - 1
@@ -80,10 +80,10 @@ class Breadcrumbs:
         x, middle = 10.0, self.HEIGHT / 2 - 0.5
         for rank, (text, index) in enumerate(words, 1):
             is_last = rank == len(words) > 1
-            color = theme.accent if is_alone and not index else theme.text if is_last else theme.muted
+            color = theme.accent if alone and not index else theme.text if is_last else theme.muted
             end = ink.write(painter, x, middle, text, ink.STRONG, color)
             ink.write(painter, end + 7, middle - 0.5, "›" * (rank < len(words)), ink.SMALL, theme.faint)
-            self.crumbs.append((QRectF(x - 6, 0, end - x + 12, self.HEIGHT), text, index))
+            self.crumbs += [(QRectF(x - 6, 0, end - x + 12, self.HEIGHT), text, index)] * (index >= 0)
             x = end + 18
 
     def at(self, pixel: QPointF) -> int | None:
@@ -97,9 +97,9 @@ def _box_in_view(scene: Scene, window: Rect) -> int | None:
     return next((i for i in boxes[::-1].tolist() if scene.is_box[i] and scene.item(i).kind is not Kind.SECTION), None)
 
 
-def _words(scene: Scene, selected: int) -> list[tuple[str, int]]:
+def _words(scene: Scene, selected: int, depth: int) -> list[tuple[str, int]]:
     """A module is named by what its path adds to that of the one around it."""
-    words, depth = [], 0
+    words = []
     for index in [*reversed(list(scene.around(selected))), selected]:
         item = scene.item(index)
         if len(item.scope) > depth:

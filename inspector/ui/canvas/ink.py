@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QFont, QFontMetricsF, QPainter, QPen
 
-from inspector.layout.cards import PORT_SIZE, SMALL_SIZE, TITLE_SIZE, text_width
+from inspector.layout.cards import SMALL_SIZE, TITLE_SIZE, text_width
 from inspector.layout.scene import Rect
 from inspector.ui.widgets.theme import Theme, mix, text_font
 from inspector.workspace.overlays.overlay import Swatch
@@ -20,7 +20,6 @@ SMALL: Face = SMALL_SIZE, False, False
 STRONG: Face = SMALL_SIZE, True, False
 SLANTED: Face = SMALL_SIZE, False, True
 TINY: Face = 10, True, False
-PORT: Face = PORT_SIZE, False, False
 LARGE: Face = 19, True, False
 
 _SAMPLE = "conv2d layers.0 weight 64×3 Embedding"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from inspector.layout.cards import SMALL_SIZE
 from inspector.layout.frames import BACK, carried_by
 from inspector.layout.items import Kind
 from inspector.layout.nesting import BORDER
@@ -12,7 +13,7 @@ from inspector.ui.canvas import ink
 from inspector.ui.canvas.wire_painter import WirePainter
 from inspector.workspace.overlays.overlay import Mark
 
-_HEIGHT, _GAP, _MOST_EXITS = 18, 6, 8
+_HEIGHT, _GAP, _MOST_EXITS, _NARROW = 18, 6, 8, 760
 _Span = tuple[float, float]
 
 
@@ -21,20 +22,25 @@ class _Band:
 
     def __init__(self, cards: list[_Span], wires: list[_Span]) -> None:
         self.solid, self.wires = cards, wires
+        self._reach: dict[tuple[float, int], float] = {}
 
     def find(self, x: float, width: float, sides: Sequence[int], may_cross: bool) -> float | None:
-        """Take the first free side of a wire, and return where the words start. They may follow others there."""
+        """Take the first free side of a wire, and return where the words start. They may follow its badge there."""
         for side in sides:
-            start = x + _GAP if side > 0 else x - _GAP - width
+            near = self._reach.get((x, side), x) + side * _GAP
+            start = near if side > 0 else near - width
             taken = self.solid if may_cross else (*self.solid, *self.wires)
             if not any(left - 3 < start + width and start < right + 3 for left, right in taken):
                 self.solid.append((start, start + width))
+                self._reach[x, side] = near + side * width
                 return start
         return None
 
 
 class LabelPainter:
-    def __init__(self, wires: WirePainter) -> None:
+    def __init__(self, wires: WirePainter, zoom: float) -> None:
+        """Labels have room to spare, so from further away they are set a little larger."""
+        self._size = SMALL_SIZE + (zoom < 0.9) + (zoom < 0.8)
         self._wires, self.painter, self.scene, self.look = wires, wires.painter, wires.scene, wires.look
         self._bands: dict[int, _Band] = {}
 
@@ -68,6 +74,10 @@ class LabelPainter:
             ghosts = [ghost.rect for ghost in self.look.marks.ghosts if ghost.rect[1] < area[3] and ghost.rect[3] > top]
             cards = [*scene.rects[near[~scene.is_box[near]]].tolist(), *ghosts]
             lines = scene.segments[touching(scene.segments, area)].tolist()
+            # A wide graph that is fitted to the view has little room beyond its sides.
+            overhang = max(_HEIGHT, (_NARROW - scene.bounds[2] + scene.bounds[0]) / 2)
+            lines += [(x, 0, x, 0) for x in (scene.bounds[0] - overhang, scene.bounds[2] + overhang)]
+            lines += [(x, 0, x, 0) for x, y0, y1 in self._wires.detoured if y0 < area[3] and y1 > area[1]]
             self._bands[key] = _Band([(it[0], it[2]) for it in cards], [(it[0], it[2]) for it in lines])
         return self._bands[key]
 
@@ -103,18 +113,17 @@ class LabelPainter:
         is_pill = item.kind in (Kind.PILL, Kind.INPUT)
         label = None if item.kind is Kind.PILL else look.label_of(value)
         name = "" if is_pill and not (is_lit and item.is_parameter) else look.name_of(value, is_lit)
-        shape, face = (
-            (shortened(label.text), ink.SLANTED if label.observed else ink.SMALL) if label else ("", ink.SMALL)
-        )
+        shape, plain = shortened(label.text) if label else "", (self._size, False, False)
+        face = self._size, False, bool(label and label.observed)
         top = self.scene.rects[index, 3]
         # The value that is being talked about keeps its name, and any other its shape.
         choices = [(name, shape), (name, "") if is_lit or not shape else ("", shape)]
         for (name, shape), may_cross in ((choices[0], False), (choices[1], False), (choices[1], True)):
-            indent = ink.width_of(name, ink.SMALL) + 5 * bool(name and shape)
+            indent = ink.width_of(name, plain) + 5 * bool(name and shape)
             width = indent + ink.width_of(shape, face)
             if width and (start := self._band(top).find(x, width, (1, -1), may_cross)) is not None:
                 dx, dy = self._begin(index)
-                ink.write(self.painter, start + dx, top + 11 + dy, name, ink.SMALL, look.theme.text)
+                ink.write(self.painter, start + dx, top + 11 + dy, name, plain, look.theme.text)
                 ink.write(self.painter, start + dx + indent, top + 11 + dy, shape, face, look.theme.muted)
                 return
 
@@ -128,8 +137,9 @@ class LabelPainter:
         ends = [scene.wires[edge.wires[-1]].route.points[-1][0] for edge in scene.edges_into(target)]
         is_first = len(names) == 2 and scene.wires[wire].route.points[-1][0] == min(ends)
         self._begin(target)
-        start = x - 6 - ink.width_of(name, ink.PORT) if is_first else x + 6
-        ink.write(self.painter, start, y - 6.5, name, ink.PORT, self.look.theme.muted)
+        face = self._size - 1, False, False
+        start = x - 6 - ink.width_of(name, face) if is_first else x + 6
+        ink.write(self.painter, start, y - 9, name, face, self.look.theme.muted)
 
     def _back_flag(self, wire: int) -> None:
         """On a loop's back edge, at the first height where it covers no card."""

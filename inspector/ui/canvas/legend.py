@@ -10,7 +10,7 @@ from PySide6.QtGui import QPainter
 from inspector.layout.wording import shortened
 from inspector.ui.canvas import ink
 from inspector.ui.canvas.look import Look
-from inspector.ui.canvas.painting import AT_WORK
+from inspector.ui.canvas.painting import AT_WORK, DECLINED
 from inspector.workspace.overlays.overlay import Overlay, Swatch
 
 _ROW, _PADDING, _GAP, _KEY, _MOST_SWATCHES = 18, 10, 14, 20, 9
@@ -53,10 +53,12 @@ class Legend:
             yield _Entry(partial(self._outline, theme.text, True), "decides it")
         for change in () if look.placed.at_work else look.marks.kinds():
             yield _Entry(partial(self._sign, change.value, look.color_of(change)), change.name.lower())
+        if look.declined:
+            yield _Entry(partial(self._sign, DECLINED, look.hue(theme.warning)), "not rewritten: click for why")
         if look.stops or look.stop_kinds:
             yield _Entry(lambda painter, x, y: ink.paint_stop(painter, x + 7, y, theme), "breakpoint")
         if look.has_observed_labels:
-            yield _Entry(None, "Shapes in italics were seen in a run.", ink.SLANTED, is_note=True)
+            yield _Entry(None, "italics: seen in a run", ink.SLANTED, is_note=True)
 
     def _overlay_entries(self, overlay: Overlay) -> Iterator[_Entry]:
         theme = self._look.theme

@@ -130,9 +130,13 @@ class Look:
         return EdgeLabel(text, False) if text else None
 
     def name_of(self, wire: Site, always: bool) -> str:
-        """A name that only repeats its operator, or is a number, is left out unless it is asked for."""
+        """Unless it is asked for, a name that only repeats its operator is left out, as are a model's long suffixes."""
         value = self.program.values.get(carried_by(self.program, wire)[-1])
-        return shortened(repr(value), 24) if value and (always or self.names_all or is_given_name(value)) else ""
+        if value and (always or self.names_all):
+            return shortened(repr(value), 24)
+        if value is None or not is_given_name(value):
+            return ""
+        return shortened(f"%{value.base_name}" if self.program.root else repr(value), 24)
 
     def carries_tensor(self, wire: Site) -> bool:
         value = self.program.values.get(wire[-1])

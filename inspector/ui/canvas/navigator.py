@@ -26,7 +26,7 @@ class Navigator(Stage):
     def follow_crumb(self, index: int) -> None:
         if index:
             self.pick(index)
-        elif self.is_alone:
+        elif self.alone:
             self.show_whole()
         else:
             self.fit()
@@ -67,13 +67,13 @@ class Navigator(Stage):
         self.diagram.alone = handle(item)
         self.settle()
         self._arrange()
-        self._first_view()
+        self._first_view(self._area(self.look.selected))
 
     def show_whole(self) -> None:
-        """Go back from one box to the whole graph, in which that box keeps its place on the screen."""
-        if self.diagram and (box := self.diagram.box_alone()):
+        """Go back from one box to the whole graph, in which what is in view keeps its place."""
+        if self.diagram and self.diagram.alone is not None:
             self.diagram.alone = None
-            self._rearrange(self.diagram.scene.by_key.get(box.key))
+            self._rearrange(self.look.selected)
 
     def open_all(self) -> None:
         self.set_folding(Folding(everything=True))

@@ -14,7 +14,7 @@ from inspector.ui.canvas import ink
 from inspector.ui.canvas.card_painter import box_colors, hue_of
 from inspector.ui.canvas.look import Look
 
-_MOST_CARDS, _MOST_SEGMENTS, _MOST_NAMES, _NAME_HEIGHT, _NAME_ROOM = 900, 1200, 48, 16, 300
+_MOST_CARDS, _MOST_SEGMENTS, _MOST_NAMES, _NAME_HEIGHT, _NAME_ROOM, _INDENT = 900, 1200, 48, 16, 300, 12
 _BAR = 24
 """No name goes above this, where the breadcrumbs would hide it."""
 
@@ -78,15 +78,19 @@ class Overview:
                 y += 4
             if y <= area.bottom() + 1 and not is_taken(y) and len(names) < _MOST_NAMES:
                 is_module = item.kind is Kind.MODULE
-                name, detail = (".".join(item.scope), item.detail) if is_module else (card.title, card.caption)
-                name, detail = shortened(name, 44), shortened(detail)
+                name, detail = (item.name, item.detail) if is_module else (card.title, card.caption)
+                name, detail, x = (
+                    shortened(name, 44),
+                    shortened(detail),
+                    margin + _INDENT * scene.depth(index) * is_module,
+                )
                 reach = ink.width_of(name, ink.STRONG) + 6 + ink.width_of(detail, ink.SMALL)
-                names.append((QRectF(margin - 2, y - _NAME_HEIGHT / 2, reach + 4, _NAME_HEIGHT), index))
+                names.append((QRectF(x - 2, y - _NAME_HEIGHT / 2, reach + 4, _NAME_HEIGHT), index))
                 painter.setPen(ink.pen(theme.border))
-                painter.drawLine(QPointF(min(area.right(), margin - 4), y + 0.5), QPointF(margin - 4, y + 0.5))
+                painter.drawLine(QPointF(min(area.right(), margin - 4), y + 0.5), QPointF(x - 4, y + 0.5))
                 painter.fillRect(names[-1][0], ink.brush(theme.canvas))
                 color = theme.accent if index == self.look.hovered else theme.text
-                end = ink.write(painter, margin, y, name, ink.STRONG, color)
+                end = ink.write(painter, x, y, name, ink.STRONG, color)
                 ink.write(painter, end + 6, y, detail, ink.SMALL, theme.muted)
         return names
 

@@ -15,7 +15,9 @@ from inspector.ui.canvas.wire_painter import WirePainter
 
 READABLE_ZOOM, _FINE_ZOOM = 0.36, 0.55
 _LABEL_REACH, _MOST_TURNS = 160, 3
-AT_WORK, DECLINED = "▸", "declined"
+AT_WORK, DECLINED = "▸", "⊘"
+_MOST_WORDED = 4
+"""With more declined nodes than this, each has the sign alone."""
 
 
 def paint_scene(
@@ -37,23 +39,24 @@ def paint_scene(
         half = 0.5 / painter.device().devicePixelRatioF() * (round(zoom * painter.device().devicePixelRatioF()) % 2)
         painter.translate(half - round(window[0] * zoom), half - round(window[1] * zoom))
         painter.scale(zoom, zoom)
-        _Frame(painter, scene, look, window, zoom >= _FINE_ZOOM, motion).paint()
+        _Frame(painter, scene, look, window, zoom, motion).paint()
     painter.restore()
     return names
 
 
-def declined_tag(card: Rect) -> Rect:
-    """Where the tag of a node that a pass declined lies: over its top right corner."""
-    return card[2] + 8 - ink.tag_width(DECLINED), card[1] - 10, card[2] + 8, card[1] + 4
+def declined_tag(card: Rect, look: Look) -> tuple[Rect, str]:
+    """The tag of a node that a pass declined, which lies over its top right corner."""
+    text = DECLINED if len(look.declined) > _MOST_WORDED else f"{DECLINED} declined"
+    return (card[2] + 8 - ink.tag_width(text), card[1] - 9, card[2] + 8, card[1] + 5), text
 
 
 class _Frame:
     def __init__(
-        self, painter: QPainter, scene: Scene, look: Look, window: Rect, fine: bool, motion: Motion | None
+        self, painter: QPainter, scene: Scene, look: Look, window: Rect, zoom: float, motion: Motion | None
     ) -> None:
-        self.painter, self.scene, self.look, self.motion = painter, scene, look, motion
+        self.painter, self.scene, self.look, self.zoom, self.motion = painter, scene, look, zoom, motion
         self.window: Rect = window[0] - _LABEL_REACH, window[1] - 24, window[2] + _LABEL_REACH, window[3] + 16
-        self.cards = CardPainter(painter, look, fine)
+        self.cards = CardPainter(painter, look, zoom >= _FINE_ZOOM)
         self.wires = WirePainter(painter, scene, look, self.window, motion)
 
     def paint(self) -> None:
@@ -67,7 +70,7 @@ class _Frame:
         for route, link in look.placed.routes(scene, self.window) if self.motion is None else ():
             self.wires.detour(route, look.swatch_color(link.swatch))
         if cards.fine:
-            LabelPainter(self.wires).paint(visible, wires)
+            LabelPainter(self.wires, self.zoom).paint(visible, wires)
         for index in visible:
             rect = self._place(index)
             if index not in boxes:
@@ -108,15 +111,17 @@ class _Frame:
         self._tags(index, rect)
 
     def _tags(self, index: int, rect: Rect) -> None:
-        """From the top right corner leftwards."""
-        look, right = self.look, rect[2] + 8
+        """Down the card's right edge, and below the names of its ports."""
+        look, y = (
+            self.look,
+            rect[1] + (5 if self.scene.drawings[index].card.ports or index in self.look.declined else -2),
+        )
         if index in look.declined:
-            right = declined_tag(rect)[0]
-            ink.tag(self.painter, right, rect[1] - 3, DECLINED, look.hue(look.theme.warning), look.theme.node)
-        for turn in look.placed.turns.get(index, [])[:_MOST_TURNS][::-1] if self.cards.fine else ():
-            right -= ink.tag_width(turn.badge) + 2
-            color = look.swatch_color(turn.swatch)
-            ink.tag(self.painter, right, rect[1] - 3, turn.badge, color, look.theme.node, turn.hollow, dashed=False)
+            (left, top, _, bottom), text = declined_tag(rect, look)
+            ink.tag(self.painter, left, (top + bottom) / 2, text, look.hue(look.theme.warning), look.theme.node)
+        for row, turn in enumerate(look.placed.turns.get(index, [])[:_MOST_TURNS] if self.cards.fine else ()):
+            x, color = rect[2] + 12 - ink.tag_width(turn.badge), look.swatch_color(turn.swatch)
+            ink.tag(self.painter, x, y + 15 * row, turn.badge, color, look.theme.node, turn.hollow, dashed=False)
 
     def _ghosts(self) -> None:
         color = self.look.hue(self.look.theme.removed)

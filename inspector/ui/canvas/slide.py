@@ -9,6 +9,7 @@ from PySide6.QtGui import QPaintDevice, QPainter
 from inspector.layout.problem import Point
 from inspector.layout.scene import Rect, Scene
 from inspector.ui.canvas import ink
+from inspector.ui.canvas.before import joint_area
 from inspector.ui.canvas.camera import Camera
 from inspector.ui.canvas.legend import Legend
 from inspector.ui.canvas.look import Look
@@ -47,7 +48,7 @@ class Slide:
         camera, (scene, look, _, _) = Camera(width=width, height=height, gutter=0), self._panes[-1]
         whole = Sheet.extent(scene, look)
         camera.fit(self._window or whole, whole, _CLOSEST)
-        area = look.marks.area(scene, height / 2)
+        area = joint_area([(pane.scene, pane.look.marks, pane.offset) for pane in self._panes], height / 2)
         if self._window is None and area and camera.zoom < 0.8:
             context = area[0] - _CONTEXT, area[1] - _CONTEXT, area[2] + _CONTEXT, area[3] + _CONTEXT
             camera.fit(context, whole, _CLOSEST)

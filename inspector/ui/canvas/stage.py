@@ -12,7 +12,7 @@ from inspector.layout.cards import main_operator
 from inspector.layout.diagram import Diagram
 from inspector.layout.frames import carried_by
 from inspector.layout.items import Item
-from inspector.layout.scene import Edge, Rect, Scene, touching
+from inspector.layout.scene import Edge, Rect, Scene, around, touching
 from inspector.layout.walking import neighbourhood
 from inspector.ui.canvas.changes import Marks, StepView
 from inspector.ui.canvas.focus import Focus
@@ -24,6 +24,8 @@ from inspector.ui.widgets.theme import Theme
 from inspector.workspace.engine.sites import node_at
 from inspector.workspace.overlays.overlay import EdgeLabel, Overlay
 
+_TOGETHER = 0.62
+"""The selection and the step are shown together only at a zoom above this."""
 _PATIENCE_MS = 400
 """An overlay that is out of date fades after this long. Sooner, and every step would flicker."""
 
@@ -66,7 +68,7 @@ class Stage(Viewport):
         self.look = Look(diagram.program if diagram else Program(), self.look.theme, names_all=self.look.names_all)
         self.selection = self._box = self.step = self._step = None
         self.pins, self._highlights, self._stops, self._refusals = [], [], [], {}
-        self.is_alone, self.margin_names = False, []
+        self.alone, self.margin_names = None, []
         self._place_crumbs()
         self.set_focus(Focus.ALL)
         self._first_view()
@@ -99,8 +101,17 @@ class Stage(Viewport):
             diagram.folding.revealed = self._step.to_reveal()
         motion = self._arrange()
         self._hold(motion, self.look.selected)
-        area = self.look.marks.area(diagram.scene, self.height() / self.camera.zoom / 2)
-        self._move(motion, area if follows else None)
+        self._move(motion, self._step_area() if follows else None)
+
+    def reveal_step(self) -> None:
+        """Go back to the step's marks, wherever the view has gone since."""
+        if self.diagram and self._step:
+            self._leave_box_for(self._step.subjects())
+            self.diagram.folding.revealed = self._step.to_reveal()
+            self._rearrange(self.look.selected)
+            if self.camera.zoom < READABLE_ZOOM:
+                self.reset_zoom()
+            self._move(None, self._with_step(self._area(self.look.selected), or_only_step=True))
 
     def set_overlay(self, overlay: Overlay | None, pending: bool = False) -> None:
         """A pending overlay is out of date, and fades if the new one is slow to come."""
@@ -173,7 +184,18 @@ class Stage(Viewport):
         if item and self.camera.zoom < READABLE_ZOOM:
             self.reset_zoom()
         if item or motion:
-            self._move(motion, self._area(self.look.selected) if item else None)
+            self._move(motion, self._with_step(self._area(self.look.selected)) if item else None)
+
+    def reveal_selection(self) -> None:
+        """Go back to the selection, if it is out of sight."""
+        scene, index, site = self.scene, self.look.selected, self.selection
+        if (
+            scene
+            and site
+            and not (index and len(touching(scene.rects[[index]], self.camera.clear_window(scene.bounds))))
+        ):
+            self.selection = None
+            self.select(site)
 
     def pick(self, index: int | None) -> None:
         """Select something in the scene, as a click does. A module that is no longer a call goes by its main node."""
@@ -240,7 +262,7 @@ class Stage(Viewport):
         if centres:
             diagram.only = neighbourhood(diagram.scene, centres, 2 if self.focus is Focus.NEIGHBOURHOOD else 1)
             diagram.arrange()
-        self.scene, self.is_alone = diagram.scene, diagram.box_alone() is not None
+        self.scene, self.alone = diagram.scene, diagram.box_alone()
         self._place_crumbs()
         self.look.hovered, self.look.hovered_wires, self.breadcrumbs.crumbs, self.margin_names = None, set(), [], []
         self.look.marks = self._step.marks(self.shows_ghosts) if self._step else Marks()
@@ -251,8 +273,9 @@ class Stage(Viewport):
 
     def _place_crumbs(self) -> None:
         """A plain function has no modules to name, and its graph gets the room."""
-        has_modules = self.diagram is not None and any(it.scope and it.children for it in self.diagram.root.children)
-        self.camera.top = self.breadcrumbs.HEIGHT if has_modules or self.is_alone else 0
+        diagram = self.diagram
+        has_modules = diagram is not None and (diagram.program.root or any(it.scope for it in diagram.root.children))
+        self.camera.top = self.breadcrumbs.HEIGHT if has_modules or self.alone else 0
 
     def _leave_box_for(self, items: Sequence[Item]) -> bool:
         """If one box is shown alone and none of these is in it, go back to the whole graph."""
@@ -317,6 +340,17 @@ class Stage(Viewport):
     def _was_in_view(self, motion: Motion, index: int) -> bool:
         origin = motion.origin(index)
         return origin is not None and bool(len(touching(motion.old.rects[[origin]], self.camera.window)))
+
+    def _step_area(self) -> Rect | None:
+        return self.look.marks.area(self.scene, self.height() / self.camera.zoom / 2) if self.scene else None
+
+    def _with_step(self, rect: Rect | None, or_only_step: bool = False) -> Rect | None:
+        """Around a rectangle and the step's marks too, if both can be in view."""
+        step = self._step_area()
+        both = around([each for each in (rect, step) if each])
+        if both and self.camera.zoom_to_fit(both, self.camera.gutter) > _TOGETHER:
+            return both
+        return (step or rect) if or_only_step else rect
 
     def _area(self, index: int | None) -> Rect | None:
         return self.scene.rect(index) if self.scene and index else None

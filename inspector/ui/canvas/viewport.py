@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 from inspector.ir.journal import Refusal
 from inspector.ir.program import Program
 from inspector.layout.cards import BOX_HEADER
+from inspector.layout.items import Item
 from inspector.layout.problem import Point
 from inspector.layout.scene import Rect, Scene
 from inspector.ui.canvas import ink
@@ -55,8 +56,8 @@ class Viewport(QWidget):
         self.placeholder = "Open a model to see its graph."
         self._is_untouched = True
         """The view is still the first one, and is worked out again when the size changes."""
-        self.is_alone = False
-        """The scene is one box of a larger graph."""
+        self.alone: Item | None = None
+        """The one box of a larger graph that the scene shows."""
         self.margin_names: list[tuple[QRectF, int]] = []
         self._goal: Rect | None = None
         """What the view last went to. It is kept in view as panels come and go, until the user moves the view."""
@@ -113,6 +114,11 @@ class Viewport(QWidget):
         self.camera.zoom = zoom
         self._centre_on(x, top + self.camera.height / 2 / zoom)
 
+    def bring_into_view(self, rect: Rect) -> None:
+        """While the view is on its way somewhere, this becomes where it goes."""
+        if self.scene:
+            self._move(self._motion, rect, is_shifted=True)
+
     def settle(self) -> None:
         """Skip to the end of any animation."""
         self._animation.stop()
@@ -130,9 +136,9 @@ class Viewport(QWidget):
         self.view_taken.emit()
         self.view_changed.emit()
 
-    def _first_view(self) -> None:
+    def _first_view(self, goal: Rect | None = None) -> None:
         self.settle()
-        self._is_untouched, self._goal = True, None
+        self._is_untouched, self._goal = True, goal
         self._measure()
 
     def _measure(self) -> None:
@@ -147,18 +153,21 @@ class Viewport(QWidget):
         has_room_changed = self._is_untouched or before != (camera.width, camera.height, camera.bottom)
         if self.scene and self._goal and has_room_changed and not camera.shows(self._goal, self.scene.bounds):
             self._glide = None
+            camera.make_room_for(self._goal)
             camera.x, camera.y = camera.aim(self._goal, self.scene.bounds)
         self.update()
         self.view_changed.emit()
 
-    def _move(self, motion: Motion | None, goal: Rect | None) -> None:
+    def _move(self, motion: Motion | None, goal: Rect | None, is_shifted: bool = False) -> None:
         """Slide from the old scene to the present one, and bring `goal` into view."""
         assert self.scene
         camera = self.camera
         camera.bottom = Legend(self.look, self.width()).height
         self._motion, self._goal = motion, goal
-        if motion:
+        if motion and not is_shifted:
             camera.x, camera.y = camera.x + motion.shift[0], camera.y + motion.shift[1]
+        if goal and not camera.shows(goal, self.scene.bounds):
+            camera.make_room_for(goal)
         end = camera.aim(goal, self.scene.bounds) if goal else (camera.x, camera.y)
         start, reach = (camera.x, camera.y), camera.height / camera.zoom
         self._is_untouched &= end == start and motion is None
@@ -218,7 +227,7 @@ class Viewport(QWidget):
     def _refusals_at(self, pixel: QPointF) -> list[Refusal]:
         point, scene = QPointF(*self.camera.to_scene(pixel)), self.scene
         for index, refusals in self.look.declined.items() if scene and self._is_on_graph(pixel) else ():
-            if scene and ink.area_of(declined_tag(scene.rect(index))).contains(point):
+            if scene and ink.area_of(declined_tag(scene.rect(index), self.look)[0]).contains(point):
                 return refusals
         return []
 
@@ -234,7 +243,7 @@ class Viewport(QWidget):
             scene, look, camera = self.scene, self.look, self.camera
             self.margin_names = paint_scene(painter, scene, look, camera.window, camera.zoom, self._motion)
             self.minimap.paint(painter, scene, look, camera)
-            self.breadcrumbs.paint(painter, scene, look, camera, self.is_alone)
+            self.breadcrumbs.paint(painter, scene, look, camera, self.alone)
             legend = Legend(look, self.width())
             legend.paint(painter, self.height() - legend.height)
 

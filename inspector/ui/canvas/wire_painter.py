@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF
@@ -22,6 +23,8 @@ _ARROW, _MOST_WIRES, _LIT_WIDTH = 6, 300, 2.6
 class WirePainter:
     def __init__(self, painter: QPainter, scene: Scene, look: Look, window: Rect, motion: Motion | None) -> None:
         self.painter, self.scene, self.look, self.window, self.motion = painter, scene, look, window, motion
+        self.detoured: list[tuple[float, float, float]] = []
+        """The upright stretches of the detours that were painted: where across, from where and to where."""
 
     def paint(self) -> list[int]:
         """Of a crowd of wires, those that only pass through the view are plain lines. Returns the others."""
@@ -96,6 +99,7 @@ class WirePainter:
         """A dashed line that ends at the side of a card. A pale band under it keeps it apart from the wires."""
         top, bottom = self.window[1] - 40, self.window[3] + 40
         points, pen = [(x, min(max(y, top), bottom)) for x, y in route], ink.pen(color, 1.4, True)
+        self.detoured += [(x, min(y0, y1), max(y0, y1)) for (x, y0), (_, y1) in pairwise(route) if y0 != y1]
         if has_arrow:
             points[-1] = self._arrow(points[-1], math.copysign(1, points[-1][0] - points[-2][0]), 0, pen)
         path = _rounded_path(points)

@@ -38,6 +38,7 @@ def go_to_blame(session: Session) -> None:
         session.seek(blame.step)
         if blame.evidence.site:
             session.select(blame.evidence.site)
+        session.step_wanted.emit()
 
 
 def blames_a_rule(session: Session) -> bool:

@@ -13,7 +13,6 @@ from inspector.ui.session.query import Query
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.markup import Html, code, join, paragraph, sentence, span, table
 from inspector.workspace.engine.sites import node_at
-from inspector.workspace.jobs.explaining import exact_text
 from inspector.workspace.jobs.storage import COVERED, SHARED, UNUSED, Storages, View, map_storage
 
 _STRIP_HEIGHT = 13
@@ -56,7 +55,7 @@ class StoragePanel(PagePanel):
 
     def _storages(self, result: Storages) -> Iterator[Html]:
         first = result.views[0]
-        hold = "Let it go" if result.site in self._held else "Hold it, to compare with any other"
+        hold = "Let it go" if result.site in self._held else "Hold it for comparing"
         key = [
             join([self._strip([kind], 13), span(f" {text}", "caption")])
             for kind, text in ((COVERED, "covered"), (SHARED, "shared"))
@@ -66,7 +65,7 @@ class StoragePanel(PagePanel):
             f" lies in a storage of {first.footprint.storage_bytes:,} bytes. ",
             join([*key, self.link(hold, partial(self._toggle_held, result.site))], " &nbsp; "),
         )
-        titles = ("value", "sizes / strides + offset", "bytes", "status", "shares bytes", "with itself")
+        titles = ("value", "sizes / strides + offset", "bytes", "overlap", "PyTorch says", "with itself")
         yield table([[span(title, "caption") for title in titles], *(self._row(view, first) for view in result.views)])
         if result.left_out:
             yield paragraph(f"And {result.left_out:,} more views of this storage.", look="muted")
@@ -75,7 +74,7 @@ class StoragePanel(PagePanel):
         at = view.footprint
         geometry = f"{format_sizes(at.sizes)} / {','.join(map(str, at.strides))} + {at.offset}"
         elsewhere = span(" (another storage)", "caption") if at.storage != first.footprint.storage else ""
-        answers = ("selected", "") if view is first else (str(view.status), exact_text(view.shares_bytes))
+        answers = ("selected", "") if view is first else (str(view.exact), str(view.status))
         name = join([self.node_link(code(view.name), view.site), elsewhere])
         return [name, code(geometry), self._strip(view.cells, self.room // 4), *answers, view.internal]
 
@@ -83,7 +82,7 @@ class StoragePanel(PagePanel):
         theme, ratio = self.session.theme, self.devicePixelRatioF()
         image = QImage(round(width * ratio), round(_STRIP_HEIGHT * ratio), QImage.Format.Format_ARGB32_Premultiplied)
         image.fill(Qt.GlobalColor.transparent)
-        colors = {UNUSED: theme.border, COVERED: theme.categories[0], SHARED: theme.categories[2]}
+        colors = {UNUSED: theme.border, COVERED: theme.faint, SHARED: theme.categories[2]}
         step = image.width() / max(len(cells), 1)
         with QPainter(image) as painter:
             for index, kind in enumerate(cells):

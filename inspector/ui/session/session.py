@@ -68,6 +68,10 @@ class Session(QObject):
     box_selected = Signal()
     concealed = Signal()
     """`is_concealed` has changed."""
+    reselected = Signal()
+    """What is selected was chosen again, and should come into view."""
+    step_wanted = Signal()
+    """The marks of the step on show should come into view."""
     highlighted = Signal(object)
     """Some nodes, by site, are to be ringed."""
     overlay_changed = Signal()
@@ -281,6 +285,8 @@ class Session(QObject):
         if site != (self.work.selection.value or self.work.selection.site):
             self.work.selection.choose(site)
             self.selected.emit()
+        else:
+            self.reselected.emit()
 
     def select_box(self, box: Item | None) -> None:
         if box is not self.box:

@@ -10,7 +10,7 @@ from inspector.ir.provenance import follow_node
 from inspector.ir.twin import Twin
 from inspector.layout.diagram import Diagram
 from inspector.layout.problem import Point
-from inspector.ui.canvas.before import BeforeView, as_one, offset
+from inspector.ui.canvas.before import BeforeView, as_one, joint_area, offset
 from inspector.ui.canvas.widget import Canvas
 from inspector.ui.session.query import Query
 from inspector.ui.session.session import Session
@@ -82,9 +82,17 @@ class BeforePane(QWidget):
         self.canvas.show_change(journal.steps[low:high], self.step, BeforeView)
         self._is_stepping = False
         self._share_boxes(self._after, self.canvas, revealed=True)
+        self._show_both_marks()
         self.caption.setText(f"Before: step {self.position:,}" if self.position else "Before: as loaded")
         self.show_selection()
         self._annotate()
+
+    def _show_both_marks(self) -> None:
+        """What a step removes is only in this pane, and may lie beyond what the other has gone to."""
+        panes = (self._after, (0.0, 0.0)), (self.canvas, self._offset)
+        area = joint_area([(pane.scene, pane.look.marks, by) for pane, by in panes if pane.scene], self.height() / 2)
+        if area and self._after.follow_step:
+            self._after.bring_into_view(area)
 
     def show_selection(self) -> None:
         """A node that only one pane has is matched with its forerunner or its heir in the other."""

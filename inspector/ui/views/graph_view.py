@@ -46,6 +46,8 @@ class GraphView(QWidget):
         for signal in (session.moved, session.timeline_changed, session.overlay_changed, session.concealed):
             signal.connect(lambda: self._show_refusals() if session.is_open else None)
         session.selected.connect(self._show_selection)
+        session.reselected.connect(self.canvas.reveal_selection)
+        session.step_wanted.connect(self.canvas.reveal_step)
         session.highlighted.connect(self.canvas.highlight)
         session.results.insight.changed.connect(self._show_insight)
         session.themed.connect(self._restyle)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from inspector.analysis.overlap import Footprint, Overlap, overlap_status, shares_memory
+from inspector.analysis.overlap import Footprint, Overlap, exact_overlap, overlap_status
 from inspector.errors import InspectorError
 from inspector.ir.graph import Site, Value
 from inspector.ir.tensor import Array
@@ -27,7 +27,8 @@ class View(NamedTuple):
     footprint: Footprint
     cells: Array
     status: Overlap
-    shares_bytes: bool | None
+    """PyTorch's."""
+    exact: Overlap
     internal: str
 
 
@@ -55,7 +56,7 @@ def map_storage(work: Investigation, report: Report, position: int, site: Site, 
     def view(value: Value, covered: Array, shared: Array) -> View:
         footprint = seen[value]
         cells = _cells(covered, footprint).astype(np.uint8) + _cells(shared, footprint)
-        status, exact = overlap_status(footprint, anchor)[0], shares_memory(footprint, anchor)
+        status, exact = overlap_status(footprint, anchor)[0], exact_overlap(footprint, anchor)
         return View(
             names[value],
             look.site_of(value) or site,

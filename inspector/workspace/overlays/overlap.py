@@ -25,7 +25,9 @@ def by_overlap(look: Look, anchor: Site | None) -> Overlay:
     if audit is None or not seen:
         return Overlay("Overlap", note=f"It needs a run: {look.run_failure or 'there are no tensors'}.")
     named, chosen = next((pair for pair in (look.outputs(anchor) if anchor else ()) if pair[1] in seen), (None, None))
-    others = dict.fromkeys(seen, seen[chosen]) if chosen else audit.closest
+    others = (
+        dict.fromkeys(seen, seen[chosen]) if chosen else {it: audit.closest[it] for it in seen if it in audit.closest}
+    )
     marks = {value: _mark(seen[value], it) for value, it in others.items() if it.storage == seen[value].storage}
     marks |= dict.fromkeys(audit.clashing | _planned_together(look), _CLASH)
     title = f"Overlap with {named!r}" if named else "Overlap with own inputs"
