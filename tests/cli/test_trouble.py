@@ -44,8 +44,8 @@ def with_hook(statement, *arguments):
         "import ctypes, os, sys\nfrom inspector.cli import main\n"
         "def dispatch(argv, real=main._dispatch):\n"
         "    from inspector.cli import check\n"
-        f"    def hooked(*given, real=check.check):\n        {statement}\n        return real(*given)\n"
-        "    check.check = hooked\n    return real(argv)\n"
+        f"    def hooked(*given, real=check.check_graphs):\n        {statement}\n        return real(*given)\n"
+        "    check.check_graphs = hooked\n    return real(argv)\n"
         "main._dispatch = dispatch\nsys.exit(main.start())"
     )
     return subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
@@ -115,7 +115,7 @@ def test_an_unforeseen_error(monkeypatch, capsys, error, words):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("inspector.cli.check.check", fail)
+    monkeypatch.setattr("inspector.cli.check.check_graphs", fail)
     assert main(["check", "example:mlp"]) == 2
     said = capsys.readouterr().err
     assert words in said and said.count("\n") == 1

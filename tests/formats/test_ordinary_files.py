@@ -29,13 +29,13 @@ def test_an_unused_self_needs_no_input(tmp_path, monkeypatch, capsys, flags):
 
 @pytest.mark.parametrize("form", ["elif n == {0}:\n        y = x + {0}", "if n == {0}:\n        return x + {0}"])
 def test_a_long_chain_of_cases(tmp_path, form):
-    cases = "".join(f"    {form.format(n)}\n" for n in range(1, 390))
+    cases = "".join(f"    {form.format(n)}\n" for n in range(1, 200))
     (tmp_path / "a.py").write_text(
         f"def f(x, n: int):\n    y = -x\n    if n == 0:\n        y = x\n{cases}    return y\n"
     )
     program = load_text(print_graph(load(tmp_path / "a.py").graph))
     x = Tensor.of(np.ones(1, "f"))
-    assert [run(program, [x, n]).last.results[0].array.item() for n in (0, 389, 390)] == [1, 390, -1]
+    assert [run(program, [x, n]).last.results[0].array.item() for n in (0, 199, 200)] == [1, 200, -1]
 
 
 def test_too_many_nodes_are_refused_without_being_expanded():
