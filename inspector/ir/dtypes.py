@@ -83,8 +83,8 @@ class DType(Enum):
 
     @staticmethod
     def from_numpy(dtype: np.dtype[Any]) -> DType:
-        if dtype in _BY_NUMPY:
-            return _BY_NUMPY[dtype]
+        if plain := _BY_NUMPY.get(dtype):
+            return plain
         if dtype.name not in _EXTENSIONS:
             raise ValueError(f"dtype {dtype} is not supported")
         return _EXTENSIONS[dtype.name]

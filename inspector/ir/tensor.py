@@ -117,7 +117,7 @@ class Tensor:
     def array(self) -> Array:
         """The elements, without a copy and read-only. For a quantized tensor, the raw integers."""
         array = self._over(self.storage.data)
-        array.flags.writeable = False
+        array.setflags(write=False)
         return array
 
     def writable(self) -> Array:

@@ -1,5 +1,6 @@
 """What an autocast block does to the arguments of the operators inside it."""
 
+import math
 from collections.abc import Sequence
 from enum import Enum
 from typing import Any
@@ -96,8 +97,9 @@ def _inner_operator(kind: str, arguments: Sequence[Any]) -> str:
     """Some operators are on no list, but PyTorch builds them from one that is."""
     if kind == "aten::pad" and arguments[2] in ("reflect", "replicate"):
         return f"aten::{'reflection' if arguments[2] == 'reflect' else 'replication'}_pad{len(arguments[1]) // 2}d"
-    if kind == "aten::tensordot" and arguments[0].rank == arguments[1].rank == len(arguments[2]):
-        return "aten::dot"
+    if kind == "aten::tensordot":
+        a, b, contracted = arguments[:3]
+        return "aten::dot" if a.numel == b.numel == math.prod(a.sizes[dim] for dim in contracted) else kind
     if kind == "aten::einsum":
         terms, arrow, kept = arguments[0].partition("->")
         letters = [letter for term in terms.split(",") for letter in set(term) if letter.isalpha()]

@@ -27,6 +27,8 @@ class Binding:
     wants_context: bool
 
     def __call__(self, arguments: Sequence[Any], context: object = None) -> Any:
+        if not self.named and not self.wants_context:
+            return self.function(*arguments[: self.positional])
         named = {name: arguments[index] for name, index in self.named}
         if self.wants_context:
             named["context"] = context

@@ -33,6 +33,8 @@ class Declaration:
     family: Family
     shape: Function | None = None
     device: Placement | Shared = Placement.COMMON
+    in_place: Function | None = None
+    """A shortcut for the derived in-place form, which makes no temporary. It returns whether it took the call."""
 
 
 DECLARATIONS: dict[str, list[Declaration]] = {}
@@ -40,10 +42,13 @@ SYNONYMS: dict[str, str] = {}
 
 
 def kernel(
-    *names: str, shape: Function | None = None, device: Placement | Shared = Placement.COMMON
+    *names: str,
+    shape: Function | None = None,
+    device: Placement | Shared = Placement.COMMON,
+    in_place: Function | None = None,
 ) -> Callable[[F], F]:
     """Serve the overloads of these operators that take or return tensors."""
-    return _declare(names, "tensor", shape, device)
+    return _declare(names, "tensor", shape, device, in_place)
 
 
 def synonym(name: str, other: str) -> None:
@@ -62,11 +67,15 @@ def on_quantized(*names: str) -> Callable[[F], F]:
 
 
 def _declare(
-    names: tuple[str, ...], family: Family, shape: Function | None, device: Placement | Shared
+    names: tuple[str, ...],
+    family: Family,
+    shape: Function | None,
+    device: Placement | Shared,
+    in_place: Function | None = None,
 ) -> Callable[[F], F]:
     def register(function: F) -> F:
         for name in names:
-            DECLARATIONS.setdefault(name, []).append(Declaration(function, family, shape, device))
+            DECLARATIONS.setdefault(name, []).append(Declaration(function, family, shape, device, in_place))
         return function
 
     return register

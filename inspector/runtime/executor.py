@@ -65,6 +65,8 @@ class Executor:
     def evaluate(self, node: Node, arguments: Sequence[Any], context: Context) -> Results:
         """The results of one node that has no blocks and is no call or constant."""
         try:
+            if node.schema is None and node.kind in STRUCTURE:
+                return STRUCTURE[node.kind](node, arguments)
             return self._run_kernel(node, arguments, context)
         except CannotRunError:
             if self.fallback is None or not self.fallback.can_run(node):
@@ -76,8 +78,6 @@ class Executor:
 
     def _run_kernel(self, node: Node, arguments: Sequence[Any], context: Context) -> Results:
         if node.schema is None:
-            if node.kind in STRUCTURE:
-                return STRUCTURE[node.kind](node, arguments)
             if node.kind not in self.kernels:
                 raise CannotRunError(f"{operator_name(node)} is not known")
             context.borrowed[operator_name(node)] = PLUGIN
@@ -95,10 +95,8 @@ class Executor:
         return result if node.outputs else ()
 
     def _operator(self, schema: Schema) -> Operator | None:
-        if not self.kernels:
-            return operator_for(schema)
         if schema not in self._operators:
-            self._operators[schema] = find_operator(schema, self.kernels)
+            self._operators[schema] = find_operator(schema, self.kernels) if self.kernels else operator_for(schema)
         return self._operators[schema]
 
     def _has_kernel(self, node: Node) -> bool:

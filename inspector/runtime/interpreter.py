@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,19 @@ BeforeHook = Callable[[Site, Node, Sequence[Any]], None]
 """Called before each node, while its arguments are still as it gets them. A block's return node counts too."""
 
 
+_CONTROL = frozenset({"prim::Constant", "prim::If", "prim::Loop", *CALLS, *REGIONS})
+_IMMUTABLE = (bool, int, float, str, type(None))
+
+
+class _Schedule(NamedTuple):
+    """How a block is run."""
+
+    constants: dict[Value, Any]
+    """The numbers and strings whose nodes need not run, as no hook would see them."""
+    steps: list[tuple[Node, list[Value]]]
+    """Each other node, with the block's own values that nothing after it needs, so that their memory can go."""
+
+
 class Interpreter:
     """One instance of a program. Its module state starts as a copy of the program's and lasts between calls."""
 
@@ -46,7 +59,8 @@ class Interpreter:
         # Constants pass through the same forker, so a write to one lasts for this instance, as it does in PyTorch.
         self._fork = Forker()
         self.state = self._fork(program.root)
-        self._schedules: dict[Block, list[tuple[Node, list[Value]]]] = {}
+        self._schedules: dict[Block, _Schedule] = {}
+        self._callees: dict[Node, Graph | None] = {}
         self._calls: Site = ()
         self._trips = 0
         keep_freed_memory()
@@ -61,13 +75,17 @@ class Interpreter:
             return self._block(graph.block, arguments, {})
 
     def _block(self, block: Block, arguments: Results, frame: dict[Value, Any]) -> Results:
-        if block not in self._schedules:
-            self._schedules[block] = _schedule(block)
+        schedule = self._schedules.get(block)
+        if schedule is None:
+            schedule = self._schedules[block] = _schedule(block, is_watched=bool(self.hooks or self.before))
         if self.hooks:
             arguments = self._hooked(block.head, (), arguments)
-        frame.update(zip(block.parameters, arguments, strict=True))
-        for node, last_used in self._schedules[block]:
-            inputs = [frame[value] for value in node.inputs]
+        frame.update(schedule.constants)
+        if arguments or block.head.outputs:
+            frame.update(zip(block.head.outputs, arguments, strict=True))
+        read = frame.__getitem__
+        for node, last_used in schedule.steps:
+            inputs = [*map(read, node.inputs)]
             if self.before:
                 self.before((*self._calls, node.id), node, inputs)
             try:
@@ -83,7 +101,7 @@ class Interpreter:
                 frame.update(zip(node.outputs, results, strict=True))
             for value in last_used:
                 del frame[value]
-        results = [frame[value] for value in block.results]
+        results = [*map(read, block.tail.inputs)]
         if self.before:
             self.before((*self._calls, block.tail.id), block.tail, results)
         return results
@@ -100,6 +118,8 @@ class Interpreter:
         if node.schema:
             for device, dtype in self.context.autocast.items():
                 inputs = autocast_arguments(kind, inputs, device, dtype)
+        elif kind not in _CONTROL:
+            pass
         elif kind == "prim::Constant":
             return (self._fork(node.output.constant),)
         elif kind == "prim::If":
@@ -128,7 +148,7 @@ class Interpreter:
         return carried
 
     def _call(self, node: Node, inputs: Sequence[Any]) -> Results:
-        callee = self.program.callee(node)
+        callee = self._callees.get(node) or self._callees.setdefault(node, self.program.callee(node))
         if callee is None:
             raise CannotRunError("the code that it calls is not in the file")
         if len(self._calls) >= limits.NESTING:
@@ -173,15 +193,21 @@ def _sure_trips(body: Block, most: Any, going: Any, frame: dict[Value, Any]) -> 
     return max(most, 0) * (1 + each)
 
 
-def _schedule(block: Block) -> list[tuple[Node, list[Value]]]:
-    """Each node with the block's own values that nothing after it needs, so that their memory can go."""
-    needed, schedule = set(block.results), []
+def _schedule(block: Block, is_watched: bool) -> _Schedule:
+    constants = {
+        node.output: node.output.constant
+        for node in (() if is_watched else block.nodes)
+        if node.kind == "prim::Constant" and type(node.output.constant) in _IMMUTABLE
+    }
+    needed, steps = {*block.results, *constants}, []
     for node in reversed(block.nodes):
+        if node.outputs and node.outputs[0] in constants:
+            continue
         used = [value for inner in node.walk() for value in inner.inputs if value.node.block is block]
         last_used = [value for value in dict.fromkeys((*node.outputs, *used)) if value not in needed]
         needed.update(used)
-        schedule.append((node, last_used))
-    return schedule[::-1]
+        steps.append((node, last_used))
+    return _Schedule(constants, steps[::-1])
 
 
 def _locate(error: RunError, site: Site, node: Node, inputs: Sequence[Any]) -> None:

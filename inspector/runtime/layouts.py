@@ -60,13 +60,20 @@ def laid_out(array: Array | np.generic, strides: Sequence[int] | None = None) ->
     """A fresh result with these dense strides, contiguous by default. It is copied only if it must be."""
     array = np.asarray(array)
     sizes, width, dtype = array.shape, array.itemsize, DType.from_numpy(array.dtype)
-    strides = contiguous_strides(sizes) if strides is None else tuple(strides)
-    fits = all(n == 1 or have == want * width for n, have, want in zip(sizes, array.strides, strides, strict=True))
-    if fits and array.flags.writeable:
+    strides = _contiguous_strides(sizes) if strides is None else tuple(strides)
+    if _lies_so(sizes, array.strides, strides, width) and array.flags.writeable:
         return Tensor(Storage(array.ravel(order="K").view(np.uint8)), 0, sizes, strides, dtype)
     result = allocated(sizes, dtype, strides)
     np.copyto(result.writable(), array)
     return result
+
+
+_contiguous_strides = lru_cache(maxsize=4096)(contiguous_strides)
+
+
+@lru_cache(maxsize=4096)
+def _lies_so(sizes: Ints, byte_strides: Ints, strides: Ints, width: int) -> bool:
+    return all(n == 1 or have == want * width for n, have, want in zip(sizes, byte_strides, strides, strict=True))
 
 
 def moved(array: Array | np.generic, source: Tensor, strides: Sequence[int] | None = None) -> Tensor:
@@ -90,7 +97,7 @@ def like(array: Array | np.generic, *inputs: Tensor) -> Tensor:
 
 def format_strides(sizes: Sequence[int], memory_format: int) -> Ints:
     if memory_format == CONTIGUOUS:
-        return contiguous_strides(sizes)
+        return _contiguous_strides(tuple(sizes))
     order = _FASTEST_FIRST.get(memory_format, ())
     if not order or len(order) != len(sizes):
         raise ValueError(f"memory format {memory_format} does not suit a tensor of rank {len(sizes)}")

@@ -41,6 +41,7 @@ class Operator:
     is_builtin: bool
     is_overridden: bool = False
     """The kernel is not ours, but was given to the executor."""
+    in_place: Binding | None = None
     targets: tuple[int, ...] = ()
     """For a derived in-place or `out=` form, the arguments in which the results are stored."""
 
@@ -48,7 +49,9 @@ class Operator:
         if self.is_builtin:
             return self.kernel(arguments, context)
         device = self._device(arguments)
-        if self.schema.name.startswith("aten::") and _leads_quantized(arguments):
+        if self.in_place and self.targets == (0,) and self.in_place(arguments, context):
+            return arguments[0]
+        if _leads_quantized(arguments) and self.schema.name.startswith("aten::"):
             result = self._call_quantized(arguments, context)
         else:
             result = self.kernel(arguments, context)
@@ -89,14 +92,15 @@ def _leads_quantized(arguments: Sequence[Any]) -> bool:
 
 def adopt(result: Any, device: Device | None, arguments: Sequence[Any]) -> Any:
     """Turn a kernel's arrays into tensors, and put what is new on the device that the rule chose."""
-    if isinstance(result, np.ndarray | np.generic):
-        return Tensor.of(result, device or CPU)
-    if not isinstance(result, Tensor | tuple | list) or any(result is argument for argument in arguments):
-        return result
     if isinstance(result, Tensor):
-        result.device = device or result.device
+        if device and result.device is not device and not any(result is argument for argument in arguments):
+            result.device = device
         return result
-    return type(result)(adopt(item, device, arguments) for item in result)
+    if isinstance(result, (np.ndarray, np.generic)):
+        return Tensor.of(result, device or CPU)
+    if not isinstance(result, (tuple, list)) or any(result is argument for argument in arguments):
+        return result
+    return type(result)([adopt(item, device, arguments) for item in result])
 
 
 @cache
@@ -201,6 +205,7 @@ def _declared(
         device_argument(schema),
         is_builtin,
         bool(override),
+        bind(declaration.in_place, arguments) if declaration.in_place and not override else None,
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from inspector.errors import RunError
 from inspector.ir.device import CPU, CUDA, MKLDNN, Device
 from inspector.ir.schema import Argument, Schema
+from inspector.ir.tensor import Tensor
 from inspector.ir.values import tensors_in
 
 
@@ -99,8 +100,7 @@ class DeviceRule:
         return CPU if self.placement is Placement.DENSE and device == MKLDNN else device
 
     def _common_device(self, arguments: Sequence[Any]) -> Device:
-        tensors = tensors_in(arguments)
-        if all(tensor.device is CPU for tensor in tensors):
+        if _all_on_cpu(arguments):
             return CPU
         device = None
         for position, argument in enumerate(arguments):
@@ -117,6 +117,17 @@ class DeviceRule:
                         "(devices are simulated)"
                     )
         return device or CPU
+
+
+def _all_on_cpu(values: Sequence[Any]) -> bool:
+    """Nearly every call is such a one, so this is written for speed."""
+    for value in values:
+        if isinstance(value, Tensor):
+            if value.device.kind != "cpu":
+                return False
+        elif type(value) is list and value and type(value[0]) is not int and not _all_on_cpu(value):
+            return False
+    return True
 
 
 LENIENT = DeviceRule(Placement.COMMON)

@@ -94,7 +94,8 @@ class Calls(TorchDispatchMode):
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         kwargs, schema = kwargs or {}, schema_named(f"{function._schema.name}.{function._overloadname}")
         result = function(*args, **kwargs)
-        if schema and operator_for(schema) and not schema.is_mutable:
+        is_small = all(x.numel() < 2000 for x in tree_leaves(args) if torch.is_tensor(x))  # bfloat16 can be very slow.
+        if schema and operator_for(schema) and not schema.is_mutable and is_small:
             self.calls.append((schema, function, args, kwargs))
         return result
 

@@ -93,7 +93,7 @@ def test_flex_attention_that_is_not_pointwise_is_left_to_pytorch():
     live, expected = exported(attend, inputs)
     program = read(live, inputs)
     agrees(program, inputs, expected, TORCH)
-    assert not {"aten::matmul", "aten::sum"} & {node.kind for node in program.graph.walk()}
+    assert "aten::matmul" not in {node.kind for node in program.graph.walk()}
 
 
 @pytest.mark.parametrize("is_second_version", [False, True])

@@ -12,7 +12,7 @@ SPACE = (9, 8, 7)
 
 @DIMS
 @LAYOUTS
-@pytest.mark.parametrize(("groups", "filters"), [(1, 6), (2, 6), (4, 4), (4, 8)])
+@pytest.mark.parametrize(("groups", "filters"), [(1, 6), (1, 2), (2, 6), (4, 4), (4, 8)])
 @pytest.mark.parametrize(("size", "stride", "pad", "gap"), [(1, 1, 0, 1), (1, 2, 0, 1), (3, 2, 1, 1), (2, 1, 2, 3)])
 def test_convolution(dims, last, groups, filters, size, stride, pad, gap):
     x, bias = randn(2, 4, *SPACE[:dims], last=last and dims > 1), randn(filters)

@@ -4,15 +4,10 @@ from inspector.ir.schema_table import operator_names, overloads
 from inspector.ir.types import TENSOR
 from inspector.runtime.operators import operator_for
 
-CORE = [
-    schema
-    for name in operator_names()
-    for schema in overloads(name)
-    if "core" in schema.tags and not name.endswith("_backward")
-]
+CORE = [schema for name in operator_names() for schema in overloads(name) if "core" in schema.tags]
 
 
-def test_every_forward_core_overload_has_a_kernel():
+def test_every_core_overload_has_a_kernel():
     assert len(CORE) > 180
     assert [schema.full_name for schema in CORE if not operator_for(schema)] == []
 

@@ -23,10 +23,10 @@ from inspector.runtime.kernels.elementwise import (
     promoted_floating,
 )
 from inspector.runtime.layouts import check_no_partial_overlap
-from inspector.runtime.placement import LENIENT, Shared
+from inspector.runtime.placement import Shared
 from inspector.runtime.promotion import Operand, array_of, compute_type, floating, result_type
-from inspector.runtime.shapes import broadcast, common_sizes, same_shape
-from inspector.runtime.storing import check_writable, store_in_place
+from inspector.runtime.shapes import broadcast, common_sizes
+from inspector.runtime.storing import check_writable
 from inspector.runtime.unknown import UNKNOWN
 
 
@@ -39,7 +39,23 @@ def _scaled(combine: Formula, alpha: complex, dtype: DType) -> Formula:
     return lambda a, b: combine(a, b * operand_array(alpha, dtype))
 
 
-@pointwise_kernel("aten::add", shape=broadcast)
+def _updated(ufunc: np.ufunc, x: Tensor, other: Operand) -> bool:
+    """Residual connections and gates are hot, so their usual case makes no temporary."""
+    dtype = result_type(x, other)
+    if not x.sizes or compute_type(dtype) is not x.dtype or dtype.is_quantized:
+        return False
+    check_writable(x)
+    check_no_partial_overlap(x, [other])
+    target = x.writable()
+    ufunc(target, array_of(other, dtype), out=target)
+    return True
+
+
+def _added_to(x: Tensor, other: Operand, /, alpha: complex = 1) -> bool:
+    return type(alpha) is int and alpha == 1 and _updated(np.add, x, other)
+
+
+@pointwise_kernel("aten::add", shape=broadcast, in_place=_added_to)
 def add(a: Operand, b: Operand, /, alpha: complex = 1) -> Tensor:
     dtype = result_type(a, b)
     return pointwise(_scaled(np.add, alpha, dtype), a, b, dtype=dtype)
@@ -58,39 +74,9 @@ def subtract_from(a: Operand, b: Operand, /, alpha: complex = 1) -> Tensor:
     return subtract(b, a, alpha)
 
 
-@pointwise_kernel("aten::mul", "aten::multiply", shape=broadcast)
+@pointwise_kernel("aten::mul", "aten::multiply", shape=broadcast, in_place=lambda x, y, /: _updated(np.multiply, x, y))
 def multiply(a: Operand, b: Operand, /) -> Tensor:
     return pointwise(np.multiply, a, b)
-
-
-@pointwise_kernel("aten::add_", shape=same_shape)
-def add_in_place(x: Tensor, other: Operand, /, alpha: complex = 1) -> Tensor:
-    if type(alpha) is int and alpha == 1 and _updated(np.add, x, other):
-        return x
-    return _stored(x, other, add(x, other, alpha))
-
-
-@pointwise_kernel("aten::mul_", shape=same_shape)
-def multiply_in_place(x: Tensor, other: Operand, /) -> Tensor:
-    return x if _updated(np.multiply, x, other) else _stored(x, other, multiply(x, other))
-
-
-def _updated(ufunc: np.ufunc, x: Tensor, other: Operand) -> bool:
-    """Residual connections and gates are hot, so their usual case makes no temporary."""
-    dtype = result_type(x, other)
-    if not x.sizes or compute_type(dtype) is not x.dtype or dtype.is_quantized:
-        return False
-    check_writable(x)
-    check_no_partial_overlap(x, [other])
-    target = x.writable()
-    ufunc(target, array_of(other, dtype), out=target)
-    return True
-
-
-def _stored(x: Tensor, other: Operand, result: Tensor) -> Tensor:
-    check_no_partial_overlap(x, [other])
-    result.device = LENIENT.place((x, other))
-    return store_in_place(x, result)
 
 
 def _guarded(divide: Formula) -> Formula:

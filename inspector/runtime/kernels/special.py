@@ -28,6 +28,13 @@ def blockwise(function: Callable[[Array], Array], x: Array) -> Array:
     return result
 
 
+def blockwise_in_place(function: Callable[[Array], Array], x: Array) -> None:
+    """The same on a dense array, whose elements are replaced."""
+    flat = x.ravel(order="K")
+    for start in range(0, x.size, _BLOCK):
+        flat[start : start + _BLOCK] = function(flat[start : start + _BLOCK])
+
+
 def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
     """Horner's rule in place, highest power first."""
     total: Array = x * coefficients[0]
@@ -60,6 +67,22 @@ def _erf_float32(x: Array) -> Array:
     inner *= x
     np.tanh(inner, out=inner)
     return inner
+
+
+def normal_cdf_times(x: Array) -> Array:
+    """x Φ(x) on float32. With erf as a tanh, Φ is a sigmoid, which takes fewer passes."""
+    inner = np.square(x)
+    inner = polynomial(inner.clip(0, 2 * _FLOAT32_ERF_LIMIT**2, out=inner), _sigmoid_coefficients())
+    inner *= x
+    np.exp(inner, out=inner)
+    inner += 1
+    return np.divide(x, inner, out=inner)
+
+
+@cache
+def _sigmoid_coefficients() -> list[float]:
+    """Of the q for which Φ(x) = 1 / (1 + exp(x q(x²)))."""
+    return [-math.sqrt(2) * c / 2**power for power, c in enumerate(_tanh_coefficients()[::-1])][::-1]
 
 
 @cache

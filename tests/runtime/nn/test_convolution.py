@@ -34,6 +34,13 @@ def test_each_path_computes_the_definition_and_keeps_the_layout(last, side, grou
     assert (result.strides[1] == 1) == last
 
 
+@pytest.mark.parametrize(("size", "pad"), [(3, 0), (3, 1), (2, 3), (7, 4)])
+def test_few_filters_over_many_channels(size, pad):
+    x, weight = normal(2, 6, 3, 4), normal(2, 6, size, size)
+    result = call("conv2d", x, weight, None, [1], [pad])
+    np.testing.assert_allclose(result.array, by_definition(x, weight, 1, pad, 1), atol=1e-4)
+
+
 def test_transposed_convolution_is_the_adjoint():
     x, weight, y = normal(1, 4, 7, 7), normal(6, 2, 3, 3), normal(1, 6, 4, 4)
     forward = call("conv2d", x, weight, None, [2], [1], groups=2).array

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
 
+from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime import layouts
@@ -14,7 +15,7 @@ from inspector.runtime.context import Context
 from inspector.runtime.declare import F, kernel
 from inspector.runtime.kernels.nn.operands import along_channels, finished, floats, operand
 from inspector.runtime.kernels.nn.rules import decided, size_at
-from inspector.runtime.kernels.special import blockwise, erf, sigmoid
+from inspector.runtime.kernels.special import blockwise, blockwise_in_place, erf, normal_cdf_times, sigmoid
 from inspector.runtime.placement import LAYER, POINTWISE
 from inspector.runtime.promotion import cast, result_type, widened
 from inspector.runtime.shapes import axis, broadcast, replaced, resized, same_shape, sizes_of
@@ -26,7 +27,14 @@ def activation(*names: str, integers: bool = False, contiguous: bool = False) ->
     """Declare an elementwise function on arrays as the kernel of these operators."""
 
     def declare(function: F) -> F:
-        @kernel(*names, shape=same_shape)
+        @wraps(function)
+        def in_place(x: Tensor, /, **settings: Any) -> bool:
+            if x.dtype not in (DType.FLOAT32, DType.FLOAT64) or not x.numel or not x.is_dense():
+                return False
+            blockwise_in_place(partial(function, **settings), x.writable())
+            return True
+
+        @kernel(*names, shape=same_shape, in_place=None if contiguous else in_place)
         @wraps(function)
         def apply(x: Tensor, /, **settings: Any) -> Tensor:
             values = operand(x) if integers and x.dtype.category == 1 else floats(x)
@@ -108,7 +116,7 @@ def gelu(x: Array, /, approximate: str = "none") -> Array:
         gate *= block
         return gate
 
-    return blockwise(gated, x)
+    return blockwise(normal_cdf_times if approximate == "none" and x.dtype == np.float32 else gated, x)
 
 
 @activation("aten::silu")

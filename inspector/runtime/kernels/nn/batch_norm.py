@@ -11,10 +11,13 @@ from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TENSOR, TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.operands import along_channels, finished, floats
+from inspector.runtime.kernels.nn.windows import last_axes
 from inspector.runtime.layouts import CONTIGUOUS, suggested_format
 from inspector.runtime.placement import LAYER
 from inspector.runtime.promotion import compute_type
 from inspector.runtime.shapes import same_shape
+
+_CACHED = 1 << 16
 
 
 def parameter(tensor: Tensor | None, x: Tensor) -> Array | None:
@@ -37,8 +40,13 @@ def per_channel(name: str, tensor: Tensor | None, x: Tensor) -> Array | None:
 def _affine(values: Array, mean: Array, inverse_deviation: Array, weight: Array | None, bias: Array | None) -> Array:
     """(values − mean) / σ · weight + bias, as one product and one sum over the large array."""
     scale = inverse_deviation if weight is None else inverse_deviation * weight
-    result: Array = values * scale
-    result += (0 if bias is None else bias) - mean * scale
+    shift, result = (0 if bias is None else bias) - mean * scale, np.empty_like(values)
+    # A few channels at a time, so that the sum finds the product in the cache.
+    step = max(_CACHED * values.shape[1] // max(values.size, 1), 1) if values.flags.c_contiguous else values.shape[1]
+    for start in range(0, values.shape[1], step or 1):
+        part = last_axes(slice(start, start + step), *[slice(None)] * (values.ndim - 2))
+        np.multiply(values[part], scale[part], out=result[part])
+        result[part] += shift[part]
     return result
 
 

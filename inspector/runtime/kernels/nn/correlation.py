@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
 from inspector.ir.tensor import Array
-from inspector.runtime.kernels.nn.operands import allocate, channels_innermost, channels_second
-from inspector.runtime.kernels.nn.windows import Window, output_sizes, overlap_add, patches
+from inspector.runtime.kernels.nn.operands import allocate, channels_innermost, channels_second, zeros
+from inspector.runtime.kernels.nn.windows import Window, last_axes, output_sizes, overlap_add, patches
 
 _BLOCK_ELEMENTS = 1 << 18
 """How much of the im2col matrix exists at a time: little enough to stay in the cache until BLAS reads it."""
+
+_SINGLE = Window(1)
 
 _BLOCK_PLACES = 512
 """BLAS repacks the weights for each block, which pays off only over this many output places."""
@@ -22,10 +25,12 @@ def correlate(x: Array, weight: Array, windows: Sequence[Window], groups: int, c
     depthwise = groups > 1 and weight.shape[:2] == (groups, 1)
     if depthwise and (channels_last or math.prod(counts) < _BLOCK_PLACES):
         return _depthwise(x, weight, windows, counts)
-    if not channels_last and all(window == Window(1) for window in windows):
+    if not channels_last and all(window == _SINGLE for window in windows):
         return _pointwise(x, weight, groups)
     if channels_last and groups == 1:
         return _by_rows(patches(x, windows), weight, counts)
+    if groups == 1 and x.size and 2 * len(weight) <= weight.shape[1] and all(window.stride == 1 for window in windows):
+        return _by_taps(x, weight, windows, counts)
     return _by_columns(patches(x, windows), weight, counts, groups)
 
 
@@ -59,6 +64,31 @@ def _by_columns(seen: Array, weight: Array, counts: tuple[int, ...], groups: int
         columns = seen[(samples, *whole, rows)].reshape(len(target), groups, depth, target.shape[-1])
         np.matmul(matrices, columns, out=target)
     return result.reshape(batch, filters, *counts)
+
+
+def _by_taps(x: Array, weight: Array, windows: Sequence[Window], counts: tuple[int, ...]) -> Array:
+    """With few filters, im2col copies more than it computes. So multiply first, and shift the smaller products."""
+    (batch, channels, *lengths), filters = x.shape, len(weight)
+    matrix = np.moveaxis(weight.reshape(filters, channels, -1), 2, 0).reshape(-1, channels)
+    result = zeros((batch, filters, *counts), weight)
+    overlaps = list(product(*map(_overlaps, windows, lengths, counts)))
+    for sample, total in zip(x, result, strict=True):
+        products = allocate((len(overlaps), filters, *lengths), weight)
+        np.matmul(matrix, sample.reshape(channels, -1), out=products.reshape(len(matrix), -1))
+        for term, parts in zip(products, overlaps, strict=True):
+            written, read = zip(*parts, strict=True)
+            total[last_axes(*written)] += term[last_axes(*read)]
+    return result
+
+
+def _overlaps(window: Window, length: int, count: int) -> list[tuple[slice, slice]]:
+    """For each element of a window of stride 1, the places at which it is not over padding, and what it reads there."""
+    found = []
+    for shift in range(-window.before, window.span - window.before, window.dilation):
+        start = max(-shift, 0)
+        stop = max(min(count, length - shift), start)
+        found.append((slice(start, stop), slice(start + shift, stop + shift)))
+    return found
 
 
 def _by_rows(seen: Array, weight: Array, counts: tuple[int, ...]) -> Array:

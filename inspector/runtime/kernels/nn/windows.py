@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product, starmap
 from typing import Any
 
@@ -56,6 +57,12 @@ def per_axis(name: str, numbers: Ints, dims: int) -> Sequence[int]:
 
 
 def make_windows(dims: int, kernel_size: Ints, stride: Ints, padding: Ints, dilation: Ints) -> list[Window]:
+    given = [each if isinstance(each, int) else tuple(each) for each in (kernel_size, stride, padding, dilation)]
+    return list(_checked_windows(dims, *given))
+
+
+@lru_cache(maxsize=1024)
+def _checked_windows(dims: int, kernel_size: Ints, stride: Ints, padding: Ints, dilation: Ints) -> list[Window]:
     settings = {"kernel size": kernel_size, "stride": stride, "padding": padding, "dilation": dilation}
     columns = [per_axis(name, numbers, dims) for name, numbers in settings.items()]
     for name, column in zip(settings, columns, strict=True):
@@ -81,7 +88,8 @@ def padded(x: Array, windows: Sequence[Window], fill: float = 0) -> Array:
     axes = list(zip(windows, x.shape[-len(windows) :], strict=True))
     shape = (*x.shape[: -len(windows)], *(w.before + n + w.after for w, n in axes))
     check_size(shape, x)
-    result = np.full_like(x, fill, shape=shape)
+    result = np.empty_like(x, shape=shape)
+    result.fill(fill)
     result[_inside(windows, x.shape[-len(windows) :])] = x
     return result
 
