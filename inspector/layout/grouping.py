@@ -19,7 +19,7 @@ from inspector.ir.types import demangle
 from inspector.ir.values import Object
 from inspector.layout.frames import Scope, slot_at
 from inspector.layout.items import Item, Kind
-from inspector.layout.runs import find_runs
+from inspector.layout.runs import find_runs, may_have_runs
 
 _LONGEST_UNCUT, _SECTION_REACH = 300, 40
 CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
@@ -54,7 +54,7 @@ class Grouper:
                 outputs = tuple([wire for item in members for wire in item.outputs if last_use.get(wire, 0) >= end])
                 grouped.append(self._box(Kind.MODULE, (owner, path[-1], seen[path]), path, members, outputs))
             items = grouped
-        if self._is_tidy and scope and len(items) > 2:
+        if self._is_tidy and scope and len(items) > 2 and may_have_runs(items, scope):
             items = self._gather_runs(items, scope, owner, results)
         return self._cut(items, scope, owner, results) if len(items) > _LONGEST_UNCUT else list(items)
 

@@ -17,6 +17,7 @@ from inspector.layout.frames import BACK
 from inspector.layout.items import Item, Kind
 from inspector.layout.layered import solve
 from inspector.layout.problem import Body, Link, Pin, Problem, Route
+from inspector.layout.routing import CORNER
 
 Floats = NDArray[np.float64]
 
@@ -118,6 +119,8 @@ def _draw_box(item: Item, children: list[Drawing]) -> Drawing:
         Wire(value, max(link.source - first, BORDER), BORDER if becomes else link.target - first, becomes, route)
         for link, (value, becomes), route in zip(problem.links, ends, solution.routes, strict=True)
     ]
+    if item.kind is Kind.CONTROL:
+        wires = [_from_side_to_side(wire, rects) if wire.value[-1] == BACK else wire for wire in wires]
     entries, ports = tuple([x for x, _ in solution.places[:first]]), iter(solution.places[last:])
     exits = tuple([next(ports)[0] if wires else 0 for wires in item.results])
 
@@ -135,6 +138,22 @@ def _draw_box(item: Item, children: list[Drawing]) -> Drawing:
         left, right, height, 2 * item.weight, Pin.FREE, entries, exits, _side(item), 0, item.kind is Kind.CONTROL
     )
     return Drawing(item, card, body, Inside(children, np.array(rects, float).reshape(-1, 4), wires))
+
+
+def _from_side_to_side(wire: Wire, rects: list[tuple[float, float, float, float]]) -> Wire:
+    """A loop's back edge meets its pills at their sides where no card is in the way, and so clears their labels."""
+    points = list(wire.route.points)
+    lane = max(range(1, len(points)), key=lambda at: points[at][1] - points[at - 1][1])
+    x, halves = points[lane][0], [points[:lane], points[lane:][::-1]]
+    for half, pill in zip(halves, (rects[wire.source], rects[wire.target]), strict=True):
+        side, middle = pill[2] if x > pill[2] else pill[0], (pill[1] + pill[3]) / 2
+        (left, right), (top, bottom) = sorted((x, side)), sorted((middle, half[-1][1]))
+        others = (rect for rect in rects if rect is not pill)
+        is_free = not any(a < right + CORNER and left - CORNER < c and b < bottom and top < d for a, b, c, d in others)
+        if is_free and not pill[0] - 2 * CORNER < x < pill[2] + 2 * CORNER:
+            half[:] = (side, middle), (x, middle)
+    route = (*halves[0], *halves[1][::-1])
+    return wire._replace(route=Route(route, route))
 
 
 def _side(item: Item) -> int:

@@ -27,6 +27,11 @@ _ROTATIONS = [
 """x·cos + cat(−x₂, x₁)·sin, in the order that Python evaluates it."""
 
 
+def may_have_runs(items: Sequence[Item], scope: Scope) -> bool:
+    """A quick test, since most blocks of a scripted model are a few checks on sizes. A run makes tensors."""
+    return sum([item.weight for item in items if item.kind is Kind.OPERATOR and item.scope == scope]) > 1
+
+
 def find_runs(items: Sequence[Item], scope: Scope, last_use: Mapping[Site, int]) -> Iterator[_Run]:
     """The runs among a module's items, in order."""
     start = 0

@@ -11,6 +11,7 @@ from inspector.ir.graph import Origin
 from inspector.layout.detours import Detours
 from inspector.layout.diagram import Diagram
 from inspector.layout.folding import Folding
+from inspector.layout.frames import BACK
 from inspector.layout.items import Kind
 from inspector.layout.scene import touching
 from tests.graph_programs import SCRATCH, transformer
@@ -140,3 +141,16 @@ def test_a_rotary_embedding_is_one_card_unless_a_part_of_it_is_used_again(result
     for node in program.graph.walk():
         node.origin = Origin("attention")
     assert ("rotary embedding" in cards(Diagram(program).scene)) == is_folded
+
+
+def test_a_back_edge_meets_its_pills_at_their_sides():
+    scene = opened("""
+        def forward(x: Tensor, n: int):
+            for _ in range(n):
+                x = x.relu()
+            return x
+    """).scene
+    (back,) = (wire for wire, it in enumerate(scene.wires) if it.value[-1] == BACK)
+    for (x, y), pill in zip(scene.points(back)[::3], scene.ends(back), strict=True):
+        left, top, right, bottom = scene.rect(pill)
+        assert x in (left, right) and top < y < bottom

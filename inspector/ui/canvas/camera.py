@@ -82,6 +82,12 @@ class Camera:
         self.x = min(max(self.x, bounds[0] - across), bounds[2] + across)
         self.y = min(max(self.y, bounds[1] - down), bounds[3] + down)
 
+    def stay_within(self, bounds: Rect) -> None:
+        """Show no emptiness on one side while the graph is cut off on the other."""
+        across, down = self.width / 2 / self.zoom, self.height / 2 / self.zoom
+        self.x = sorted((bounds[0] + across, self.x, bounds[2] - across))[1]
+        self.y = sorted((bounds[1] + down, self.y, bounds[3] - down))[1]
+
     def make_room_for(self, rect: Rect) -> None:
         """Go further out if that lets all of `rect` in and can still be read. The top of the view stays."""
         zoom, top = self.zoom_to_fit(_padded(rect, _MARGIN - _TIGHT_MARGIN), self.gutter), self.window[1]

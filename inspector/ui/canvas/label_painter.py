@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from inspector.ir.graph import Site
 from inspector.layout.cards import SMALL_SIZE
 from inspector.layout.frames import BACK, carried_by
 from inspector.layout.items import Kind
@@ -81,9 +82,12 @@ class LabelPainter:
             self._bands[key] = _Band([(it[0], it[2]) for it in cards], [(it[0], it[2]) for it in lines])
         return self._bands[key]
 
-    def _begin(self, index: int) -> tuple[float, float]:
-        """Fade as the card does, and return how far it still is from its place."""
-        motion, is_dimmed = self._wires.motion, self.look.is_dimmed(index, self.scene.item(index))
+    def _begin(self, index: int, value: Site | None = None) -> tuple[float, float]:
+        """Fade as the card does, or a box's value, and return how far the card still is from its place."""
+        look, motion = self.look, self._wires.motion
+        is_dimmed = look.is_dimmed(index, self.scene.item(index))
+        if value and self.scene.is_box[index] and look.overlay and look.overlay.dimmed:
+            is_dimmed = is_dimmed or not look.mark_on(value)
         self.painter.setOpacity((motion.opacity(index) if motion else 1) * (ink.DIMMED if is_dimmed else 1))
         return motion.lag(index, 3) if motion else (0, 0)
 
@@ -122,7 +126,7 @@ class LabelPainter:
             indent = ink.width_of(name, plain) + 5 * bool(name and shape)
             width = indent + ink.width_of(shape, face)
             if width and (start := self._band(top).find(x, width, (1, -1), may_cross)) is not None:
-                dx, dy = self._begin(index)
+                dx, dy = self._begin(index, value)
                 ink.write(self.painter, start + dx, top + 11 + dy, name, plain, look.theme.text)
                 ink.write(self.painter, start + dx + indent, top + 11 + dy, shape, face, look.theme.muted)
                 return

@@ -50,7 +50,7 @@ class Legend:
         if look.placed.at_work:
             yield _Entry(partial(self._sign, AT_WORK, theme.text), "at work")
         if look.placed.deciding:
-            yield _Entry(partial(self._outline, theme.text, True), "decides it")
+            yield _Entry(partial(self._outline, theme.text, False), "decides it")
         for change in () if look.placed.at_work else look.marks.kinds():
             yield _Entry(partial(self._sign, change.value, look.color_of(change)), change.name.lower())
         if look.declined:

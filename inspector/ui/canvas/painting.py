@@ -96,7 +96,7 @@ class _Frame:
             is_pin = index not in look.highlighted
             cards.ring(item, rect, look.hue(theme.highlight), 1.5, 6 if index == look.selected else 3, dashed=is_pin)
         if index in look.placed.deciding:
-            cards.ring(item, rect, theme.text, 1.2, 3, dashed=True)
+            cards.ring(item, rect, theme.text, 1.1, 2.5)
         if look.has_stop(index, item):
             ink.paint_stop(self.painter, rect[0] - 14, rect[1] + 13, theme)
         if index == look.selected:

@@ -7,7 +7,7 @@ from PySide6.QtCore import QLineF, QRectF, QSize
 from PySide6.QtGui import QPaintDevice, QPainter
 
 from inspector.layout.problem import Point
-from inspector.layout.scene import Rect, Scene
+from inspector.layout.scene import Rect, Scene, around
 from inspector.ui.canvas import ink
 from inspector.ui.canvas.before import joint_area
 from inspector.ui.canvas.camera import Camera
@@ -21,7 +21,9 @@ SIZE, RATIO = QSize(1280, 720), 1.5
 _TITLE: ink.Face = 26, True, False
 _SUBTITLE: ink.Face = 15, False, False
 _CAPTION: ink.Face = 15, True, False
-_SIDE, _HEADER, _LEGEND_SCALE, _CLOSEST, _READABLE, _CONTEXT = 36, 88, 1.25, 1.5, 0.6, 110
+_SIDE, _HEADER, _LEGEND_SCALE, _CONTEXT = 36, 88, 1.25, 110
+_CLOSEST, _WHOLE = 1.5, 0.68
+"""A graph that fits at the second zoom is shown whole."""
 
 
 class Pane(NamedTuple):
@@ -49,10 +51,13 @@ class Slide:
         whole = Sheet.extent(scene, look)
         camera.fit(self._window or whole, whole, _CLOSEST)
         area = joint_area([(pane.scene, pane.look.marks, pane.offset) for pane in self._panes], height / 2)
-        if self._window is None and area and camera.zoom < 0.8:
-            context = area[0] - _CONTEXT, area[1] - _CONTEXT, area[2] + _CONTEXT, area[3] + _CONTEXT
-            camera.fit(context, whole, _CLOSEST)
-        elif self._window is None and camera.zoom < _READABLE:
+        if self._window is None and area and camera.zoom < _WHOLE:
+            area = around([area, *map(scene.rect, look.placed.deciding)]) or area
+            camera.fit(
+                (area[0] - _CONTEXT, area[1] - _CONTEXT, area[2] + _CONTEXT, area[3] + _CONTEXT), whole, _CLOSEST
+            )
+            camera.stay_within(whole)
+        elif self._window is None and camera.zoom < _WHOLE:
             camera.start(whole)
         return camera
 

@@ -52,11 +52,13 @@ class WirePainter:
     def _wires(self, wires: Sequence[int]) -> None:
         """Those that stand out are painted last, and whole. Under an overlay they keep its colour."""
         look, theme = self.look, self.look.theme
+        lit = look.placed.deciding_wires | look.selected_wires | look.hovered_wires
         for wire in wires:
-            self._wire(wire, self._pen(wire), whole=False)
+            if wire not in lit and wire not in look.highlighted_wires:
+                self._wire(wire, self._pen(wire), whole=False)
         for chosen, color in (
             (look.highlighted_wires, look.hue(theme.highlight)),
-            (look.placed.deciding_wires | look.selected_wires | look.hovered_wires, theme.text),
+            (lit, theme.text),
         ):
             for wire in sorted(chosen if len(chosen) < 64 else chosen.intersection(wires)):
                 value = self.scene.wires[wire].value
@@ -92,7 +94,9 @@ class WirePainter:
         if self.scene.wires[wire].value[-1] == BACK:
             points.reverse()
         if self.scene.stops_at_target(wire):
-            points[-1] = self._arrow(points[-1], 0, math.copysign(1, points[-1][1] - points[0][1]), pen)
+            is_level = len(points) > 2 and points[-1][1] == points[-2][1] and points[-1][0] != points[-2][0]
+            across = math.copysign(is_level, points[-1][0] - points[-2][0])
+            points[-1] = self._arrow(points[-1], across, math.copysign(not is_level, points[-1][1] - points[0][1]), pen)
         self.painter.strokePath(_rounded_path(points), pen)
 
     def detour(self, route: list[Point], color: str, has_arrow: bool = True) -> None:
