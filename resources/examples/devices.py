@@ -7,12 +7,12 @@ from torch import Tensor
 def forward(x: Tensor, weight: Tensor, offload: bool, trips: int) -> tuple[Tensor, Tensor, Tensor]:
     hidden = torch.relu(x.cuda() @ weight.cuda())
 
-    if offload:  # noqa: SIM108
+    if offload:
         kept = hidden.cpu()
     else:
         kept = hidden * 0.5
 
-    # Both start on the cpu. `current` moves on the first trip, and `previous` only on the second.
+    # Both start where x is.
     previous = x
     current = x
     for _ in range(trips):

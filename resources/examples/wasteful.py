@@ -11,7 +11,7 @@ def length(x: Tensor) -> Tensor:
 def forward(x: Tensor, y: Tensor) -> Tensor:
     scale = 2.0 * 3.0 - 2.0  # Known before the program runs.
     verbose = False
-    unused = torch.tanh(x) + y  # noqa: F841
+    unused = torch.tanh(x) + y
 
     a = x / length(x)
     b = y / length(x)  # The same length again.

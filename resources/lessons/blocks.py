@@ -12,7 +12,7 @@ def forward(x: Tensor, weight: Tensor, trips: int = 3) -> Tensor:
     for _ in range(trips):
         total = torch.tanh(total + hidden)
 
-    if bool(total.sum() > 0):  # noqa: SIM108
+    if bool(total.sum() > 0):
         result = total - 1
     else:
         result = total * 2

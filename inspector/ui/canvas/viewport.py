@@ -136,6 +136,10 @@ class Viewport(QWidget):
         self.view_taken.emit()
         self.view_changed.emit()
 
+    def reframe(self) -> None:
+        """Look as at a graph that has just been opened, with the selection or the step still in view."""
+        self._first_view(self._goal)
+
     def _first_view(self, goal: Rect | None = None) -> None:
         self.settle()
         self._is_untouched, self._goal = True, goal

@@ -1,6 +1,7 @@
 """The error of each judged step, plotted above the timeline."""
 
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
@@ -15,6 +16,7 @@ HEIGHT = 34
 _FLOOR_DB = 160
 """The ratio at the foot of the plot. At its top, the noise is as large as the signal."""
 _MARK = 2.5
+_KEY = "error: • same  ○ lossy  × bad"
 
 
 def _level(point: Point) -> float:
@@ -27,9 +29,15 @@ def paint_errors(
     """A stem for the worst step on each pixel. Its head is a cross if that is bad, a ring if lossy, and else a dot."""
     painter.setFont(text_font(10))
     painter.setPen(QColor(theme.muted))
-    painter.drawText(area, Qt.AlignmentFlag.AlignTop, "error: • same  ○ lossy  × bad")
     ranked = sorted(points, key=lambda point: (point.verdict, _level(point)))
-    for x, point in {round(x_of(point.position)): point for point in ranked}.items():
+    worst = {round(x_of(point.position)): point for point in ranked}
+    tall = sorted(x for x, point in worst.items() if _level(point) > 0.5)
+    width = painter.fontMetrics().horizontalAdvance(_KEY)
+    for left, right in pairwise([area.left() - 8, *tall, area.right()]):  # The key goes where no stem crosses it.
+        if right - left > width + 16:
+            painter.drawText(area.adjusted(left + 8 - area.left(), 0, 0, 0), Qt.AlignmentFlag.AlignTop, _KEY)
+            break
+    for x, point in worst.items():
         color = QColor(theme.error if point.verdict.is_bad else theme.warning if point.verdict else theme.good)
         head = QPointF(x, area.bottom() - _MARK - _level(point) * (area.height() - 2 * _MARK))
         painter.setPen(QPen(theme.tint(color, 0.45), 1))

@@ -145,9 +145,12 @@ class Tutor(QObject):
     def _run(self, wanted: Request, fields: Sequence[str]) -> None:
         """Show the scene, after running the passes again if these fields of the request are not as wanted."""
         changes = {key: getattr(wanted, key) for key in fields}
+        assert self.place
         self._player.stop()
+        self._put_away_panel(but=self.place.scene.panel)
         self._session.set_anchor(None)
         self._must_show = True
+        self._conceal_answer()
         if replace(self._session.work.request, **changes) != self._session.work.request:
             self._session.rerun(None, **{"skip": frozenset(), **changes})
             self._session.inputs_changed.emit()
@@ -185,7 +188,7 @@ class Tutor(QObject):
             session.seek(worked.position)
         if worked.site:
             session.select(worked.site)
-        self._put_away_panel(but=scene.panel)
+        session.framing_wanted.emit()
         self._opened_panel = scene.panel
         filled: dict[str, Callable[[], None]] = {"compare": session.run, "blame": partial(find_bad_step, session)}
         filled["fuzz"] = partial(fuzz, session)

@@ -12,7 +12,7 @@ from inspector.ui.controllers import blame as blaming
 from inspector.ui.panels.verdict import VerdictPanel, verdict_text
 from inspector.ui.session.query import Query
 from inspector.ui.session.session import Session
-from inspector.ui.widgets.markup import Html, code, heading, join, paragraph, sentence, span, table, tag
+from inspector.ui.widgets.markup import Html, heading, join, paragraph, sentence, span, table, tag
 from inspector.ui.widgets.wording import native_keys, without_flags
 from inspector.workspace.engine.checking import Checked
 from inspector.workspace.jobs.checking import check_other_graphs
@@ -119,7 +119,7 @@ class BlamePanel(VerdictPanel):
             ("Reason", join([said, *self._rule(step, blame.step)], " ")),
         ]
         rows.append(("Nodes", join(self.touched_links(blame.step), ", ") or Html("none")))
-        rows += [("Remedy", code(step.remedy))] if step.remedy else []
+        rows += [("Remedy", step.remedy)] if step.remedy else []
         for name, text in rows:
             yield paragraph(span(f"{name}: ", "muted"), text)
         yield from self.pairs(blame.evidence)
@@ -135,4 +135,5 @@ class BlamePanel(VerdictPanel):
             self.session.show_rule()
 
         if source := step.rule_source:
+            yield span("Rule", "muted")
             yield self.link(f"{step.rule} in {PurePath(source.file).name}:{source.line}", show)

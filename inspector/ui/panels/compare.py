@@ -24,6 +24,9 @@ class ComparePanel(VerdictPanel):
         compared = self.session.results.comparison.latest
         return compared is not None and self.session.work.journal.position in (0, compared.comparison.position)
 
+    def wanted_height(self) -> int:
+        return 180
+
     def _follow_position(self) -> None:
         # Drawing large results again at every step would slow the stepping.
         if self._is_current != self._was_current:
@@ -62,5 +65,5 @@ class ComparePanel(VerdictPanel):
             self.linked(f": {comparison.reason}. ", position=position),
             join(links, " · "),
         )
-        yield self.coverage(compared.coverage)
         yield from self.pairs(comparison)
+        yield self.coverage(compared.coverage)

@@ -10,7 +10,7 @@ from inspector.ir.printer import Line, graph_lines
 from inspector.ui.session.session import Session
 from inspector.ui.views.editable import Editable, Text
 from inspector.ui.views.panel import Panel
-from inspector.ui.widgets.basic import ElidedLabel, column
+from inspector.ui.widgets.basic import column
 from inspector.ui.widgets.code_view import CodeView, LineMark
 from inspector.ui.widgets.lexer import IRLexer
 from inspector.workspace.engine.sites import graph_inside, node_at
@@ -25,8 +25,6 @@ class IRPanel(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.moved, session.selected)
-        self.caption = ElidedLabel("muted")
-        self.caption.setContentsMargins(10, 2, 10, 2)
         self.view = CodeView(IRLexer)
         self.view.setAccessibleName("IR text")
         self.view.line_clicked.connect(self._select_line)
@@ -35,7 +33,7 @@ class IRPanel(Panel):
         self.editable.edit_wanted.connect(self._edit)
         self.editable.currentChanged.connect(self.needs_changed)
         self.tools.append(self.editable.start)
-        self.setLayout(column(self.caption, self.editable))
+        self.setLayout(column(self.editable))
         self.setFocusProxy(self.editable)
         session.edit_wanted.connect(self._edit)
         self._calls: Site | None = None
@@ -80,8 +78,7 @@ class IRPanel(Panel):
         calls = site[:-1] if node_at(work.program, site[:-1]) else ()
         if calls != self._calls:
             graph = graph_inside(work.program, calls)
-            self.caption.setText(f"Inside {graph.name}")
-            self.caption.setVisible(bool(calls))
+            self.subtitle.setText(f"Inside {graph.name}" if calls else "")
             self._calls, self._printed, self._printer = calls, ([], []), graph_lines(graph, handles=True)
             self._next_slice.start(_PAUSE_MS)
             if len(self._nodes) < _LINES_A_TURN:

@@ -59,7 +59,7 @@ class LessonPanel(PagePanel):
             layout.addWidget(self._foot)
 
     def sizeHint(self) -> QSize:
-        return QSize(300, 420)
+        return QSize(300, 460)
 
     def refresh(self) -> None:
         place = self.tutor.place

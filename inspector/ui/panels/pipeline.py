@@ -79,6 +79,9 @@ class PipelinePanel(Panel):
         self.list.currentRowChanged.connect(self._enable)
         self.list.model().rowsMoved.connect(self._note_drop)
 
+    def wanted_height(self) -> int:
+        return 360
+
     def refresh(self) -> None:
         stages = pipeline_editor.editable(self.session.work)
         self._show(pipeline_editor.entries(stages, catalogue()), self.list.currentRow())

@@ -20,6 +20,7 @@ from inspector.workspace.engine.sites import module_path, node_at
 from inspector.workspace.tensors.entries import result_name, text_of
 
 _MOST_ROWS, _MOST_USERS = 40, 6
+_OPERANDS = {"prim::If": ("condition",), "prim::Loop": ("most trips", "condition")}
 _ENDS = {"prim::Param": "Parameters", "prim::Return": "Results"}
 
 
@@ -99,7 +100,7 @@ class SelectionPanel(PagePanel):
         several = len({answer.subject for answer in found.answers} - {""}) > 1
         rows: list[tuple[str, str]] = []
         for subject, answers in groupby(found.answers, lambda answer: answer.subject):
-            rows += [("", code(subject))] if several and subject else []
+            rows += [("", tag("span", self.linked(subject), look="code"))] if several and subject else []
             for answer in answers:
                 question = f"{subject * several} {answer.question}"
                 is_asked = question == self._asked
@@ -117,7 +118,11 @@ class SelectionPanel(PagePanel):
 
     def _values(self, node: Node, calls: Site) -> Iterator[Html]:
         if node.inputs:
-            names = [argument.name for argument in node.schema.arguments] if node.schema else []
+            names = (
+                [argument.name for argument in node.schema.arguments]
+                if node.schema
+                else [*_OPERANDS.get(node.kind, ())]
+            )
             names += map(str, range(len(names), len(node.inputs)))
             yield heading("Arguments")
             rows = [

@@ -10,7 +10,7 @@ from inspector.ir.graph import SourceLocation
 from inspector.ui.session.session import Notice, Session
 from inspector.ui.views.editable import Editable, Text, save_text
 from inspector.ui.views.panel import Panel
-from inspector.ui.widgets.basic import ElidedLabel, column
+from inspector.ui.widgets.basic import column
 from inspector.ui.widgets.code_view import CodeView
 from inspector.workspace.engine.sites import all_sites
 from inspector.workspace.models.drafts import SourceDraft, check_syntax
@@ -21,8 +21,6 @@ class SourcePanel(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.selected, session.moved, session.rule_wanted)
-        self.caption = ElidedLabel("muted")
-        self.caption.setContentsMargins(10, 2, 10, 2)
         self.view = CodeView(PythonLexer)
         self.view.setAccessibleName("Source")
         self.view.line_clicked.connect(self._select_line)
@@ -31,7 +29,7 @@ class SourcePanel(Panel):
         self.editable.currentChanged.connect(self.needs_changed)
         self.tools.append(self.editable.start)
         self.editable.currentChanged.connect(self.invalidate)
-        self.setLayout(column(self.caption, self.editable))
+        self.setLayout(column(self.editable))
         self.setFocusProxy(self.editable)
         session.edit_wanted.connect(self._edit)
         session.plugin_wanted.connect(self._edit_plugin)
@@ -103,8 +101,7 @@ class SourcePanel(Panel):
 
     def _show(self, place: SourceLocation | None, text: str) -> None:
         self._file = place.file if place else ""
-        self.caption.setText(f"{place.file}, line {place.line}" if place else "")
-        self.caption.setVisible(bool(text) and not self.editable.text)
+        self.subtitle.setText(f"{place.file}, line {place.line}" if place and text and not self.editable.text else "")
         self.editable.start.setEnabled(bool(text))
         if place:
             self.view.placeholder = f"It came from line {place.line} of {place.file}, whose text is not in this file."

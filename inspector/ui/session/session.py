@@ -82,6 +82,8 @@ class Session(QObject):
     panel_wanted = Signal(str)
     panel_unwanted = Signal(str)
     rule_wanted = Signal()
+    framing_wanted = Signal()
+    """The graph is to be framed anew, as for the next scene of a lesson."""
     edit_coming = Signal()
     """An edit of the program is about to be opened in its place."""
     pipeline_edited = Signal(object)
@@ -245,7 +247,8 @@ class Session(QObject):
         self.timeline_changed.emit()
         if self._wanted_step is not None:
             self.seek(len(steps))
-        if failures := [number for number, step in enumerate(steps, 1) if step.status is Status.FAILED]:
+        failures = [number for number, step in enumerate(steps, 1) if step.status is Status.FAILED]
+        if failures and not self.is_concealed:
             offer = "Show the first", partial(self.seek, failures[0])
             self.tell(Notice(f"{counted(len(failures), 'rewrite')} failed.", "warning", offer=offer))
 

@@ -39,7 +39,9 @@ class Dock(QDockWidget):
         self._closer.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._closer.clicked.connect(self.close)
         self._title, bar = QWidget(), QWidget()
-        self._title.setLayout(basic.row(label(title.upper(), "heading"), None, *panel.tools, self._closer, spacing=10))
+        self._title.setLayout(
+            basic.row(label(title.upper(), "heading"), panel.subtitle, *panel.tools, self._closer, spacing=10)
+        )
         self._title.setContentsMargins(10, 0, 2, 0)
         self._title.setFixedHeight(TITLE_HEIGHT)
         bar.setLayout(column(self._title))

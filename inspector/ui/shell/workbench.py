@@ -22,9 +22,9 @@ _WIDTHS = {LEFT: (0.152, 290), RIGHT: (0.228, 420)}
 """A share of the window, and the most pixels. They leave the graph half of a window of 1280 by 720."""
 _DRAWER_SHARES = 0.2, 0.48
 """The least and the most of the height that a panel at the bottom gets."""
-_RIGHT_COLUMN = ("blame", "fuzz", "step", "selection")
-_LEAST_SHARE, _USUAL_SHARE, _LESSON_SHARE = 0.23, 0.36, 0.76
-_LAYOUT_VERSION = 200 + len(PANELS)
+_COLUMNS = {LEFT: ("lesson", "pipeline", "passes"), RIGHT: ("blame", "fuzz", "step", "selection")}
+_LEAST_SHARE, _USUAL_SHARE, _LEAST_SHARES = 0.23, 0.36, {"pipeline": 0.3, "passes": 0.18}
+_LAYOUT_VERSION = 300 + len(PANELS)
 """A layout that was saved with other panels is not restored."""
 
 
@@ -116,8 +116,8 @@ class Workbench(QMainWindow):
                 self.close_panel(other)
         dock.open()
         dock.raise_()
-        if was_closed and name in ("lesson", "pipeline"):
-            self._share_left(name)
+        if name == "lesson":
+            self._fit_width(LEFT)
         self._fit_heights()
 
     def close_panel(self, name: str) -> None:
@@ -153,7 +153,8 @@ class Workbench(QMainWindow):
     def _follow_pipeline(self) -> None:
         """Memory comes forward when the user asks for a plan, but not each time that the same passes run again."""
         work = self._session.work
-        if policy_of(work.pipeline) and self._pipeline != (work.request.files, work.pipeline):
+        is_new = self._pipeline != (work.request.files, work.pipeline)
+        if is_new and policy_of(work.pipeline) and self.docks["lesson"].isHidden():
             QTimer.singleShot(0, self, partial(self.show_panel, "memory"))
         self._pipeline = work.request.files, work.pipeline
 
@@ -164,13 +165,18 @@ class Workbench(QMainWindow):
             return
         for name in self.in_drawer:
             self._set_heights({name: self._height_for(name, *_DRAWER_SHARES)})
-        # Each panel at the right takes what it needs, and leaves some for each one below it.
-        column, heights = [name for name in _RIGHT_COLUMN if self._is_open_at(name, RIGHT)], dict[str, int]()
-        for below, name in zip(range(len(column) - 1, -1, -1), column, strict=True):
+        for area, names in _COLUMNS.items():
+            self._fit_column([name for name in names if self._is_open_at(name, area)])
+
+    def _fit_column(self, names: list[str]) -> None:
+        """From the top, each panel takes what it needs, and leaves some for each one below it."""
+        heights: dict[str, int] = {}
+        for index, name in enumerate(names, 1):
             free = 1 - sum(heights.values()) / self.height()
-            most = free - below * _LEAST_SHARE
+            most = free - sum(_LEAST_SHARES.get(below, _LEAST_SHARE) for below in names[index:])
+            is_last = index == len(names)
             heights[name] = (
-                self._height_for(name, min(_USUAL_SHARE, most), most) if below else round(free * self.height())
+                round(free * self.height()) if is_last else self._height_for(name, min(_USUAL_SHARE, most), most)
             )
         self._set_heights(heights)
 
@@ -201,13 +207,6 @@ class Workbench(QMainWindow):
         docks = [dock for name, dock in self.docks.items() if self._is_open_at(name, area)]
         self.resizeDocks(docks, [self._dragged_widths.get(area, width)] * len(docks), Qt.Orientation.Horizontal)
 
-    def _share_left(self, name: str) -> None:
-        if self._is_open_at(name, LEFT) and self._is_open_at("passes", LEFT):
-            height = round(self.height() * (_LESSON_SHARE if name == "lesson" else 0.55))
-            self._set_heights({name: height, "passes": self.height() - height})
-        if name == "lesson":
-            self._fit_width(LEFT)
-
     def event(self, event: QEvent) -> bool:
         """The workbench itself gets the mouse only on the separators between its docks."""
         if event.type() == QEvent.Type.MouseButtonPress:
@@ -225,7 +224,7 @@ class Workbench(QMainWindow):
     # The whole layout
 
     def _place_docks(self) -> None:
-        for row in sorted(PANELS, key=lambda row: row.name not in ("lesson", "blame", "fuzz")):  # Each tops its column.
+        for row in sorted(PANELS, key=lambda row: _COLUMNS[row.area].index(row.name) if row.area in _COLUMNS else 0):
             dock = self.docks[row.name]
             self.addDockWidget(row.area, dock)
             dock.open() if row.at_start else dock.hide()

@@ -1,5 +1,6 @@
 """The strips across the top of the window: the latest notice, and the faults that are on. They block nothing."""
 
+import time
 from functools import partial
 
 from PySide6.QtCore import Qt
@@ -9,7 +10,7 @@ from inspector.ui.session.session import Notice, Session
 from inspector.ui.widgets.basic import ElidedLabel, label, link, row
 from inspector.ui.widgets.style import icon
 
-_LONGEST = 500
+_LONGEST, _READING_SECONDS = 500, 6
 
 
 class FaultBanner(QFrame):
@@ -58,11 +59,14 @@ class Banner(QFrame):
         self.offer.clicked.connect(self._accept_offer)
         self.details.clicked.connect(partial(session.panel_wanted.emit, "notices"))
         session.noticed.connect(self._show)
+        self._shown_at = 0.0
         session.opened.connect(self.hide)
+        session.moved.connect(self._make_way)
+        session.concealed.connect(lambda: self.hide() if session.is_concealed else None)
         session.themed.connect(self._restyle)
 
     def _show(self, notice: Notice) -> None:
-        self._notice = notice
+        self._notice, self._shown_at = notice, time.monotonic()
         self.text.setText(notice.text[:_LONGEST] + "…" * (len(notice.text) > _LONGEST))
         self.offer.setText(notice.offer[0] if notice.offer else "")
         self.offer.setVisible(bool(notice.offer))
@@ -70,6 +74,15 @@ class Banner(QFrame):
         self.setProperty("role", notice.level)
         self._restyle()
         self.show()
+
+    def _make_way(self) -> None:
+        """A mere note gives its room back once the user has had time to read it and steps on. Notices keeps it."""
+        if (
+            self._notice.level == "note"
+            and not self._notice.offer
+            and time.monotonic() - self._shown_at > _READING_SECONDS
+        ):
+            self.hide()
 
     def _restyle(self) -> None:
         self.dismiss.setIcon(icon("close", self._session.theme.muted))

@@ -48,6 +48,7 @@ class GraphView(QWidget):
         session.selected.connect(self._show_selection)
         session.reselected.connect(self.canvas.reveal_selection)
         session.step_wanted.connect(self.canvas.reveal_step)
+        session.framing_wanted.connect(self.canvas.reframe)
         session.highlighted.connect(self.canvas.highlight)
         session.results.insight.changed.connect(self._show_insight)
         session.themed.connect(self._restyle)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from inspector.ui.session.query import Query
 from inspector.ui.session.session import Session
+from inspector.ui.widgets.basic import ElidedLabel
 
 
 class Panel(QWidget):
@@ -22,6 +23,8 @@ class Panel(QWidget):
     def __init__(self, session: Session, *signals: SignalInstance) -> None:
         super().__init__()
         self.session = session
+        self.subtitle = ElidedLabel("muted")
+        """For the title of its dock."""
         self.tools: list[QWidget] = []
         """Small buttons for the title of its dock."""
         self._is_stale = True

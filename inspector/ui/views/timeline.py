@@ -56,7 +56,8 @@ class Timeline(Panel):
         self.points: dict[int, Point] = {}
         self._drags_anchor = False
         session.opened.connect(self._forget)
-        session.results.points_changed.connect(self._follow_points)
+        for signal in (session.results.points_changed, session.concealed):
+            signal.connect(self._follow_points)
 
     def sizeHint(self) -> QSize:
         return QSize(400, self._plot_height + _TOP + _BAND + 9 + _PHASES * bool(self.phases))
@@ -66,7 +67,7 @@ class Timeline(Panel):
         return error_plot.HEIGHT if self.points else 0
 
     def _follow_points(self) -> None:
-        self.points = self.session.results.points
+        self.points = {} if self.session.is_concealed else self.session.results.points
         self.updateGeometry()
         self.update()
 

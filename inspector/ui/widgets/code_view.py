@@ -84,7 +84,7 @@ class CodeView(QAbstractScrollArea):
 
     def reveal(self, line: int) -> None:
         bar = self.verticalScrollBar()
-        if not bar.value() <= line < bar.value() + bar.pageStep():
+        if not bar.value() <= line < bar.value() + bar.pageStep() - 1:  # The line after it should show too.
             bar.setValue(line - bar.pageStep() // 2)
 
     @property
@@ -101,7 +101,11 @@ class CodeView(QAbstractScrollArea):
         self.horizontalScrollBar().setPageStep(width)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        bar = self.verticalScrollBar()
+        was_in_view = self.chosen and bar.value() <= self.chosen.start < bar.value() + bar.pageStep()
         self._fit_scroll_bars()
+        if was_in_view:
+            self.reveal(self.chosen.start)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
