@@ -73,8 +73,8 @@ def test_a_box_has_a_selection_of_its_own(classifier):
     assert page.startswith("down") and all(
         part in page for part in ("ConvBlock", "1 conv2d", "4x8x24x24", "4x16x12x12")
     )
-    user.click_link("selection", "relu", after="OPERATORS")
-    assert user.selected.kind == "aten::relu" and user.read("selection").startswith("aten::relu")
+    user.click_link("selection", "conv2d", after="OPERATORS")  # The very node that stood for the box.
+    assert user.read("selection").startswith("aten::conv2d") and canvas.selected_box is None
 
 
 def test_numbers_and_flags_have_fields_and_every_argument_is_in_view(user, tmp_path):

@@ -282,16 +282,17 @@ class Session(QObject):
         self.moved.emit()
         self.select(site_of(self.work.program, refusal.subject))
 
-    def select(self, site: Site | None) -> None:
-        """Select a node, or one value and with it the node that makes it."""
-        self.select_box(None)
-        if site != (self.work.selection.value or self.work.selection.site):
+    def select(self, site: Site | None, box: Item | None = None) -> None:
+        """Select a node, or one value and with it the node that makes it. With a box, the node stands for that."""
+        if site != (self.work.selection.value or self.work.selection.site) or box is not self.box:
+            self.box = box
             self.work.selection.choose(site)
             self.selected.emit()
         else:
             self.reselected.emit()
 
-    def select_box(self, box: Item | None) -> None:
+    def follow_box(self, box: Item | None) -> None:
+        """A step has drawn the selected box anew, or taken it away."""
         if box is not self.box:
             self.box = box
             self.box_selected.emit()
@@ -311,6 +312,7 @@ class Session(QObject):
         if visit := self.work.selection.revisit(by):
             self.seek(visit.position)
             self.work.selection.choose(visit.site, remember=False)
+            self.box = None
             self.selected.emit()
 
     def set_overlay(self, name: str | None) -> None:

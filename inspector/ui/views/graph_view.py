@@ -35,8 +35,7 @@ class GraphView(QWidget):
         self._caption.hide()
         self.setFocusProxy(self.canvas)
         self._position = 0
-        self.canvas.selected.connect(session.select)
-        self.canvas.selected.connect(self._share_box)
+        self.canvas.selected.connect(lambda site: session.select(site, self.canvas.selected_box))
         self.canvas.refusal_picked.connect(session.show_refusal)
         session.opened.connect(self._show_program)
         session.anchored.connect(lambda: self._show_change() if self.is_split else None)
@@ -90,11 +89,8 @@ class GraphView(QWidget):
         self.canvas.show_change(work.journal.steps[low:high], step)
         self.canvas.select(self._site(), reveal=False)
         if self._session.box:
-            self._share_box()
+            self._session.follow_box(self.canvas.selected_box)
         self._show_before()
-
-    def _share_box(self) -> None:
-        self._session.select_box(self.canvas.selected_box)
 
     def _show_before(self) -> None:
         if self.is_split:
@@ -114,6 +110,8 @@ class GraphView(QWidget):
         self.canvas.set_refusals(shown)
 
     def _show_selection(self) -> None:
+        if self.canvas.selected_box and not self._session.box:
+            self.canvas.select(None)  # The node that stood for the box may now be wanted for itself.
         self.canvas.select(self._site(), reveal=self._site() != self.canvas.selection)
         self.before.show_selection()
 
