@@ -1,5 +1,6 @@
 """The base of every view that redraws itself from the session."""
 
+from functools import cached_property
 from typing import Any
 
 from PySide6.QtCore import QSize, QTimer, Signal, SignalInstance
@@ -23,8 +24,6 @@ class Panel(QWidget):
     def __init__(self, session: Session, *signals: SignalInstance) -> None:
         super().__init__()
         self.session = session
-        self.subtitle = ElidedLabel("muted")
-        """For the title of its dock."""
         self.tools: list[QWidget] = []
         """Small buttons for the title of its dock."""
         self._is_stale = True
@@ -32,6 +31,11 @@ class Panel(QWidget):
         self._soon.timeout.connect(self._refresh_if_seen)
         for signal in (session.opened, session.themed, session.concealed, *signals):
             signal.connect(self.invalidate)
+
+    @cached_property
+    def subtitle(self) -> ElidedLabel:
+        """Words for the title of its dock."""
+        return ElidedLabel("muted")
 
     def query(self, title: str, quiet: bool = False) -> Query[Any]:
         """A query of the panel's own. The panel refreshes whenever its state changes."""
