@@ -119,7 +119,7 @@ class BlamePanel(VerdictPanel):
             ("Reason", join([said, *self._rule(step, blame.step)], " ")),
         ]
         rows.append(("Nodes", join(self.touched_links(blame.step), ", ") or Html("none")))
-        rows += [("Remedy", step.remedy)] if step.remedy else []
+        rows += [("Remedy", join([step.remedy]))] if step.remedy else []
         for name, text in rows:
             yield paragraph(span(f"{name}: ", "muted"), text)
         yield from self.pairs(blame.evidence)
