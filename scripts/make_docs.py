@@ -1,30 +1,20 @@
 """Write docs/reference.md and the pictures in docs/pictures again. The pictures need the `docs` extra."""
 
 import inspect
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from PySide6.QtCore import QEventLoop
-from PySide6.QtWidgets import QApplication
 
 from inspector.bridge.table import PYTORCH
 from inspector.passes.faults import FAULTS
 from inspector.passes.table import BUILT_IN
 from inspector.ui.canvas.controls import KEYS
-from inspector.ui.session.preferences import Preferences
 from inspector.ui.shell.actions import ACTIONS
-from inspector.ui.shell.window import Window
-from inspector.workspace.engine.examples import EXAMPLES, program_path
-from inspector.workspace.engine.request import Request
+from inspector.workspace.engine.examples import EXAMPLES
 from inspector.workspace.lessons.facts import FACTS
-from inspector.workspace.lessons.reading import bundled_lessons, find_lesson
+from inspector.workspace.lessons.reading import bundled_lessons
 from inspector.workspace.overlays.colouring import OVERLAYS
 
 DOCS = Path(__file__).parent.parent / "docs"
-PICTURES = DOCS / "pictures"
-FRAME_MS = 1600
 
 
 def section(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -61,77 +51,8 @@ def reference() -> str:
     return "\n".join(parts)
 
 
-class Camera:
-    """A window that is driven to a scene and photographed."""
-
-    def __init__(self, folder: Path, name: str, theme: str = "light") -> None:
-        self.window, self.name = Window(Preferences(folder / f"{name}.ini")), name
-        self.window.choose_theme(theme)
-        self.window.show()
-
-    def settle(self) -> None:
-        for _ in range(4):
-            QApplication.processEvents()
-            while not self.window.is_settled():
-                QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
-            self.window.workbench.canvas.settle()
-
-    def open(self, program: str, **fields) -> None:
-        self.window.files.open(Request((program_path(program),), **fields))
-        self.settle()
-
-    def do(self, *actions: str) -> None:
-        for action in actions:
-            self.window.menus.actions[action].trigger()
-            self.settle()
-
-    def picture(self):
-        from PIL import Image
-
-        self.settle()
-        return Image.fromqpixmap(self.window.grab()).convert("RGB")
-
-    def save(self) -> None:
-        self.picture().save(PICTURES / f"{self.name}.png", optimize=True)
-        self.window.close()
-
-
-def take_pictures(folder: Path) -> None:
-    fold = Camera(folder, "window")
-    fold.open("example:conv-bn")
-    fold.do("next-notable", "run")
-    fold.save()
-
-    alias = Camera(folder, "alias", "dark")
-    alias.open("example:views", passes=("optimize",), overlay="alias")
-    alias.window.workbench.docks["passes"].close()
-    alias.do("fit")
-    alias.save()
-
-    blame = Camera(folder, "blame")
-    blame.open("example:views", passes=("dce",), faults=frozenset({"missing-alias-annotations"}))
-    blame.do("blame")
-    blame.save()
-
-    lesson = Camera(folder, "lesson")
-    lesson.window.tutor.begin(find_lesson("devices"))
-    lesson.settle()
-    lesson.window.tutor.answer("cuda")
-    lesson.save()
-
-    film, frames = Camera(folder, "stepping"), []
-    film.open("example:conv-bn")
-    for action in ("start", "next-pass", "next-notable", "next-notable", "next-notable", "run"):
-        film.do(action)
-        frames.append(film.picture())
-    frames[0].save(PICTURES / "stepping.gif", save_all=True, append_images=frames[1:], duration=FRAME_MS, loop=0)
-    film.window.close()
-
-
 if __name__ == "__main__":
     (DOCS / "reference.md").write_text(reference(), encoding="utf-8")
-    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-    application = QApplication([])
-    PICTURES.mkdir(exist_ok=True)
-    with TemporaryDirectory() as scratch:
-        take_pictures(Path(scratch))
+    from make_pictures import take_pictures
+
+    take_pictures()
