@@ -186,7 +186,6 @@ def notices(camera: Camera) -> None:
 def lesson(camera: Camera) -> None:
     camera.window.tutor.begin(find_lesson("devices"))
     camera.settle()
-    camera.save_panel("lesson")
     camera.window.tutor.answer("cuda")
     camera.save("lesson")
 

@@ -9,11 +9,13 @@ from inspector import plugin
 from inspector.cli.main import main
 from inspector.passes.catalogue import Pass
 from inspector.passes.support import why_not_shared
+from inspector.ui.panels.table import PANELS
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs import steps
 from inspector.workspace.lessons.progress import Place
 from inspector.workspace.lessons.reading import read_lesson
 from inspector.workspace.lessons.working_out import work_out
+from inspector.workspace.overlays.colouring import OVERLAYS
 from tests.manual import PAGES, ROOT, blocks, commands, run_code, run_commands
 
 DOCS = ROOT / "docs"
@@ -27,6 +29,14 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page, False)], ids=lambda page: page.name)
 def test_the_commands_work(page, qapp):
     run_commands(commands(page, with_torch=False))
+
+
+def test_the_manual_shows_every_picture_and_has_one_for_each_overlay_and_panel():
+    shown = {name for page in PAGES for name in re.findall(r"pictures/([\w-]+)\.", page.read_text("utf-8"))}
+    assert shown == {path.stem for path in (DOCS / "pictures").iterdir()}
+    assert {f"overlay-{name}" for name in OVERLAYS} | {f"panel-{row.name}" for row in PANELS} - {
+        "panel-lesson"
+    } <= shown
 
 
 def anchors(page):

@@ -34,6 +34,8 @@ class PagePanel(Panel):
     """A panel that is one page of rich text, with links and heat maps. A subclass defines `page`."""
 
     margin = _MARGIN
+    fits_page = False
+    """It asks for as much height as its page has."""
 
     def __init__(self, session: Session, *signals: SignalInstance) -> None:
         super().__init__(session, *signals)
@@ -57,6 +59,11 @@ class PagePanel(Panel):
         self._targets, self._pictures = [], 0
         document.setHtml(markup.join(self.page()))
         self.browser.verticalScrollBar().setValue(scrolled)
+        if self.fits_page:
+            self.needs_changed.emit()
+
+    def wanted_height(self) -> int:
+        return round(self.browser.document().size().height()) if self.fits_page else super().wanted_height()
 
     @property
     def room(self) -> int:

@@ -21,16 +21,11 @@ from inspector.workspace.jobs.checking import check_other_graphs
 class BlamePanel(VerdictPanel):
     """The result of a check: the first bad step and the evidence against it."""
 
+    fits_page = True
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.results.check.changed)
         self._others: Query[dict[str, Verdict | str]] = self.query("Checking the other graphs")
-
-    def refresh(self) -> None:
-        super().refresh()
-        self.needs_changed.emit()
-
-    def wanted_height(self) -> int:
-        return round(self.browser.document().size().height())
 
     def page(self) -> Iterator[Html]:
         check = self.session.results.check

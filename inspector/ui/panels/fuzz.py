@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-from PySide6.QtCore import QSize
-
 from inspector.ui.controllers import fuzzing
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.panels.verdict import verdict_text
@@ -18,11 +16,10 @@ from inspector.workspace.jobs.fuzzing import FIRST_PLAN
 class FuzzPanel(PagePanel):
     """Each distinct failure with its few lines, as it is found."""
 
+    fits_page = True
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.results.fuzzing.changed, session.results.fuzzing.reported)
-
-    def sizeHint(self) -> QSize:
-        return QSize(280, 260)
 
     def page(self) -> Iterator[Html]:
         results = self.session.results

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import (
     QComboBox,
     QFileDialog,
@@ -94,7 +95,7 @@ class InputsPanel(Panel):
         self.seed.blockSignals(True)
         self.seed.setValue(min(abs(spec.seed), self.seed.maximum()))
         self.seed.blockSignals(False)
-        self.needs_changed.emit()
+        QTimer.singleShot(0, self, self.needs_changed.emit)  # New fields have a size only once they are shown.
 
     def wanted_height(self) -> int:
         """Enough for every argument."""

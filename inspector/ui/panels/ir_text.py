@@ -42,7 +42,7 @@ class IRPanel(Panel):
         self._marks: dict[int, LineMark] = {}
         self._printed: tuple[list[str], list[int]] = ([], [])
         self._printer: Iterator[Line] = iter(())
-        self._has_moved = False
+        self._has_moved = True
         self._next_slice = QTimer(self, singleShot=True)
         self._next_slice.timeout.connect(self._print_slice)
         session.opened.connect(self._forget)

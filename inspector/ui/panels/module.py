@@ -18,7 +18,7 @@ from inspector.workspace.tensors.entries import members
 from inspector.workspace.tensors.inspecting import OfSlot
 from inspector.workspace.tensors.stored import SlotPath
 
-_COLUMNS = {"Name": 170, "Type": 110, "Value, or full class": 180, "This step": 0}
+_COLUMNS = {"Name": 182, "Type": 110, "Value, or full class": 180, "This step": 0}
 _SIGNS = {"added": "+", "changed": "Δ", "removed": "−", "error": "×"}
 _ARROWS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Left, Qt.Key.Key_Right)
 _MOST_OPENED, _MOST_CHILDREN = 12, 2000

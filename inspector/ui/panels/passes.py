@@ -6,6 +6,7 @@ from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPersistent
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
+from inspector.ir.journal import Refusal
 from inspector.ui.canvas.ink import paint_stop
 from inspector.ui.session.session import Session
 from inspector.ui.views.next_pass import NextPassMenu
@@ -204,7 +205,10 @@ class PassesPanel(Panel):
         position = work.journal.position
         if self._has_moved:
             self._has_jumped, self._position = abs(position - self._position) > 1, position
-        if work.refusal or (self._clicked and not self._is_outdated):
+        if self._clicked and not self._is_outdated:
+            return
+        if work.refusal:
+            self._open_trail(self._trail_to(work.refusal))
             return
         trail = list(self.model.root.trail(position))
         depth = 1 + (trail[0].kind is Kind.PHASE)
@@ -213,6 +217,17 @@ class PassesPanel(Panel):
             trail = trail[: depth + any(map(work.is_notable, trail[depth - 1].positions))]
         elif self._has_jumped:
             trail = trail[: depth + 1]
+        self._open_trail(trail)
+
+    def _trail_to(self, refusal: Refusal, row: Row | None = None) -> list[Row]:
+        for child in (row or self.model.root).children:
+            if child.refusal == refusal:
+                return [child]
+            if (child.declined or child.kind is Kind.DECLINED) and (rest := self._trail_to(refusal, child)):
+                return [child, *rest]
+        return []
+
+    def _open_trail(self, trail: list[Row]) -> None:
         wanted = {row.path for row in trail[:-1]}
         for path in self._opened_for_step - wanted:
             self.tree.collapse(self.model.index_along(path))
@@ -220,7 +235,7 @@ class PassesPanel(Panel):
         for row in trail[:-1]:
             self.tree.expand(self.model.index_of(row))
         self.tree.setAutoScroll(self._has_moved)
-        self.tree.setCurrentIndex(self.model.index_of(trail[-1]))
+        self.tree.setCurrentIndex(self.model.index_of(trail[-1] if trail else None))
         self.tree.setAutoScroll(True)
 
     def _choose(self, index: QModelIndex) -> None:

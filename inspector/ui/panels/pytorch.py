@@ -18,6 +18,8 @@ _MOST_NODES = 30
 class PyTorchPanel(PagePanel):
     """The result of comparing our passes or kernels with PyTorch's."""
 
+    fits_page = True
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.results.pytorch.changed)
 

@@ -92,7 +92,9 @@ class SelectionPanel(PagePanel):
                 link = self.link(
                     self.session.work.journal.passes[stage].name, partial(self.session.show_refusal, refusal)
                 )
-                yield paragraph(link, ": ", self.linked(sentence(refusal.reason), position=refusal.position))
+                yield paragraph(
+                    link, ": ", self.linked(sentence(refusal.reason), position=refusal.position), look="spaced"
+                )
 
     def _answers(self) -> Iterator[Html]:
         if (found := self.session.results.answers.latest) is None or self.session.is_concealed:

@@ -36,18 +36,11 @@ _KEYS = (("Right, Left", "one rewrite"), ("Down, Up", "one pass"), ("N", "the ne
 class StepPanel(PagePanel):
     """The explanation of the step on show, with the weights that it changed."""
 
+    fits_page = True
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, session.moved, session.timeline_changed)
         session.moved.connect(self._scroll_to_top)
-
-    def refresh(self) -> None:
-        super().refresh()
-        self.needs_changed.emit()
-
-    def wanted_height(self) -> int:
-        """Enough to show a fold's weights, or all of a long reason."""
-        is_at_start = self.session.is_open and not (self.session.work.step or self.session.work.refusal)
-        return 0 if is_at_start else round(self.browser.document().size().height())
 
     def _scroll_to_top(self) -> None:
         self.browser.verticalScrollBar().setValue(0)

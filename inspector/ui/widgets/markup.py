@@ -42,8 +42,11 @@ def code(text: str) -> Html:
 
 
 def box(text: str) -> Html:
-    """Set apart in fixed-width type, with its line breaks kept."""
-    cell = tag("td", join(text.splitlines(), "<br>"), look="box")
+    """Set apart in fixed-width type, with its line breaks and indentation kept."""
+    lines = (
+        "\N{NO-BREAK SPACE}" * (len(line) - len(line.lstrip(" "))) + line.lstrip(" ") for line in text.splitlines()
+    )
+    cell = tag("td", join(lines, "<br>"), look="box")
     return tag("table", tag("tr", cell), width="100%", cellpadding=7, cellspacing=0, look="spaced")
 
 

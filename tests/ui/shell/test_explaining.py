@@ -41,6 +41,7 @@ def test_a_declined_fold_shows_in_its_nodes_history_its_passs_row_and_the_timeli
     user.press("Esc", "Home")
     user.click(timeline, QPoint(round(timeline.x_of(refusal.position)), 7))
     assert user.work.refusal == refusal and user.selected.kind == "aten::batch_norm"
+    assert user.panels["passes"].tree.currentIndex().data() == refusal.title
 
 
 def test_a_name_leads_to_its_node_even_if_the_step_removed_it(user, tmp_path):
@@ -81,6 +82,7 @@ def test_numbers_and_flags_have_fields_and_every_argument_is_in_view(user, tmp_p
     (path := tmp_path / "route.py").write_text(ROUTE)
     user.open(path, passes=("optimize",))
     panel = user.shown("inputs")
+    user.wait()
     assert "Inputs panel" in panel.problem.text() and "--" not in panel.problem.text()
     assert all(
         field.visibleRegion().boundingRect() == field.rect()

@@ -64,6 +64,18 @@ def test_a_folds_weights_stay_in_sight_with_or_without_a_selection(classifier):
     assert not user.panels["selection"].isVisible()
 
 
+def test_a_panel_that_opens_late_shows_what_matters(user):
+    user.open(example_named("devices").path)
+    inputs = user.shown("inputs")
+    user.wait()
+    assert all(fields.shape.visibleRegion().boundingRect() == fields.shape.rect() for fields in inputs.fields.values())
+    user.open(example_named("conv-bn").path)
+    user.press("N")
+    view = user.shown("ir").view
+    first, rows = view.verticalScrollBar().value(), view.verticalScrollBar().pageStep()
+    assert any(map(view.mark, range(first, first + rows)))
+
+
 def test_the_edit_button_is_off_the_text(classifier):
     panel = classifier.shown("ir")
     assert not panel.isAncestorOf(panel.editable.start)
