@@ -45,6 +45,7 @@ def fuzz(
     *,
     capture: Capture | None = None,
     tolerance: float | None = None,
+    min_snr: float | None = None,
 ) -> Findings:
     """Try `passes` on variants of the places in the model where they fire, or on random programs if it is None.
 
@@ -52,7 +53,7 @@ def fuzz(
     """
     if type(programs) is not int or programs < 1:
         raise InspectorError(f"programs must be a whole number from 1 up, and not {programs!r}")
-    request, sites, timeline = Request(tolerance=tolerance), [], None
+    request, sites, timeline = Request(tolerance=tolerance, min_snr=min_snr), [], None
     if model is not None:
         starts_with_fx = any(is_fx(first, False) for first in listed(passes)[:1])
         ways = ways_of(capture, ("fx", "export") if starts_with_fx else USUAL_WAYS)
@@ -65,7 +66,7 @@ def fuzz(
 
             own = Catalogue(in_dialect_of(work.journal, own.passes))
         work.append(quick(stages), catalogue() | own)
-        request, sites = replace(work.request, tolerance=tolerance), sites_in(work)
+        request, sites = replace(work.request, tolerance=tolerance, min_snr=min_snr), sites_in(work)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="pass-inspector-")) if save_to is None else save_to)
         summary = campaign_of(request, stages, Plan(programs, seed, folder), own).run(sites)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
-from inspector.analysis.effects import is_random
+from inspector.analysis.effects import hidden_writes, is_random
 from inspector.bridge.operators import their_argument, their_operator
 from inspector.bridge.python_calls import PythonCall
 from inspector.bridge.values import Exchange
@@ -52,7 +52,7 @@ class TorchFallback:
                 results = exchange.ours(returned)
             except InspectorError as error:
                 raise CannotRunError(f"there is no kernel for {operator_name(node)}, and {error}") from None
-            if node.schema is None or node.schema.is_mutable:
+            if node.schema is None or node.schema.is_mutable or hidden_writes(node):
                 exchange.take_back_writes()
         lent = {id(tensor.storage) for tensor in tensors_in(list(arguments))}
         device = next((each for each in arguments if isinstance(each, Device)), None)

@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    request = replace(request_from(arguments), tolerance=arguments.tolerance)
+    request = replace(request_from(arguments), tolerance=arguments.tolerance, min_snr=arguments.min_snr)
     if len(request.files) > 1:
         raise InspectorError("fuzz varies one program; name one file, or none to start from random programs")
     if request.skip or request.step is not None:

@@ -1,5 +1,6 @@
 """A small program as a few lines for people to read."""
 
+import re
 from textwrap import dedent
 
 from inspector.analysis.explanation import label
@@ -17,14 +18,15 @@ _MOST_NAMED = 5
 
 def listing(program: Program) -> str:
     """Its `forward` in Python, under its inputs; or its IR text, if Python cannot spell it."""
-    pairs = zip(program.arguments, program.samples or (), strict=False)
-    inputs = ", ".join(f"{argument.base_name or argument.name}: {_words(sample)}" for argument, sample in pairs)
+    names = [argument.base_name or argument.name for argument in program.arguments]
     try:
         source = module_source(without_calls(program), "Model", Literals({}))
     except InspectorError:
         body = print_graph(program.graph)
     else:
         body = dedent(source[source.index("    def forward(") :])
+        names = re.findall(r", (\w+)", body.partition("\n")[0])
+    inputs = ", ".join(f"{name}: {_words(sample)}" for name, sample in zip(names, program.samples or (), strict=False))
     return f"# {inputs}\n{body}".strip() if inputs else body.strip()
 
 
@@ -38,4 +40,6 @@ def operator_words(program: Program) -> str:
 def _words(sample: object) -> str:
     if not isinstance(sample, Tensor):
         return describe(sample) if isinstance(sample, list | tuple | dict) else repr(sample)
-    return describe(sample) + ("" if sample.is_contiguous() else f" with strides {list(sample.strides)}")
+    return describe(sample).removesuffix(" on cpu") + (
+        "" if sample.is_contiguous() else f" with strides {list(sample.strides)}"
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from inspector.debug.fuzzing.seeds import rule_of, touched_operators
 from inspector.debug.graph_diff.lineage import SPELLING_RULE
 from inspector.debug.observing import observe
 from inspector.debug.reduction.reduce import Reduction, reduce
-from inspector.debug.reduction.script import bug_report, script_of
+from inspector.debug.reduction.script import bug_report, compiler_of, script_of
 from inspector.debug.reduction.subgraphs import operator_count
 from inspector.debug.runs import ReferenceRaises
 from inspector.debug.verdicts import Verdict
@@ -35,7 +35,7 @@ from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
 from inspector.runtime.executor import Executor
 
-_PARTICULARS = re.compile(r"%[\w.]+|-?[0-9][\w.]*")
+_PARTICULARS = re.compile(r"%[\w.]+|-?[0-9][\w.]*|\b(?:b?float|u?int|bool)\w*")
 
 
 class Failure(NamedTuple):
@@ -54,6 +54,13 @@ class Failure(NamedTuple):
     def last_line(self) -> str:
         """A traceback ends in its cause."""
         return self.reason.strip().rpartition("\n")[2].rstrip(".")
+
+    @property
+    def symptom(self) -> str | None:
+        """For a failure that is one slip whatever brings it about: an exception's message, or new sharing."""
+        if self.has_raised or self.verdict is Verdict.BROKEN:
+            return _PARTICULARS.sub("", re.sub(r"\(.*\)|\[.*\]", "", self.last_line)).partition(", not ")[0]
+        return "sharing" if "shares memory with" in self.reason else None
 
     @property
     def culprit(self) -> tuple[str, str, bool]:
@@ -111,8 +118,6 @@ class Trial:
     judging: CheckOptions = field(default_factory=CheckOptions)
     quick_pipeline: tuple[str, ...] | None = None
     """What stands in for the recipe's while searching, if that is too slow to run on every program."""
-    compiler: tuple[str, ...] = ()
-    """The lines that do in a script what the passes do, where the real run has shown that they fail."""
     eager: Callable[[], Executor] | None = None
     """Gives PyTorch's kernels, where it is installed."""
 
@@ -137,7 +142,7 @@ class Trial:
                 journal.seek(0)
                 recording = Recording(journal, self.recipe, is_reproducer=True)
                 write_recording(recording, path)
-                script = _write_script(recording, report.first_bad, path, self.compiler)
+                script = _write_script(recording, report.first_bad, path, bool(self.quick_pipeline))
                 return Reproducer(outcome.failure, report, path, listing(each), operator_words(each), script)
         return "the real compilation is right" if self.quick_pipeline else "it did not fail again"
 
@@ -230,14 +235,15 @@ class Trial:
         return None
 
 
-def _write_script(recording: Recording, blame: Blame, beside: Path, compiler: Sequence[str]) -> Path | None:
+def _write_script(recording: Recording, blame: Blame, beside: Path, is_compiled: bool) -> Path | None:
     pipeline, path = recording.recipe.pipeline, beside.with_suffix(".py")
     if not any(stage.startswith(("torch:", "fx:")) for stage in pipeline):
         return None
     try:
-        if compiler:
+        # The real compilation has just failed, so the script need not be tried as well.
+        if is_compiled and len(pipeline) == 1:
             summary = f"{blame.rule}, in {blame.pass_name}: {blame.reason}."
-            script = script_of(recording, compiler=compiler, summary=summary)
+            script = script_of(recording, compiler=compiler_of(pipeline[0], recording.program), summary=summary)
         else:
             script = bug_report(Reduction(recording, blame, 0, 0))
     except InspectorError:

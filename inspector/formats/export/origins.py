@@ -8,6 +8,8 @@ from inspector.ir.graph import Origin, SourceLocation
 
 _FRAME = re.compile(r'File "([^"\n]*)", line ([0-9]{1,5}), in .*(?:\n(?!\s*File ")(.*))?')
 _IN_TORCH = re.compile(r"(?:^|[/\\])torch[/\\]|^<")
+_NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
+"""What export writes for the size checks that it adds itself."""
 
 
 def class_names(graph: Json) -> dict[str, str]:
@@ -18,7 +20,7 @@ def class_names(graph: Json) -> dict[str, str]:
 def _modules(metadata: Json) -> list[tuple[str, str]]:
     """The path and class of each module on the way to a node, outermost first."""
     entries = [entry.split(",", 2) for entry in metadata.get("nn_module_stack", "").split(";")]
-    return [(entry[1], entry[2]) for entry in entries if len(entry) == 3]
+    return [(entry[1], entry[2]) for entry in entries if len(entry) == 3 and entry[1] != _NO_MODULE]
 
 
 class Origins:

@@ -112,7 +112,8 @@ class Campaign:
         varieties = self._varieties.setdefault((failure.culprit, cause), [])
         if failure.variety not in varieties and len(varieties) < _MOST_VARIETIES:
             varieties.append(failure.variety)
-        key = failure.culprit, cause, failure.variety if failure.variety in varieties else varieties[0]
+        variety = failure.variety if failure.variety in varieties else varieties[0]
+        key = failure.culprit, failure.symptom or (cause, variety)
         if key in self._known:
             self._known[key].times += 1
         if key in self._known or self._doubted[key] >= _TRIES_TO_CONFIRM:
@@ -123,12 +124,17 @@ class Campaign:
             self._doubted[key] += 1
             self.summary.dismissed[_brief(saved)] += 1
             return None
+        if twin := self._known.get(likeness := (failure.culprit, cause, saved.operators, saved.failure.symptom)):
+            for file in filter(None, (saved.path, saved.script)):
+                file.unlink()
+            twin.times, self._known[key] = twin.times + 1, twin
+            return None
         seconds = perf_counter() - self._start
         condition = self._condition(case, failure) if case.changes else f"on {saved.operators}"
         # Reducing may have left one of the operators that the words tell apart.
         condition = _ORDINAL.sub(lambda at: at[1] if saved.listing.count(f".{at[1]}(") == 1 else at[0], condition)
         finding = Finding(*saved, condition, self.summary.valid, seconds)
-        self._known[key] = finding
+        self._known[key] = self._known[likeness] = finding
         return finding
 
     def _fails_alike(self, seed: Case, changes: Sequence[Change], failure: Failure) -> Case | None:

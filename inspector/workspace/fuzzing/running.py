@@ -11,7 +11,7 @@ from inspector.debug.fuzzing.trials import Trial
 from inspector.errors import InspectorError
 from inspector.formats.recording.file import Recipe
 from inspector.passes.catalogue import Catalogue
-from inspector.passes.inductor_settings import PASS_NAME, options_from
+from inspector.passes.inductor_settings import PASS_NAME
 from inspector.passes.notation import Stages, calls_in, map_calls, spell
 from inspector.runtime.executor import Executor
 from inspector.workspace.engine.catalogue import catalogue
@@ -37,15 +37,14 @@ def campaign_of(
         raise InspectorError("there are no passes to fuzz; name some, as in -p freeze")
     known = catalogue(request.plugins) | (own or Catalogue({}))
     known.require_known(stages)
-    recipe = Recipe(spell(stages), request.faults, frozenset(), request.settings, request.tolerance)
+    recipe = Recipe(spell(stages), request.faults, frozenset(), request.settings, request.tolerance, request.min_snr)
     compiles = any(call.name == PASS_NAME for call in calls_in(stages))
     eager = _eager if confirms and find_spec("torch") else None
     trial = Trial(
         recipe,
         known,
-        CheckOptions(final=True, tolerance=request.tolerance),
+        CheckOptions(final=True, tolerance=request.tolerance, min_snr=request.min_snr),
         spell(quick(stages)) if compiles else None,
-        _compiler(stages),
         eager,
     )
     limits = [load_plugin(path).seconds for path in request.plugins]
@@ -59,15 +58,6 @@ def sites_in(work: Investigation) -> list[RuleSite]:
         work.source.require_runnable(work.journal, work.request.settings)
         arguments = work.inputs().values
     return rule_sites(work.journal, arguments, replace(work.request.settings, calls=1))
-
-
-def _compiler(stages: Stages) -> tuple[str, ...]:
-    if [call.name for call in calls_in(stages)] != [PASS_NAME]:
-        return ()
-    settings = options_from(next(calls_in(stages)).options.get("config", ()))
-    lines = [f"torch._inductor.config.{name} = {value!r}" for name, value in settings.items()]
-    preamble = ["import torch._inductor.config", *lines] if lines else []
-    return (*preamble, "torch.set_grad_enabled(False)", "optimized = torch.compile(model)")
 
 
 def _eager() -> Executor:

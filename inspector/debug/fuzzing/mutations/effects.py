@@ -43,7 +43,9 @@ def other_results(case: Case, chance: Random) -> Change | None:
         else:
             _return(draft, own if way == "is returned too" else draft.call("aten::mul", own, own).output)
 
-    return Change("a second use" if way == "is used twice" else "a returned value", f"{value_words(value)} {way}", make)
+    return Change(
+        "a returned value" if way == "is the program's result" else "a second use", f"{value_words(value)} {way}", make
+    )
 
 
 def other_operands(case: Case, chance: Random) -> Change | None:
@@ -174,7 +176,7 @@ def repeated(case: Case, chance: Random) -> Change | None:
         _return(draft, copier.copies[draft.value(ends[0])])
 
     other = f", with another {' and '.join(map(value_words, fresh))}" if fresh else ""
-    return Change("a repetition", f"{_run_words(run)} is there twice{other}", make)
+    return Change("a second use" if fresh else "a repetition", f"{_run_words(run)} is there twice{other}", make)
 
 
 def in_control_flow(case: Case, chance: Random) -> Change | None:

@@ -9,7 +9,9 @@ from inspector.debug.fuzzing.cases import Case, Change, node_words, operand_word
 from inspector.debug.fuzzing.drafts import Draft
 from inspector.debug.fuzzing.mutations.arguments import choices, spelled
 from inspector.debug.fuzzing.mutations.samples import DTYPES, made_up
+from inspector.debug.fuzzing.mutations.tensors import dtype_cause
 from inspector.ir import types
+from inspector.ir.dtypes import DType
 from inspector.ir.families import FAMILIES, Family, family_of
 from inspector.ir.graph import Node, Value
 from inspector.ir.schema import Argument, Schema
@@ -169,9 +171,10 @@ def one_more_operator(case: Case, chance: Random) -> Change | None:
         given: list[Value] = [draft.operand(each) for each in rest]
         draft.set_input(own, position, draft.call(f"aten::{name}", own.inputs[position], *given).output)
 
-    said = [str(DTYPES[[each.code for each in DTYPES].index(rest[0])])] if name == "to" else map(repr, rest)
+    dtype = DType.from_code(rest[0]) if name == "to" else None
+    cause, said = (dtype_cause(dtype), [str(dtype)]) if dtype else ("one more operator", [*map(repr, rest)])
     who = value_words(node.inputs[position]) if node is tail else operand_words(node, position)
-    return Change("one more operator", f"{who} goes through {name}({', '.join(said)})", make)
+    return Change(cause, f"{who} goes through {name}({', '.join(said)})", make)
 
 
 def same_operator_again(case: Case, chance: Random) -> Change | None:

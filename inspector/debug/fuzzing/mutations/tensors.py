@@ -47,13 +47,17 @@ def _one_or_all(case: Case, chance: Random, share_of_all: float) -> tuple[list[V
     return [leaf], value_words(leaf)
 
 
+def dtype_cause(dtype: DType) -> str:
+    """Rounding and overflow are another matter than promotion."""
+    return "a narrow float" if dtype.is_floating and dtype.itemsize < 4 else "the dtypes"
+
+
 def other_dtype(case: Case, chance: Random) -> Change | None:
     if not case.leaves:
         return None
     leaves, who = _one_or_all(case, chance, 0.5)
     dtype: DType = chance.choice([each for each in DTYPES if each is not case.held[leaves[0].id].dtype])
-    kind = "a bool" if dtype is DType.BOOL else "another float" if dtype.is_floating else "an integer"
-    return _each(f"{kind} dtype", f"{who} is {dtype}", leaves, lambda tensor: converted(tensor, dtype))
+    return _each(dtype_cause(dtype), f"{who} is {dtype}", leaves, lambda tensor: converted(tensor, dtype))
 
 
 def other_sizes(case: Case, chance: Random) -> Change | None:
