@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QWidget
 
@@ -28,6 +28,8 @@ _MARKS = {True: "✓", False: "✗", None: ""}
 
 class LessonPanel(PagePanel):
     """The text of the current stop, with its question or its goals."""
+
+    least_width = 300
 
     def __init__(self, session: Session, tutor: Tutor) -> None:
         super().__init__(session, session.offer_changed, tutor.changed)
@@ -58,8 +60,8 @@ class LessonPanel(PagePanel):
         if layout := self.layout():
             layout.addWidget(self._foot)
 
-    def sizeHint(self) -> QSize:
-        return QSize(300, 460)
+    def wanted_height(self) -> int:
+        return 460
 
     def refresh(self) -> None:
         place = self.tutor.place

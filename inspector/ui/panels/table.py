@@ -25,6 +25,8 @@ class PanelRow(NamedTuple):
     """Otherwise it stays closed until it is asked for."""
     has_button: bool = False
     """It has a button of its own in the status bar."""
+    holds_a_result: bool = False
+    """It shows the result of a job, and so closes when another file is opened."""
     overlay: str = ""
     """It opens with this overlay, and closes with it."""
 
@@ -40,18 +42,18 @@ PANELS = (
     PanelRow("ir", "IR", "ir_text:IRPanel", BOTTOM, has_button=True),
     PanelRow("source", "Source", "source:SourcePanel", BOTTOM, has_button=True),
     PanelRow("inputs", "Inputs", "inputs:InputsPanel", BOTTOM, has_button=True),
-    PanelRow("compare", "Compare", "compare:ComparePanel", BOTTOM, has_button=True),
+    PanelRow("compare", "Compare", "compare:ComparePanel", BOTTOM, has_button=True, holds_a_result=True),
     PanelRow("problems", "Problems", "problems:ProblemsPanel", BOTTOM, has_button=True),
     PanelRow("tensor", "Tensor", "tensor:TensorPanel", BOTTOM),
     PanelRow("module", "Module", "module:ModulePanel", BOTTOM),
     PanelRow("memory", "Memory", "memory:MemoryPanel", BOTTOM),
-    PanelRow("blame", "Blame", "blame:BlamePanel", RIGHT),
-    PanelRow("fuzz", "Fuzz", "fuzz:FuzzPanel", RIGHT),
+    PanelRow("blame", "Blame", "blame:BlamePanel", RIGHT, holds_a_result=True),
+    PanelRow("fuzz", "Fuzz", "fuzz:FuzzPanel", RIGHT, holds_a_result=True),
     PanelRow("storage", "Storage", "storage:StoragePanel", BOTTOM, overlay="overlap"),
-    PanelRow("values", "Values", "values:ValuesPanel", BOTTOM),
-    PanelRow("pair", "Pair", "pair:PairPanel", BOTTOM),
+    PanelRow("values", "Values", "values:ValuesPanel", BOTTOM, holds_a_result=True),
+    PanelRow("pair", "Pair", "pair:PairPanel", BOTTOM, holds_a_result=True),
     PanelRow("diff", "Diff", "diff:DiffPanel", BOTTOM),
-    PanelRow("pytorch", "PyTorch", "pytorch:PyTorchPanel", BOTTOM),
+    PanelRow("pytorch", "PyTorch", "pytorch:PyTorchPanel", BOTTOM, holds_a_result=True),
     PanelRow("lesson", "Lesson", "lesson:LessonPanel", LEFT),
     PanelRow("pipeline", "Pipeline", "pipeline:PipelinePanel", LEFT),
     PanelRow("notices", "Notices", "notices:NoticesPanel", BOTTOM),

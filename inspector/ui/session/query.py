@@ -18,7 +18,7 @@ P = ParamSpec("P")
 class Query(QObject, Generic[A]):
     """Holds the last question that was asked, and its outcome. A question is a job together with its arguments.
 
-    A newer question supersedes an older one. `Session.query` makes a query that is forgotten whenever the steps or
+    A newer question supersedes an older one. `Results.query` makes a query that is forgotten whenever the steps or
     the inputs change, so no answer outlives them.
     """
 

@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from PySide6.QtCore import QByteArray, QEvent, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QByteArray, Qt, QTimer, Signal
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QTabWidget, QWidget
 
 from inspector.ui.canvas.widget import Canvas
 from inspector.ui.panels.table import BOTTOM, LEFT, PANELS, RIGHT
 from inspector.ui.session.session import Session
-from inspector.ui.shell.dock import TITLE_HEIGHT, Dock
+from inspector.ui.shell.dock import Dock
+from inspector.ui.shell.dock_sizes import DockSizes
 from inspector.ui.views.diff_view import DiffView
 from inspector.ui.views.graph_view import GraphView
 from inspector.ui.views.panel import Panel
@@ -18,12 +19,8 @@ from inspector.ui.views.timeline import Timeline
 from inspector.ui.widgets.basic import column
 from inspector.workspace.jobs.memory import policy_of
 
-_WIDTHS = {LEFT: (0.152, 290), RIGHT: (0.228, 420)}
-"""A share of the window, and the most pixels. They leave the graph half of a window of 1280 by 720."""
-_DRAWER_SHARES = 0.2, 0.48
-"""The least and the most of the height that a panel at the bottom gets."""
-_COLUMNS = {LEFT: ("lesson", "pipeline", "passes"), RIGHT: ("blame", "fuzz", "step", "selection")}
-_LEAST_SHARE, _USUAL_SHARE, _LEAST_SHARES = 0.23, 0.36, {"pipeline": 0.3, "passes": 0.18}
+_ON_TOP = ("lesson", "pipeline", "blame", "fuzz")
+"""These open above the other panels at their side."""
 _LAYOUT_VERSION = 300 + len(PANELS)
 """A layout that was saved with other panels is not restored."""
 
@@ -32,7 +29,7 @@ class Workbench(QMainWindow):
     """Lays out the graph and the panels. A panel takes room when it has something to say, and gives it back.
 
     The bottom is a drawer that holds one panel at a time, at that panel's own height. Selection shows only while
-    something is selected. A size that the user has dragged is kept.
+    something is selected.
     """
 
     panels_changed = Signal()
@@ -65,25 +62,25 @@ class Workbench(QMainWindow):
         self.setDockOptions(
             (self.dockOptions() | QMainWindow.DockOption.GroupedDragging) & ~QMainWindow.DockOption.AnimatedDocks
         )
-        self.docks = {row.name: Dock(self, session, row, controllers.get(row.name, ())) for row in PANELS}
+        self._rows = sorted(PANELS, key=lambda row: (*_ON_TOP, row.name).index(row.name))
+        self.docks = {row.name: Dock(self, session, row, controllers.get(row.name, ())) for row in self._rows}
         self._session = session
-        self._dragged_heights: dict[str, int] = {}
-        self._dragged_widths: dict[Qt.DockWidgetArea, int] = {}
-        self._before_drag: dict[str, QSize] = {}
+        self._sizes = DockSizes(self, self.docks)
         self._opened_for_overlay = ""
         self._overlay: str | None = None
+        self._files: object = None
         self._pipeline: object = None
         self._place_docks()
         for dock in self.docks.values():
             dock.toggleViewAction().toggled.connect(self.panels_changed)
-            dock.needs_changed.connect(self._fit_heights)
+            dock.needs_changed.connect(self._sizes.fit)
         session.panel_wanted.connect(self.show_panel)
         session.panel_unwanted.connect(self.close_panel)
         for signal in (session.opened, session.selected, session.box_selected):
             signal.connect(self._follow_selection)
         for signal in (session.opened, session.overlay_changed):
             signal.connect(self._follow_overlay)
-        session.opened.connect(self._follow_pipeline)
+        session.opened.connect(self._follow_program)
 
     @property
     def canvas(self) -> Canvas:
@@ -103,10 +100,7 @@ class Workbench(QMainWindow):
     @property
     def in_drawer(self) -> list[str]:
         """The panels that are open at the bottom. There is more than one only if the user has docked them so."""
-        return [name for name in self.docks if self._is_open_at(name, BOTTOM)]
-
-    def _is_open_at(self, name: str, area: Qt.DockWidgetArea) -> bool:
-        return not self.docks[name].isHidden() and self.dockWidgetArea(self.docks[name]) == area
+        return self._sizes.open_at(BOTTOM)
 
     def show_panel(self, name: str) -> None:
         dock = self.docks[name]
@@ -116,16 +110,12 @@ class Workbench(QMainWindow):
                 self.close_panel(other)
         dock.open()
         dock.raise_()
-        if name == "lesson":
-            self._fit_width(LEFT)
-        self._fit_heights()
+        self._sizes.fit()
 
     def close_panel(self, name: str) -> None:
         had_focus = self.docks[name].isAncestorOf(QApplication.focusWidget() or self)
         self.docks[name].hide()
-        self._fit_heights()
-        if name == "lesson":
-            self._fit_width(LEFT)
+        self._sizes.fit()
         if had_focus:
             self.setFocus()
 
@@ -136,7 +126,7 @@ class Workbench(QMainWindow):
         dock, session = self.docks["selection"], self._session
         if not dock.is_dismissed and not self.tabifiedDockWidgets(dock):
             dock.open() if session.work.selection.site or session.box else dock.hide()
-            self._fit_heights()
+            self._sizes.fit()
 
     def _follow_overlay(self) -> None:
         overlay = self._session.work.request.overlay
@@ -150,81 +140,26 @@ class Workbench(QMainWindow):
                 self._opened_for_overlay = row.name
                 self.show_panel(row.name)
 
-    def _follow_pipeline(self) -> None:
-        """Memory comes forward when the user asks for a plan, but not each time that the same passes run again."""
+    def _follow_program(self) -> None:
         work = self._session.work
-        is_new = self._pipeline != (work.request.files, work.pipeline)
+        if self._files not in (None, work.request.files):
+            self._close_results()
+        # Memory comes forward when the user asks for a plan, but not each time that the same passes run again.
+        is_new = (self._files, self._pipeline) != (work.request.files, work.pipeline)
         if is_new and policy_of(work.pipeline) and self.docks["lesson"].isHidden():
             QTimer.singleShot(0, self, partial(self.show_panel, "memory"))
-        self._pipeline = work.request.files, work.pipeline
+        self._files, self._pipeline = work.request.files, work.pipeline
 
-    # Sizes
-
-    def _fit_heights(self) -> None:
-        if not self.is_arranged:
-            return
-        for name in self.in_drawer:
-            self._set_heights({name: self._height_for(name, *_DRAWER_SHARES)})
-        for area, names in _COLUMNS.items():
-            self._fit_column([name for name in names if self._is_open_at(name, area)])
-
-    def _fit_column(self, names: list[str]) -> None:
-        """From the top, each panel takes what it needs, and leaves some for each one below it."""
-        heights: dict[str, int] = {}
-        for index, name in enumerate(names, 1):
-            free = 1 - sum(heights.values()) / self.height()
-            most = free - sum(_LEAST_SHARES.get(below, _LEAST_SHARE) for below in names[index:])
-            is_last = index == len(names)
-            heights[name] = (
-                round(free * self.height()) if is_last else self._height_for(name, min(_USUAL_SHARE, most), most)
-            )
-        self._set_heights(heights)
-
-    def _height_for(self, name: str, least: float, most: float) -> int:
-        wanted = self.panel(name).wanted_height() + TITLE_HEIGHT
-        return self._dragged_heights.get(name) or round(min(max(wanted, least * self.height()), most * self.height()))
-
-    def _set_heights(self, heights: dict[str, int]) -> None:
-        self.resizeDocks([self.docks[name] for name in heights], list(heights.values()), Qt.Orientation.Vertical)
-
-    def _usual_width(self, area: Qt.DockWidgetArea) -> int:
-        share, most = _WIDTHS[area]
-        return min(round(self.width() * share), most)
-
-    def _fit(self) -> None:
-        for area in _WIDTHS:
-            self._fit_width(area)
-        self._fit_heights()
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        if self.is_arranged:
-            self._fit()
-
-    def _fit_width(self, area: Qt.DockWidgetArea) -> None:
-        width = self._usual_width(area)
-        if self._is_open_at("lesson", area):
-            width = max(width, self.panel("lesson").sizeHint().width())
-        docks = [dock for name, dock in self.docks.items() if self._is_open_at(name, area)]
-        self.resizeDocks(docks, [self._dragged_widths.get(area, width)] * len(docks), Qt.Orientation.Horizontal)
-
-    def event(self, event: QEvent) -> bool:
-        """The workbench itself gets the mouse only on the separators between its docks."""
-        if event.type() == QEvent.Type.MouseButtonPress:
-            self._before_drag = {name: dock.size() for name, dock in self.docks.items() if not dock.isHidden()}
-        elif event.type() == QEvent.Type.MouseButtonRelease:
-            for name, before in self._before_drag.items():
-                dock = self.docks[name]
-                if dock.height() != before.height():
-                    self._dragged_heights[name] = dock.height()
-                if dock.width() != before.width():
-                    self._dragged_widths[self.dockWidgetArea(dock)] = dock.width()
-            self._before_drag = {}
-        return super().event(event)
+    def _close_results(self) -> None:
+        """They were about another program, and would be empty now."""
+        for row in PANELS:
+            if row.holds_a_result:
+                self.close_panel(row.name)
 
     # The whole layout
 
     def _place_docks(self) -> None:
-        for row in sorted(PANELS, key=lambda row: _COLUMNS[row.area].index(row.name) if row.area in _COLUMNS else 0):
+        for row in self._rows:
             dock = self.docks[row.name]
             self.addDockWidget(row.area, dock)
             dock.open() if row.at_start else dock.hide()
@@ -234,9 +169,9 @@ class Workbench(QMainWindow):
         has_lesson = not self.docks["lesson"].isHidden()
         for dock in self.docks.values():
             self.removeDockWidget(dock)
-        self._dragged_heights, self._dragged_widths = {}, {}
+        self._sizes.forget_drags()
         self._place_docks()
-        self._fit()
+        self._sizes.fit()
         self._follow_selection()
         if has_lesson:
             self.show_panel("lesson")
@@ -246,20 +181,19 @@ class Workbench(QMainWindow):
             return
         self.is_arranged = True
         wanted = [row.name for row in PANELS if not row.at_start and not self.docks[row.name].isHidden()]
-        if self.restoreState(self._saved_layout, _LAYOUT_VERSION):
-            # Results and selections are not kept from one window to the next, so their panels would be empty.
-            for name in {*self.in_drawer, "selection", "blame", "fuzz"} - {"ir", "source", "module"}:
-                self.docks[name].hide()
-            self._keep_restored_widths()
-        self._fit()
-        for name in [*wanted, *(name for name, dock in self.docks.items() if not dock.isHidden())]:
+        is_restored = self.restoreState(self._saved_layout, _LAYOUT_VERSION)
+        kept = [row.name for row in PANELS if not (row.holds_a_result or row.name == "selection")]
+        for name, dock in self.docks.items():
+            dock.open() if name in kept and not dock.isHidden() else dock.hide()
+        if is_restored:
+            self._sizes.keep_widths()
+        for name in wanted:
             self.show_panel(name)
+        self._sizes.fit()
 
-    def _keep_restored_widths(self) -> None:
-        for dock in self.docks.values():
-            area = self.dockWidgetArea(dock)
-            if area in _WIDTHS and not dock.isHidden() and abs(dock.width() - self._usual_width(area)) > 4:
-                self._dragged_widths[area] = dock.width()
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self.is_arranged:
+            self._sizes.fit()
 
     def layout_state(self) -> QByteArray:
         return self.saveState(_LAYOUT_VERSION)

@@ -18,6 +18,8 @@ class Panel(QWidget):
     A subclass names the signals that make it stale, beside a new file and a new theme, and defines `refresh`.
     """
 
+    least_width = 0
+    """What it needs at a side, if the usual width is too little."""
     needs_changed = Signal()
     """`wanted_height` may give another answer."""
 

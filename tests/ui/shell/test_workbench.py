@@ -38,6 +38,8 @@ def test_the_graph_has_half_of_the_window_and_gets_it_back(classifier):
     user.press("Ctrl+B")
     user.wait()
     assert "no step is to blame" in user.read("blame") and graph_share(user) > 0.47
+    user.open(example_named("mlp").path)
+    assert not user.panels["blame"].isVisible()
 
 
 def test_a_height_that_was_dragged_is_kept(classifier):
