@@ -15,10 +15,18 @@ from inspector.errors import InspectorError
 from inspector.formats.archive import Archive
 from inspector.formats.inputs import InputSpec, choose_inputs
 from inspector.formats.loading import load_text
+from inspector.formats.numbers import read_numbers
 from inspector.formats.pickles import read_pickle
 from inspector.ir.printer import print_graph
+from inspector.ir.size_parser import parse_size
 from inspector.ir.values import tensors_in
 from inspector.ir.verifier import verify
+from inspector.passes.notation import parse_pipeline
+from inspector.passes.table import BUILT_IN
+from inspector.workspace.engine.examples import example_named
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.request import Request
+from tests.formats import test_printed as printed
 from tests.formats.making import GRAPH, call, exported, fixtures, group, opened, plain, tensor, unzipped, zipped
 
 CASES = int(os.environ.get("FUZZ_CASES", "150"))
@@ -43,6 +51,26 @@ graph(%self : __torch__.Net, %x : Float(2, *, strides=[3, 1], device=cuda:0), %o
   return (%y, %d)
 with prim::fork_0 = graph(%x : Tensor):
   return (%x)
+"""
+RICH_LISTING = """\
+class GraphModule(torch.nn.Module):
+    def forward(self, s0: "Sym(s0)", x: "f32[s0, 4][4, 1]cpu", mask: "b8[]"):
+         # File: model.py:7 in forward, code: y = x[1:, None] * 2
+        size: "Sym(2*s0 - 1)" = s0 * 2 - 1
+        part: "f32[s0 - 1, 1, 4]" = x[(slice(1, None, None), None)]
+        top = torch.ops.aten.max.dim(part, -1, keepdim = True);  part = None
+        values: "f32[s0 - 1, 1, 1]" = top[0];  top = None
+        half: "bf16[s0 - 1, 1, 1]" = torch.ops.prims.convert_element_type.default(values, torch.bfloat16)
+        full: "i64[2*s0 - 1]" = torch.ops.aten.full.default([size], -inf, device = device(type='cpu'))
+        true_graph_0 = self.true_graph_0
+        cond = torch.ops.higher_order.cond(mask, true_graph_0, true_graph_0, (x,))
+        chosen: "f32[s0, 4]" = cond[0]
+        return (half, full, chosen, None)
+
+    class true_graph_0(torch.nn.Module):
+        def forward(self, x: "f32[s0, 4]"):
+            sin: "f32[s0, 4]" = torch.ops.aten.sin.default(x)
+            return (sin,)
 """
 ODD_JSON = [None, True, -1, 0, 7, 2**70, 1e308, "", "x", "a.b", "prim", [], {}, [[]], {"as_int": 1}, {"as_none": True}]
 
@@ -147,3 +175,52 @@ def test_numpy_files(tmp_path):
         (tmp_path / "in.npz").write_bytes(zipped({**entries, name: corrupted(entries[name], chance)}, ""))
         with contextlib.suppress(InspectorError):
             assert len(choose_inputs(program, None, InputSpec(tmp_path / "in.npz")).values) == 2
+
+
+def with_every_step(path):
+    work = Investigation(Request((path,)))
+    work.make_steps(by_default=False)
+    print_graph(work.program.graph)
+
+
+@pytest.mark.parametrize(
+    "text", [RICH_LISTING, printed.DYNAMO, printed.log(printed.WRONG)], ids=["listing", "dynamo", "log"]
+)
+def test_printed_graphs(tmp_path, text):
+    tokens = re.findall(r"\w+|\s+|.", text)
+    (tmp_path / "a").write_text(text)
+    with_every_step(tmp_path / "a")
+    for chance in cases():
+        (tmp_path / "a").unlink()
+        (tmp_path / "a").write_text("".join(shuffled(tokens, chance)))
+        with contextlib.suppress(InspectorError):
+            with_every_step(tmp_path / "a")
+
+
+def test_a_recording_of_a_compilation(tmp_path):
+    entries = unzipped(example_named("inductor").path.read_bytes())
+    for chance in cases():
+        content = json.loads(entries["contents.json"])
+        altered(content, chance)
+        (tmp_path / "a").unlink(missing_ok=True)
+        (tmp_path / "a").write_bytes(zipped({**entries, "contents.json": json.dumps(content)}, ""))
+        with contextlib.suppress(InspectorError):
+            with_every_step(tmp_path / "a")
+
+
+def test_spreadsheets_sizes_and_pipelines(tmp_path):
+    def numbers(text):
+        (tmp_path / "a").unlink(missing_ok=True)
+        (tmp_path / "a").write_text(text)
+        read_numbers(tmp_path / "a")
+
+    readers = {
+        'sep=;\nTitle;\n\n;"name";ms\n;a;1.234,5\n;b; -2e3\n# note\n': numbers,
+        "Max(1, (2*s0 - 1)//3) + Mod(s1, 4)**2": lambda text: parse_size(text, {}),
+        "inline,cse+-dce@3,freeze{max-trips=4}": lambda text: BUILT_IN.require_known(parse_pipeline([text])),
+    }
+    for text, read in readers.items():
+        read(text)
+        for chance in cases(CASES * 3):
+            with contextlib.suppress(InspectorError):
+                read("".join(shuffled(text, chance)))

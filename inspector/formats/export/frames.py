@@ -24,6 +24,8 @@ class Constants:
         self._made: dict[tuple[str, Type], Value] = {}
 
     def __call__(self, value: Any, type_: Type | None = None) -> Value:
+        if callable(value):
+            raise ValueError("a subgraph is used as a value")
         key = repr(value), type_ or types.type_of(value)
         if key not in self._made:
             editor = self._editor

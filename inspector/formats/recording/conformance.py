@@ -6,12 +6,17 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
+from inspector.ir.edits import Change
+
 Test = Callable[[Any], bool]
 
 
 @cache
 def field_tests(class_: type) -> dict[str, Test]:
-    return {name: conforming(annotation) for name, annotation in typing.get_type_hints(class_).items()}
+    annotations = typing.get_type_hints(class_)
+    if issubclass(class_, Change):
+        annotations["old"] = annotations["new"] = typing.get_type_hints(class_.set)["to"]
+    return {name: conforming(annotation) for name, annotation in annotations.items()}
 
 
 def conforming(annotation: Any) -> Test:
