@@ -97,7 +97,11 @@ def _quietly() -> Iterator[None]:
     """An export that fails prints the graph so far. Tracing runs the model, which may draw random numbers."""
     with warnings.catch_warnings(), redirect_stderr(io.StringIO()), torch.random.fork_rng(devices=[]):
         warnings.filterwarnings("ignore", r".*torch\.jit\.\w+. is deprecated")
-        yield
+        depth = _C._functorch.get_dynamic_layer_stack_depth()
+        try:
+            yield
+        finally:  # One that fails inside `vmap` leaves the whole process inside it.
+            _C._functorch.pop_dynamic_layer_stack_and_undo_to_depth(depth)
 
 
 def _needed(arguments: Arguments | None) -> Arguments:
@@ -142,7 +146,10 @@ def _trace(model: Any, arguments: Arguments | None) -> Any:
 
 def _symbolic_trace(model: Any, arguments: Arguments | None) -> Any:
     _needed(arguments)
-    return fx.symbolic_trace(faithful_copy(model))
+    tracer = fx.Tracer()
+    tracer.record_stack_traces = True
+    graph = tracer.trace(faithful_copy(model))
+    return fx.GraphModule(tracer.root, graph, getattr(model, "__name__", type(model).__name__))
 
 
 WAYS = {

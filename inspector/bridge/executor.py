@@ -10,6 +10,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from inspector.analysis.effects import hidden_writes, is_random
 from inspector.bridge.operators import their_argument, their_operator
 from inspector.bridge.python_calls import PythonCall
+from inspector.bridge.structures import plain
 from inspector.bridge.values import Exchange
 from inspector.errors import CannotRunError, InspectorError, RunError, first_line
 from inspector.ir.device import CPU, Device
@@ -72,7 +73,7 @@ def _next_seed(context: Context) -> int:
 def call_in_pytorch(node: Node, arguments: Sequence[Any]) -> list[Any]:
     """One of PyTorch's values for each of the node's outputs."""
     if node.schema is None:
-        return leaves(node.attributes["call"].function(arguments))
+        return leaves(plain(node.attributes["call"].function(arguments)))
     operator = their_operator(node.schema)
     given = [(f, their_argument(f, each)) for f, each in zip(operator._schema.arguments, arguments, strict=False)]
     positional = [*(each for formal, each in given if not formal.kwarg_only), *arguments[len(given) :]]

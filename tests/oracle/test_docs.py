@@ -16,3 +16,8 @@ def test_the_python_page_runs(tmp_path, monkeypatch):
     monkeypatch.setattr("inspector.api.launching.open_window", lambda save, name: shown.append(name))
     run_code(ROOT / "docs" / "python.md", {})["test_my_pass"]()
     assert shown == ["Sequential"] and (tmp_path / "quantized.recording").exists()
+
+
+def test_the_fx_page_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_code(ROOT / "docs" / "fx.md", {})["report"].rule == "scale_first: pattern"

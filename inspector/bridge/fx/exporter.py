@@ -13,7 +13,7 @@ from torch import fx
 
 from inspector.bridge.fx.follower import Follower
 from inspector.bridge.fx.operands import CONSTANT
-from inspector.bridge.fx.seeding import Made, seed
+from inspector.bridge.fx.seeding import Made, has_symbolic_sizes, seed
 from inspector.bridge.fx.signature import form_of
 from inspector.bridge.operators import their_argument, their_operator
 from inspector.bridge.torchscript.exporter import script_of
@@ -29,6 +29,13 @@ from inspector.ir.program import Program, attribute_path
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object, walk
 
+_ON_INTS = {
+    **{
+        f"aten::{name}": getattr(operator, name)
+        for name in ("add", "sub", "mul", "floordiv", "eq", "ne", "lt", "le", "gt", "ge")
+    },
+    "aten::remainder": operator.mod,
+}
 _LIST_READERS = ("prim::ListUnpack", "prim::Return", "prim::TupleConstruct")
 
 
@@ -55,6 +62,9 @@ class _Writer:
         self.graph, self.attributes = fx.Graph(), dict[str, Any]()
         self.symbols: dict[Value, Any] = {}
         self.made: dict[Any, Made] = {}
+        self._is_symbolic = has_symbolic_sizes(program)
+        modules = ((path, held) for path, held in walk(program.root) if isinstance(held, Object))
+        self._classes = {path: types.demangle(held.class_name).removeprefix("__torch__.") for path, held in modules}
         _hoist_attribute_reads(program)
         self.contents = Contents(program)
 
@@ -88,7 +98,9 @@ class _Writer:
         if node.kind in ("prim::TupleUnpack", "prim::ListUnpack"):
             return self._items(inputs[0], node.outputs)
         target = node.schema and not node.schema.variadic and their_operator(node.schema, like_export=True)
-        if target:
+        if self._is_symbolic and (function := _on_sizes(node)):
+            made = self.graph.call_function(function, tuple(inputs))
+        elif target:
             formals = zip(target._schema.arguments, inputs, strict=False)
             named = [(formal, their_argument(formal, symbol)) for formal, symbol in formals]
             positional = [pair for pair in named if not pair[0].kwarg_only]
@@ -100,8 +112,17 @@ class _Writer:
         else:
             free = _free_values(node)
             made = self.graph.call_function(_stand_in(node, free), tuple(self._symbols(free)))
+        self._describe(made, node)
         self.made[made] = Made(node.id, tuple(value.id for value in node.outputs))
         return [made] if len(node.outputs) == 1 else self._items(made, node.outputs)
+
+    def _describe(self, made: Any, node: Node) -> None:
+        """Passes tell nodes apart by their names and modules."""
+        if len(node.outputs) == 1 and node.output.base_name:
+            made._rename(node.output.base_name)
+        steps = node.origin.scope.split(".") if node.origin.scope else []
+        paths = [".".join(steps[:count]) for count in range(len(steps) + 1)]
+        made.meta["nn_module_stack"] = {path: (path, self._classes.get(path, "torch.nn.Module")) for path in paths}
 
     def _items(self, whole: Any, values: tuple[Value, ...]) -> list[Any]:
         if not isinstance(whole, fx.Node):
@@ -123,6 +144,14 @@ class _Writer:
 
 
 _MODULE = object()
+
+
+def _on_sizes(node: Node) -> Any:
+    """What export calls for a size, and for arithmetic on sizes, so that they stay symbolic."""
+    if node.schema and node.schema.full_name == "aten::size.int":
+        return torch.ops.aten.sym_size.int
+    is_whole = all(value.type == types.INT for value in node.inputs)
+    return _ON_INTS.get(node.kind) if is_whole and len(node.inputs) == 2 else None
 
 
 def _parameter_paths(program: Program) -> set[str]:

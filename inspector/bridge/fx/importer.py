@@ -81,6 +81,8 @@ class Importer:
                 self.describer.describe_known(node, symbol, (arguments, keywords))
         if symbol is NotImplemented:
             callee = module.get_submodule(node.target) if node.op == "call_module" else _callee(node)
+            if _is_partition(callee, given) and not autocast:
+                return self._inlined(callee, arguments)
             symbol = self.calls.read(node, callee, given, autocast or self._regions)
         return symbol
 
@@ -161,13 +163,18 @@ class Importer:
         return self.exchange.ours(leaf) if is_enum else leaf
 
     def _inline(self, module: Any, inputs: Sequence[Value]) -> list[Value]:
+        return self.builder.values(self._inlined(module, inputs))
+
+    def _inlined(self, module: Any, inputs: Sequence[Any]) -> Any:
+        """The symbol of a subgraph's result."""
         if self._depth >= limits.NESTING:
             raise InspectorError(f"blocks are nested more than {limits.NESTING} levels deep")
         placeholders = [node for node in module.graph.nodes if node.op == "placeholder"]
         symbols: dict[Any, Any] = dict(zip(placeholders, inputs, strict=True))
         outer, self._depth = self.editor.origin, self._depth + 1
         for node, value in symbols.items():
-            self.describer.suggest(value, examples.recorded_result(node))
+            if isinstance(value, Value):
+                self.describer.suggest(value, examples.recorded_result(node))
         try:
             for node in module.graph.nodes:
                 if node.op not in ("placeholder", "output"):
@@ -176,11 +183,26 @@ class Importer:
                     symbols[node] = self.read(module, node, *fx.map_arg((node.args, node.kwargs), symbols.__getitem__))
         finally:
             self.editor.origin, self._depth = outer, self._depth - 1
-        return self.builder.values(fx.map_arg(_output_of(module).args[0], symbols.__getitem__))
+        return fx.map_arg(_output_of(module).args[0], symbols.__getitem__)
 
 
 def _output_of(module: Any) -> Any:
     return next(node for node in reversed(module.graph.nodes) if node.op == "output")
+
+
+def _is_partition(callee: Any, given: Any) -> bool:
+    """Whether a submodule is a plain graph of operators, as partitioning leaves, whose nodes keep their origins."""
+    if not isinstance(callee, fx.GraphModule) or type(callee.graph._codegen) is not fx.graph.CodeGen:
+        return False
+    calls = [node.target for node in callee.graph.nodes if node.op.startswith("call")]
+    are_operators = all(
+        overload_of(each)
+        or isinstance(each, torch._ops.HigherOrderOperator)
+        or getattr(each, "__module__", "") == "_operator"
+        for each in calls
+    )
+    is_plain = not (given[1] or callee._forward_hooks or callee._forward_pre_hooks)
+    return are_operators and is_plain and len(given[0]) == len(callee.graph.find_nodes(op="placeholder"))
 
 
 def _callee(node: Any) -> Any:

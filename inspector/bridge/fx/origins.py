@@ -1,7 +1,9 @@
 """The module and the user's line behind each live node, and the node that it came from in an earlier graph."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from inspector.formats.export.origins import Origins
@@ -10,6 +12,7 @@ from inspector.ir.graph import Origin, SourceLocation
 ORIGIN = "inspector_origin"
 """The key in a node's `meta` of an `Origin` to use in place of what the node itself says."""
 
+_OUR_FILES = f'File "{Path(__file__).parents[2]}{os.sep}'
 _DYNAMO_ROOT = re.compile(r"^[LG]\['\w+'\]")
 _DYNAMO_STEP = re.compile(r"(?:\._modules)?\['?([^'\]]+)'?\]")
 
@@ -26,7 +29,8 @@ class LiveOrigins:
             return given
         trace = node.meta.get("stack_trace") or ""
         if trace not in self._sources:
-            self._sources[trace], self._is_new = self._origins.of({"stack_trace": trace}, Origin()).source, True
+            inside = trace.rpartition(_OUR_FILES)[2]  # What called the model is not the model's line.
+            self._sources[trace], self._is_new = self._origins.of({"stack_trace": inside}, Origin()).source, True
         scope = next((path for path, _ in reversed(list(_modules(node))) if path), "")
         return Origin(scope or (node.target if node.op == "call_module" else ""), self._sources[trace])
 

@@ -2,10 +2,12 @@
 
 import operator
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import torch
 from torch import fx
+from torch._subclasses.fake_tensor import FakeTensorMode
 
 from inspector.bridge.fx import examples
 from inspector.bridge.fx.entries import Entry
@@ -13,6 +15,8 @@ from inspector.bridge.fx.examples import UNKNOWN
 from inspector.bridge.fx.follower import Follower
 from inspector.bridge.fx.symbols import flat, mapped, stored
 from inspector.ir.graph import Node, Origin, Value
+from inspector.ir.program import Program
+from inspector.ir.types import TensorType
 
 
 class Made(NamedTuple):
@@ -29,6 +33,7 @@ def seed(follower: Follower, made: Mapping[Any, Made]) -> None:
     for value, sample in zip(program.arguments, follower.samples or (), strict=False):
         if not isinstance(sample, list | tuple | dict):
             importer.describer.examples[value.id] = examples.example_of(sample)
+    symbolic = _symbolic_results(follower) if has_symbolic_sizes(program) else {}
     for node in form.graph.nodes:
         given = fx.map_arg((node.args, node.kwargs), symbols.__getitem__)
         own: list[Node] = []
@@ -38,10 +43,45 @@ def seed(follower: Follower, made: Mapping[Any, Made]) -> None:
             own = [] if (id_ := made[node].node) is None else [program.nodes[id_]]
             symbols[node] = _symbol(follower, node, given, own, [program.values[each] for each in made[node].values])
         symbol, origin = symbols.get(node), own[0].origin if own else Origin()
-        if examples.is_known(example := mapped(symbol, importer.describer.example)) and node.op != "output":
+        if node in symbolic:
+            node.meta["val"] = symbolic[node]
+        elif (
+            not symbolic
+            and examples.is_known(example := mapped(symbol, importer.describer.example))
+            and node.op != "output"
+        ):
             node.meta["val"] = examples.fake(example)
         kept = stored(given), stored(symbol), [each.id for each in own], origin, examples.recorded_result(node)
         follower.entries[node] = Entry(node.op, node.target, node._args, node._kwargs, *kept)
+
+
+def has_symbolic_sizes(program: Program) -> bool:
+    return any(isinstance(value.type, TensorType) and value.type.expressions for value in program.arguments)
+
+
+def _symbolic_results(follower: Follower) -> dict[Any, Any]:
+    """Fake results with a symbol for each open size, so that a pass does not take the sample's for granted."""
+    from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, StatelessSymbolicContext
+
+    mode = FakeTensorMode(shape_env=ShapeEnv(), allow_non_fake_inputs=True)
+
+    def fake(value: Value, sample: Any) -> Any:
+        if not isinstance(value.type, TensorType) or value.type.sizes is None:
+            return sample
+        kinds = [DimDynamic.DUCK if size is None else DimDynamic.STATIC for size in value.type.sizes]
+        return mode.from_tensor(sample, symbolic_context=StatelessSymbolicContext(kinds))
+
+    runner = fx.Interpreter(follower.form.module)
+    runner.env = dict(
+        zip(follower.form.placeholders, map(fake, follower.program.arguments, follower.samples or ()), strict=False)
+    )
+    for node in follower.form.graph.nodes:
+        if node.op == "get_attr" and isinstance(held := runner.run_node(node), torch.Tensor):
+            runner.env[node] = mode.from_tensor(held, static_shapes=True)
+        elif node.op == "call_function" and not hasattr(node.target, "body"):
+            with suppress(Exception), mode:  # What needs data has no result, and nor has anything that follows from it.
+                runner.env[node] = runner.run_node(node)
+    return dict(runner.env)
 
 
 def _symbol(follower: Follower, node: Any, given: Any, own: list[Node], values: list[Value]) -> Any:
@@ -51,7 +91,7 @@ def _symbol(follower: Follower, node: Any, given: Any, own: list[Node], values: 
     if not own:
         return symbol
     editor.pin(own[0])
-    if not isinstance(node.target, torch._ops.OpOverload):
+    if hasattr(node.target, "body"):
         return symbol
     after = own[0].next
     is_unpacked = after.kind == "prim::ListUnpack" and len(values) == 1 and values[0].users == [after]

@@ -252,6 +252,7 @@ def test_symbolic_sizes_are_kept_and_python_calls_on_them_hold_for_any_size():
     assert_follows(follower, module, torch.randn(7, 4))
 
 
+@pytest.mark.skipif(not hasattr(torch._functorch, "predispatch"), reason="this PyTorch cannot export vmap")
 def test_vmap_is_read_as_the_operators_that_it_uses():
     class Mapped(nn.Module):
         def forward(self, x, y):

@@ -12,6 +12,7 @@ from torch.export import ExportedProgram
 from torch.fx import subgraph_rewriter
 from torch.fx.passes.infra.pass_base import PassBase, PassResult
 from torch.fx.passes.infra.pass_manager import PassManager
+from torch.fx.passes.split_module import split_module
 
 import inspector
 from inspector.cli.main import main
@@ -260,6 +261,44 @@ def test_the_rewrites_before_a_pass_raises_are_kept(exported):
 
     steps = inspector.load(*exported).run(careless)._journal.steps
     assert [step.status for step in steps] == [Status.APPLIED] * 3 + [Status.FAILED] and "KeyError" in steps[-1].reason
+
+
+def test_a_partition_keeps_its_nodes(exported):
+    def partition(module: fx.GraphModule):
+        nodes = list(module.graph.nodes)
+        parts = split_module(module, module, lambda node: nodes.index(node) > 20)
+        calls(parts.submod_True, aten.gelu.default)[-1].target = aten.relu.default
+        parts.graph.set_codegen(module.graph._codegen)
+        return parts
+
+    timeline = inspector.load(*exported).run(partition)
+    assert blamed(timeline)[1] == ["3"] and len(timeline._journal.steps) == 1
+
+
+def test_a_pass_on_a_traced_module_is_placed_at_the_users_line():
+    def spoil(module: fx.GraphModule):
+        calls(module, F.gelu)[1].target = F.relu
+
+    timeline = inspector.load(nn.Sequential(Layer(1), Layer(1)), torch.randn(4, 4)).run(spoil)
+    assert blamed(timeline)[1] == ["1"]
+    assert timeline._checked[1].report.first_bad.source == f"test_fx_rewrites.py:{line_of(Layer, 'F.gelu')}"
+
+
+def test_a_graph_that_is_made_from_a_file_has_names_modules_and_symbolic_sizes(tmp_path):
+    class Rows(nn.Module):
+        def forward(self, x):
+            return x.view(x.size(0) * 2, 2)
+
+    def look(module: fx.GraphModule):
+        (view,) = calls(module, aten.view.default)
+        seen.append((view.name, list(view.meta["nn_module_stack"])[-1], [*map(type, view.meta["val"].shape)]))
+
+    sizes, seen = ({0: torch.export.Dim("rows", max=9)},), []
+    torch.export.save(
+        torch.export.export(nn.Sequential(Rows()), (torch.ones(3, 4),), dynamic_shapes=sizes), tmp_path / "a.pt2"
+    )
+    assert not inspector.load(tmp_path / "a.pt2").run(look)._journal.steps
+    assert seen == [("view", "0", [torch.SymInt, int])]
 
 
 PLUGIN = f"""
