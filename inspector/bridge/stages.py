@@ -104,5 +104,9 @@ def failing_as_a_step(driver: Driver, function: Callable[..., Any] | None = None
 
 def failed_step(name: str, function: Callable[..., Any] | None, error: Exception) -> Step:
     """Our own errors say that the pass left something which cannot be read."""
-    reason = f"{error}." if isinstance(error, InspectorError) else "".join(traceback.format_exception(error, limit=-3))
+    frames = error.__traceback__
+    while frames and frames.tb_next and frames.tb_frame.f_globals.get("__name__", "").startswith("inspector."):
+        frames = frames.tb_next
+    lines = traceback.format_exception(type(error), error, frames, limit=-3)
+    reason = f"{error}." if isinstance(error, InspectorError) else "".join(lines)
     return Step(name, name, reason.strip(), status=Status.FAILED, rule_source=source_of(function))

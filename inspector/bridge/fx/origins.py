@@ -1,20 +1,17 @@
 """The module and the user's line behind each live node, and the node that it came from in an earlier graph."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from inspector.formats.export.origins import Origins
+from inspector.formats.export.origins import Origins, module_path
 from inspector.ir.graph import Origin, SourceLocation
 
 ORIGIN = "inspector_origin"
 """The key in a node's `meta` of an `Origin` to use in place of what the node itself says."""
 
 _OUR_FILES = f'File "{Path(__file__).parents[2]}{os.sep}'
-_DYNAMO_ROOT = re.compile(r"^[LG]\['\w+'\]")
-_DYNAMO_STEP = re.compile(r"(?:\._modules)?\['?([^'\]]+)'?\]")
 
 
 class LiveOrigins:
@@ -47,9 +44,7 @@ def class_names(nodes: Iterable[Any]) -> dict[str, str]:
 
 def _modules(node: Any) -> Iterator[tuple[str, str]]:
     for path, class_ in (node.meta.get("nn_module_stack") or {}).values():
-        if "[" in path:
-            path = _DYNAMO_STEP.sub(r".\1", _DYNAMO_ROOT.sub("", path)).lstrip(".")
-        yield path, class_ if isinstance(class_, str) else f"{class_.__module__}.{class_.__name__}"
+        yield module_path(path), class_ if isinstance(class_, str) else f"{class_.__module__}.{class_.__name__}"
 
 
 def predecessors(nodes: Iterable[Any], earlier: Mapping[str, Any], graph: Any) -> dict[Any, tuple[Any, bool]]:

@@ -7,8 +7,10 @@ from inspector.formats.export.encoding import Json
 from inspector.ir.graph import Origin, SourceLocation
 
 _FRAME = re.compile(r'File "([^"\n]*)", line ([0-9]{1,5}), in .*(?:\n(?!\s*File ")(.*))?')
+_DYNAMO_ROOT = re.compile(r"^(?:getattr\()*[LG]\['\w+'\]")
+_DYNAMO_STEP = re.compile(r"(?:\._modules)?\['?([^'\]]+)'?\]|, '([^']+)'\)")
 _IN_TORCH = re.compile(r"(?:^|[/\\])torch[/\\]|^<")
-_NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
+NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 """What export writes for the size checks that it adds itself."""
 
 
@@ -19,8 +21,15 @@ def class_names(graph: Json) -> dict[str, str]:
 
 def _modules(metadata: Json) -> list[tuple[str, str]]:
     """The path and class of each module on the way to a node, outermost first."""
-    entries = [entry.split(",", 2) for entry in metadata.get("nn_module_stack", "").split(";")]
-    return [(entry[1], entry[2]) for entry in entries if len(entry) == 3 and entry[1] != _NO_MODULE]
+    entries = [entry.partition(",")[2].rpartition(",") for entry in metadata.get("nn_module_stack", "").split(";")]
+    return [(module_path(path), name) for path, comma, name in entries if comma and path != NO_MODULE]
+
+
+def module_path(text: str) -> str:
+    """`layers.0` for Dynamo's `L['self'].layers[0]` or `getattr(L['self'].layers, '0')`."""
+    if "[" not in text:
+        return text
+    return _DYNAMO_STEP.sub(r".\1\2", _DYNAMO_ROOT.sub("", text)).lstrip(".")
 
 
 class Origins:

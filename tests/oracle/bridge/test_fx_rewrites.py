@@ -279,7 +279,7 @@ def test_a_pass_on_a_traced_module_is_placed_at_the_users_line():
     def spoil(module: fx.GraphModule):
         calls(module, F.gelu)[1].target = F.relu
 
-    timeline = inspector.load(nn.Sequential(Layer(1), Layer(1)), torch.randn(4, 4)).run(spoil)
+    timeline = inspector.load(nn.Sequential(Layer(1), Layer(1)), torch.randn(4, 4), capture="fx").run(spoil)
     assert blamed(timeline)[1] == ["1"]
     assert timeline._checked[1].report.first_bad.source == f"test_fx_rewrites.py:{line_of(Layer, 'F.gelu')}"
 
