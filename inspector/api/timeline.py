@@ -11,6 +11,7 @@ from subprocess import Popen
 from typing import TYPE_CHECKING, Self
 
 from inspector.api import launching
+from inspector.api.eager import check_live
 from inspector.api.guarding import only_our_errors
 from inspector.api.passes import Passes, listed, named_pass
 from inspector.api.report import Report, report_of
@@ -25,7 +26,6 @@ from inspector.workspace.engine import checking
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.graphs import check_graphs
 from inspector.workspace.engine.investigation import Investigation
-from inspector.workspace.engine.sources import LiveSource
 from inspector.workspace.recordings.saving import save_at
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ class Timeline:
     def __init__(self, work: Investigation, is_scripted: bool = False, live: LiveModel | None = None) -> None:
         self._work, self._is_scripted, self._live = work, is_scripted, live
         self._tolerance, self._min_snr = work.request.tolerance, work.request.min_snr
+        self._backward = work.request.backward
         self._appended: list[tuple[Stages, Catalogue | None]] = []
         self._checked: tuple[Investigation, checking.Checked] | None = None
 
@@ -75,25 +76,16 @@ class Timeline:
             raise InspectorError(f"min_snr must be a number of decibels, not {min_snr!r}")
         work = self._work
         work.request = replace(work.request, tolerance=self._tolerance if tolerance is None else tolerance)
-        work.request = replace(work.request, min_snr=self._min_snr if min_snr is None else min_snr, backward=backward)
+        work.request = replace(work.request, min_snr=self._min_snr if min_snr is None else min_snr)
+        work.request = replace(work.request, backward=backward or self._backward)
         if later := work.from_runnable_entry():
             later.make_steps(by_default=False)
             for stages, own in self._appended:
                 later.append(stages, own)
             work = later
-        self._checked = work, checked = check_graphs(work, CheckOptions(hunt=hunt))
-        if self._live and (journal := self._capture_to_blame(self._live, checked, hunt)):
-            work = Investigation(work.request, source=LiveSource(journal))
-            self._checked = work, checked = work, checking.check(work)
-        return report_of(work.journal, checked.report)
-
-    def _capture_to_blame(self, live: LiveModel, checked: checking.Checked, hunt: bool) -> Journal | None:
-        """The passes are held to the captured program, and that in turn to eager PyTorch."""
-        request = self._work.request
-        if checked.report.verdict.is_bad:
-            return None
-        spoiled = live.spoiled_gradients() if request.backward else None
-        return spoiled or (live.hunt(request.settings).failed if hunt else None)
+        checked = check_live(work, self._live, hunt) if self._live else check_graphs(work, CheckOptions(hunt=hunt))
+        self._checked = work, (_, report) = checked
+        return report_of(work.journal, report)
 
     @only_our_errors
     def save(self, path: str | PathLike[str]) -> None:

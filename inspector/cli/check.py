@@ -29,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_shared_flags(parser, files="+")
     add = add_judging_flags(parser)
     add("--scan", action="store_true", help="judge every step, since an error can come and go")
+    add("--backward", action="store_true", help="compare the gradients of the inputs and parameters too (needs torch)")
     add("--values", action="store_true", help="compare intermediate values too, and name the first that diverges")
     add("--json", action="store_true", help="print the report as JSON")
     add("--report", type=Path, metavar="OUT.html", help="write the report as one web page that needs nothing else")
@@ -103,6 +104,7 @@ def _write_report(opened: Opened, report: Report, pairing: Pairing | None, path:
 
 def check_request(arguments: Namespace, progress: Progress) -> tuple[Opened, Checked]:
     request = replace(request_from(arguments), tolerance=arguments.tolerance, min_snr=arguments.min_snr)
+    request = replace(request, backward=getattr(arguments, "backward", False))
     progress(f"Reading {request.files[0].name}", 0, 1)
     opened = Opened(request)
     opened = opened.from_runnable_entry() or opened

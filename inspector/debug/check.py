@@ -33,6 +33,8 @@ class CheckOptions:
     """Leave out the steps after this one."""
     min_snr: float | None = None
     """In decibels. A lossy result below it is different, and with it a narrower float counts as quantization."""
+    refused: tuple[tuple[str, str], ...] = ()
+    """The name of each awkward input that the user's own model does not take, with the reason."""
 
 
 class Point(NamedTuple):
@@ -259,6 +261,9 @@ def _hunt(given: Judge, options: CheckOptions, report: Report) -> Report:
         coverage.left_out.append(f"awkward inputs after step {end:,}, where quantization begins")
     journal.seek(0)
     for name, arguments in awkward_inputs(journal.program, given.arguments):
+        if reason := dict(options.refused).get(name):
+            coverage.left_out.append(f"{name}, {reason}")
+            continue
         judge = given.on(arguments)
         try:
             reason = why_left_out(arguments, judge.reference.values.values(), given.reference.values.values())

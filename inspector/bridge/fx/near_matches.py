@@ -47,6 +47,8 @@ class _Attempt:
             if self._bound[wanted] != found:
                 self._differences.append(f"wants {_shown(self._bound[wanted])} again{where}, finds {_shown(found)}")
         elif _is_node(wanted) and wanted.op == "placeholder":
+            if _is_node(found) and any(found is other for other in self._bound.values()):
+                self._differences.append(f"wants a value of its own{where}, finds {_shown(found)} a second time")
             self._bound[wanted] = found
         elif _is_node(wanted) and _is_node(found):
             self._compare_nodes(wanted, found)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from inspector.formats.export.origins import Origins, module_path
+from inspector.formats.export.origins import NO_MODULE, Origins, module_path
 from inspector.ir.graph import Origin, SourceLocation
 
 ORIGIN = "inspector_origin"
@@ -44,7 +44,8 @@ def class_names(nodes: Iterable[Any]) -> dict[str, str]:
 
 def _modules(node: Any) -> Iterator[tuple[str, str]]:
     for path, class_ in (node.meta.get("nn_module_stack") or {}).values():
-        yield module_path(path), class_ if isinstance(class_, str) else f"{class_.__module__}.{class_.__name__}"
+        if path != NO_MODULE:
+            yield module_path(path), class_ if isinstance(class_, str) else f"{class_.__module__}.{class_.__name__}"
 
 
 def predecessors(nodes: Iterable[Any], earlier: Mapping[str, Any], graph: Any) -> dict[Any, tuple[Any, bool]]:

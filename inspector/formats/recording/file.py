@@ -54,6 +54,7 @@ _SECTIONS: dict[str, Any] = {
     "settings": RunSettings,
     "tolerance": float | None,
     "min_snr": float | None,
+    "backward": bool,
     "reproducer": bool,
     "rules": dict[str, str],
     "results": dict[str, Any],
@@ -61,7 +62,13 @@ _SECTIONS: dict[str, Any] = {
     "summaries": dict[str, str],
 }
 """The keys of the contents beside `table` and `view`, and what each must hold."""
-_ADDED_SECTIONS: dict[str, Any] = {"min_snr": None, "guards": [], "graph": "", "summaries": {"dict": []}}
+_ADDED_SECTIONS: dict[str, Any] = {
+    "min_snr": None,
+    "backward": False,
+    "guards": [],
+    "graph": "",
+    "summaries": {"dict": []},
+}
 """Those that version 1 lacks, with the JSON that stands in for each."""
 
 
@@ -75,6 +82,7 @@ class Recipe:
     settings: RunSettings = field(default_factory=RunSettings)
     tolerance: float | None = None
     min_snr: float | None = None
+    backward: bool = False
 
 
 @dataclass
@@ -162,6 +170,7 @@ def _sections(recording: Recording, paths: ShortPaths) -> dict[str, Any]:
         "settings": recipe.settings,
         "tolerance": recipe.tolerance,
         "min_snr": recipe.min_snr,
+        "backward": recipe.backward,
         "reproducer": recording.is_reproducer,
         "rules": {paths(file): rule_text(file, recording.rules) for file in _rule_files(journal)},
         "results": recording.results,
@@ -210,7 +219,13 @@ def _read_contents(archive: Archive, member: str) -> Recording:
             if not conforming(annotation)(parts[name]):
                 raise ValueError(f"its {name} cannot be read")
         recipe = Recipe(
-            parts["pipeline"], parts["faults"], parts["skip"], parts["settings"], parts["tolerance"], parts["min_snr"]
+            parts["pipeline"],
+            parts["faults"],
+            parts["skip"],
+            parts["settings"],
+            parts["tolerance"],
+            parts["min_snr"],
+            parts["backward"],
         )
         journal = _journal(parts)
         rules = {file: parts["rules"].get(file, "") for file in _rule_files(journal)}

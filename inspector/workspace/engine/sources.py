@@ -262,6 +262,7 @@ class RecordingSource(StepSource):
             request = replace(request, tolerance=recipe.tolerance)
         if request.min_snr is None:
             request = replace(request, min_snr=recipe.min_snr)
+        request = replace(request, backward=request.backward or recipe.backward)
         if request.passes or not (self._has_steps or self._stages):
             return request
         saved = self.back_to_own_steps(request)

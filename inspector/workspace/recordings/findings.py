@@ -34,7 +34,7 @@ FINDINGS = Vocabulary(
         Record("unrun-block", UnrunBlock, "site block description only_raises"),
         Record("coverage", Coverage, "inputs left_out unrun unpaired notes"),
         Record("report", Report, "verdict first_bad end points coverage inputs arguments graph graphs"),
-        Record("check-options", CheckOptions, "final scan hunt tolerance end min_snr"),
+        Record("check-options", CheckOptions, "final scan hunt tolerance end min_snr refused"),
         Record("checked", Checked, "options report"),
     ]
 )

@@ -29,7 +29,9 @@ SUFFIX = ".recording"
 def recipe_of(work: Investigation) -> Recipe:
     """What made the steps."""
     request, pipeline = work.request, spell(work.made_by) if work.journal.passes else ()
-    return Recipe(pipeline, request.faults, request.skip, request.settings, request.tolerance, request.min_snr)
+    return Recipe(
+        pipeline, request.faults, request.skip, request.settings, request.tolerance, request.min_snr, request.backward
+    )
 
 
 def save(work: Investigation, report: Report, path: Path, view: View, results: dict[str, Any] | None = None) -> None:

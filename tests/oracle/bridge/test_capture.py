@@ -7,6 +7,7 @@ import torch
 from torch import fx, nn
 
 import inspector
+from inspector.cli.main import main
 from tests.oracle.bridge.models import Block, picture, trained
 
 aten = torch.ops.aten
@@ -94,6 +95,22 @@ def test_hunted_inputs_are_held_to_eager(tmp_path):
     assert inspector.check(tmp_path / "saved").pass_name == "capture" and timeline.check().verdict == "same"
 
 
+def test_a_pass_is_not_blamed_on_inputs_that_the_model_refuses():
+    def checked(layer, x):
+        if not torch.jit.is_tracing() and not (x >= 0).all():
+            raise ValueError("negative")
+        return x.abs() + 1
+
+    timeline = inspector.load(Function(checked), torch.rand(4), capture="trace").run(drop(aten.abs.default))
+    report = timeline.check(hunt=True)
+    assert report.verdict == "same" and "negative values, on which the model raises" in str(report)
+
+
+def test_the_first_line_says_if_eager_could_not_be_compared():
+    report = inspector.check(nn.Dropout(), torch.ones(4))
+    assert "could not be held to eager" in report.reason and "agrees with eager" not in str(report)
+
+
 def test_a_wrong_pass_is_not_said_to_agree_with_eager():
     def spoil(module: fx.GraphModule):
         module.head.bias.data.add_(1)
@@ -130,7 +147,7 @@ def drop(target):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_dropping_a_detach_changes_only_the_gradient(dtype):
+def test_dropping_a_detach_changes_only_the_gradient(dtype, tmp_path):
     layers = [Function(lambda layer, x: layer(x.clone()).relu()), Function(lambda layer, x: layer(x) + x.detach() / 8)]
     model, x = nn.Sequential(*layers).to(dtype), torch.randn(3, 4, dtype=dtype)
     timeline = inspector.load(model, x, capture="export").run(drop(aten.clone.default))
@@ -138,6 +155,8 @@ def test_dropping_a_detach_changes_only_the_gradient(dtype):
     assert timeline.run(drop(aten.detach.default)).check().verdict == "same"
     report = timeline.check(backward=True)
     assert (report.verdict, report.step) == ("different", 2) and "gradient of" in report.reason
+    timeline.save(tmp_path / "saved")
+    assert inspector.check(tmp_path / "saved").step == 2 and main(["check", str(tmp_path / "saved")]) == 1
 
 
 def test_gradients_are_compared_through_branches_and_our_own_passes():

@@ -118,6 +118,14 @@ def test_a_match_that_a_filter_or_another_use_stops_is_declined():
     ]
 
 
+def test_one_value_cannot_be_two_inputs_of_a_pattern():
+    def swap(module: fx.GraphModule):
+        subgraph_rewriter.replace_pattern(module, lambda a, b: a * b, lambda a, b: b * a)
+
+    timeline = inspector.load(fx.symbolic_trace(lambda x: x * x), torch.ones(2)).run(swap)
+    assert "finds x a second time" in timeline._journal.passes[-1].refusals[0].reason
+
+
 def test_a_match_that_the_pass_then_mends_by_hand_is_not_accused(exported):
     def scale_first_and_mend(module: fx.GraphModule):
         scale_first(module)
