@@ -5,6 +5,7 @@ from functools import partial
 from itertools import groupby
 from pathlib import PurePath
 
+from inspector.analysis.explanation import label
 from inspector.errors import counted
 from inspector.ir.graph import NOT_CONSTANT, Node, Site, Value
 from inspector.ir.program import attribute_path
@@ -19,7 +20,7 @@ from inspector.workspace.engine.refusals import StandingRefusal
 from inspector.workspace.engine.sites import module_path, node_at
 from inspector.workspace.tensors.entries import result_name, text_of
 
-_MOST_ROWS, _MOST_USERS = 40, 6
+_MOST_ROWS, _MOST_USERS, _LONGEST_TITLE = 40, 6, 28
 _OPERANDS = {"prim::If": ("condition",), "prim::Loop": ("most trips", "condition")}
 _ENDS = {"prim::Param": "Parameters", "prim::Return": "Results"}
 
@@ -59,7 +60,9 @@ class SelectionPanel(PagePanel):
             yield paragraph(hint, look="muted")
             return
         node = work.program.nodes[site[-1]]
-        yield paragraph(_ENDS.get(node.kind, node.kind), look="title")
+        yield paragraph(
+            _ENDS.get(node.kind, node.kind if len(node.kind) <= _LONGEST_TITLE else label(node)), look="title"
+        )
         if node_at(work.program, site):
             yield from self._origin(node, site)
             yield from self._refusals()

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QComboBox, QSizePolicy, QToolBar, QToolButton, QWidget
+from PySide6.QtWidgets import QComboBox, QSizePolicy, QToolBar, QToolButton
 
 from inspector.ir.tensor import format_sizes
 from inspector.ir.types import TensorType, Type
@@ -41,10 +41,11 @@ class Toolbar(QToolBar):
         self.overlay = named(QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents), "Colour by")
         self.overlay.activated.connect(lambda: session.set_overlay(self.overlay.currentData()))
         self.inputs = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        # It gives way in a narrow window, or the search field would drop out of the toolbar and take no keys.
+        self.inputs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.inputs.setMinimumWidth(32)
         self.inputs.clicked.connect(partial(session.panel_wanted.emit, "inputs"))
         self.search = search
-        gap = QWidget()
-        gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
 
         self.addAction(actions["open"])
         self._graph_slot = self.addWidget(self.graph)
@@ -57,8 +58,7 @@ class Toolbar(QToolBar):
         self.run.setProperty("role", "primary")
         for widget in (self.run, label("  Colour by ", "muted"), self.overlay):
             self.addWidget(widget)
-        self._inputs_slot = self.addWidget(self.inputs)
-        self.addWidget(gap)
+        self.addWidget(self.inputs)
         self.addWidget(self.search)
         self.addAction(actions["fit"])
         session.opened.connect(self._list_graphs)
@@ -78,7 +78,6 @@ class Toolbar(QToolBar):
             box.setItemData(box.count() - 1, tooltip(summary), Qt.ItemDataRole.ToolTipRole)
         box.setCurrentIndex(box.findData(source.graph))
         self._graph_slot.setVisible(box.count() > 1)
-        self._inputs_slot.setVisible(box.count() <= 1)  # There is no room for both, and the status bar has Inputs too.
 
     def _list_pipelines(self) -> None:
         box, work = self.pipeline, self._session.work

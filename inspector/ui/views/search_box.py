@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 
 from inspector.ir.graph import Site
 from inspector.ui.session.session import Session
@@ -30,9 +30,12 @@ class SearchBox(QWidget):
         self.count = label(role="muted")
         self.field = named(QLineEdit(placeholderText="Search nodes", clearButtonEnabled=True), "Search")
         self.field.setToolTip("Words or regular expressions, for operators, names, modules, types, shapes and devices")
-        self.field.setFixedWidth(200)
+        self.field.setMinimumWidth(110)
+        self.field.setMaximumWidth(200)
         self._glass = self.field.addAction(icon("search"), QLineEdit.ActionPosition.LeadingPosition)
-        self.setLayout(row(None, self.count, self.field))
+        self.setLayout(layout := row(None, self.count, self.field))
+        layout.setStretchFactor(self.field, 100)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self._pause = QTimer(self, singleShot=True, interval=150)
         self._pause.timeout.connect(self._search)
         self._sifting: Iterator[Site | None] = iter(())

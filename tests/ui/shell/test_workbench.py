@@ -111,5 +111,15 @@ def test_the_sides_give_way_when_the_window_shrinks_and_a_dragged_width_is_remem
     assert later.window.workbench.docks["passes"].width() == before + 40
 
 
+@pytest.mark.parametrize("width", [1280, 1100])
+def test_search_stays_in_the_toolbar_of_a_narrow_window(user, width):
+    user.open(example_named("devices").path)
+    user.window.resize(width, 720)
+    user.press("Ctrl+F")
+    user.type("cuda")
+    user.press("Return")
+    assert user.window.search.field.hasFocus() and user.window.search.count.text().startswith("1 of ")
+
+
 def test_the_window_opens_larger_on_a_larger_screen():
     assert first_size(QSize(1366, 768)) == QSize(1280, 720) and first_size(QSize(1920, 1080)) == QSize(1728, 972)
