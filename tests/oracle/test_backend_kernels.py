@@ -159,3 +159,39 @@ def test_what_optimize_for_inference_makes_runs():
     assert {"prim::mkldnn_convolution", "prim::MKLDNNHardTanh_", "prim::BroadcastMKLDNNTensors"} <= kinds
     (result,) = tensors_in(run(program, [Converter()(x)]).last.results)
     assert value_difference(result, Converter()(model(x).detach())) is None
+
+
+@pytest.mark.parametrize("name", ["flash", "efficient", "cudnn"])
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_the_attention_kernels_of_a_gpu(name, is_causal):
+    """The values are those of attention on the CPU, and the sizes, dtypes and strides those on `meta`."""
+    grad, *operands = (torch.randn(2, 5, 3, 8).transpose(1, 2).requires_grad_() for _ in range(4))
+    bias = None if name == "flash" or is_causal else torch.randn(2, 3, 5, 5, requires_grad=True)
+    expected = nn.functional.scaled_dot_product_attention(*operands, bias, is_causal=is_causal)
+    gradients = torch.autograd.grad(expected, operands + [bias] * (bias is not None and name == "efficient"), grad)
+
+    def call(suffix, *args):
+        function = getattr(torch.ops.aten, f"_scaled_dot_product_{name}_attention{suffix}").default
+        found = ours(function, *(x.detach() if torch.is_tensor(x) else x for x in args))[0]
+        theirs = function(*(x.detach().to("meta") if torch.is_tensor(x) else x for x in args))
+        for a, b in zip(found, theirs, strict=True):
+            assert (a.sizes, str(a.dtype)) == (b.shape, str(b.dtype)[6:]) if torch.is_tensor(b) else a == b
+        assert found[0].strides == theirs[0].stride()
+        return [torch.tensor(x.to_numpy()) if hasattr(x, "to_numpy") else x for x in found]
+
+    result, sums, *rest = call("", *operands, *([] if name == "flash" else [bias, True]), 0.0, is_causal)
+    others = {
+        "flash": [result, sums, *rest[:4], 0.0, is_causal, *rest[4:6]],
+        "efficient": [bias, result, sums, *rest, 0.0, [True] * 4, is_causal],
+        "cudnn": [result, sums, *rest[4:6], bias, *rest[:4], 0.0, is_causal],
+    }
+    found = call("_backward", grad, *operands, *others[name])
+    torch.testing.assert_close([result, *found[: len(gradients)]], [expected, *gradients])
+
+
+@pytest.mark.parametrize("per_row", [False, True])
+def test_the_observer_of_quantization_aware_training(per_row):
+    count, on = 3 if per_row else 1, torch.ones(1, dtype=torch.int64)
+    state = -torch.rand(count), torch.rand(count), torch.ones(count), torch.zeros(count, dtype=torch.int32)
+    function = torch.ops.aten._fused_moving_avg_obs_fq_helper_functional.default
+    agrees(function, torch.randn(3, 8), on, on, *state, 0.1, 0, 15, 0, per_row, False)

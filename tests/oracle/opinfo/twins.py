@@ -29,6 +29,8 @@ _UNCHECKED = {
     for name in (
         *("_batch_norm_no_update", "smooth_l1_loss_backward", "mkldnn_rnn_layer_backward"),
         *("_weight_norm_interface_backward", "_weight_norm_differentiable_backward"),
+        *("_fused_moving_avg_obs_fq_helper", "_fused_moving_avg_obs_fq_helper_functional"),
+        *("grid_sampler_2d_backward", "grid_sampler_3d_backward"),
         "_fake_quantize_per_tensor_affine_cachemask_tensor_qparams",
     )
 }

@@ -93,6 +93,16 @@ def _like_query(result: Array, query: Tensor) -> Tensor:
     return layouts.laid_out(cast(result, query.dtype), layouts.copy_strides(query))
 
 
+def attend_and_sum(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None
+) -> tuple[Array, Array]:
+    """The result, and the logarithm of each row's sum before the softmax divides by it."""
+    scores = attention_scores(query, key, mask, is_causal, scale, gqa=True)
+    result = multiply(safe_softmax(scores), for_each_head(value, query, gqa=True))
+    peak = np.nan_to_num(scores.max(-1, keepdims=True, initial=-np.inf), neginf=0)
+    return result, np.nan_to_num(np.log(np.exp(scores - peak).sum(-1)), neginf=0) + peak[..., 0]
+
+
 def _flash_shape(query: TensorType, /) -> tuple[TensorType, TensorType]:
     sizes = query.sizes or (None,) * 4
     return TensorType(query.dtype, sizes), TensorType(query.dtype and compute_type(query.dtype), sizes[:3])
@@ -112,10 +122,7 @@ def flash_attention(
     check_rank(query, 4, name="the query")
     if dropout_p:
         raise ValueError("flash attention on the CPU has no dropout")
-    scores = attention_scores(query, key, attn_mask, is_causal, scale, gqa=True)
-    result = multiply(safe_softmax(scores), for_each_head(value, query, gqa=True))
-    peak = np.nan_to_num(scores.max(-1, keepdims=True, initial=-np.inf), neginf=0)
-    log_sum = np.nan_to_num(np.log(np.exp(scores - peak).sum(-1)), neginf=0) + peak[..., 0]
+    result, log_sum = attend_and_sum(query, key, value, attn_mask, is_causal, scale)
     return _like_query(result, query), log_sum.swapaxes(1, 2).copy().swapaxes(1, 2)
 
 

@@ -23,23 +23,27 @@ from inspector.runtime.kernels.nn.resampling import Taps, cubic_taps, linear_tap
 from inspector.runtime.kernels.nn.rules import decided, size_at
 from inspector.runtime.shapes import given_sizes
 
-_BILINEAR, _NEAREST, _BICUBIC = range(3)
-_ZEROS, _BORDER, _REFLECTION = range(3)
+BILINEAR, NEAREST, BICUBIC = range(3)
+ZEROS, BORDER, REFLECTION = range(3)
 
 
-def _brought_inside(position: Array, length: int, padding: int, align_corners: bool) -> Array:
-    if padding == _REFLECTION:
+def brought_inside(position: Array, length: int, padding: int, align_corners: bool) -> Array:
+    if padding == REFLECTION:
         edge, span = (0.0, length - 1) if align_corners else (-0.5, length)
         position = edge + span - np.abs(np.abs(position - edge) % (2 * max(span, 1)) - span)
-    return position if padding == _ZEROS else np.nan_to_num(position).clip(0, length - 1)
+    return position if padding == ZEROS else np.nan_to_num(position).clip(0, length - 1)
 
 
-def _taps(coordinate: Array, length: int, mode: int, padding: int, align_corners: bool) -> Taps:
-    position = (coordinate + 1) * ((length - 1) / 2) if align_corners else (coordinate + 1) * (length / 2) - 0.5
-    if mode == _BICUBIC:
-        return [(_brought_inside(at, length, padding, align_corners), weight) for at, weight in cubic_taps(position)]
-    position = _brought_inside(position, length, padding, align_corners)
-    return [(np.rint(position), np.ones_like(position))] if mode == _NEAREST else linear_taps(position)
+def position_of(coordinate: Array, length: int, align_corners: bool) -> Array:
+    return np.asarray((coordinate + 1) * ((length - align_corners) / 2) - (0 if align_corners else 0.5))
+
+
+def taps(coordinate: Array, length: int, mode: int, padding: int, align_corners: bool) -> Taps:
+    position = position_of(coordinate, length, align_corners)
+    if mode == BICUBIC:
+        return [(brought_inside(at, length, padding, align_corners), weight) for at, weight in cubic_taps(position)]
+    position = brought_inside(position, length, padding, align_corners)
+    return [(np.rint(position), np.ones_like(position))] if mode == NEAREST else linear_taps(position)
 
 
 def _sampled_shape(x: TensorType, grid: TensorType, /) -> TensorType:
@@ -55,7 +59,7 @@ def grid_sampler(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners
     values, lengths = channels_innermost(floats(x)), x.sizes[2:]
     # A grid lists x before y, the reverse of the order of the axes.
     coordinates = np.moveaxis(floats(grid, x), -1, 0)[::-1]
-    per_axis = [_taps(each, n, mode, padding, align_corners) for each, n in zip(coordinates, lengths, strict=True)]
+    per_axis = [taps(each, n, mode, padding, align_corners) for each, n in zip(coordinates, lengths, strict=True)]
     samples = np.arange(x.sizes[0]).reshape(-1, *[1] * len(lengths))
     result = zeros((*grid.sizes[:-1], x.sizes[1]), values)
     for corner in product(*per_axis):

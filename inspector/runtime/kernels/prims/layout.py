@@ -13,13 +13,12 @@ from inspector.runtime.kernels.transfers import clone, copy_into
 from inspector.runtime.kernels.viewing import view_of
 from inspector.runtime.layouts import CONTIGUOUS
 from inspector.runtime.placement import Placement
-from inspector.runtime.shapes import blurred, given_sizes, replaced, same_shape, sized, sizes_of
+from inspector.runtime.shapes import blurred, converted, given_sizes, replaced, same_shape, sized, sizes_of
 
 _SYNONYMS = {
     **{name: name for name in ("as_strided", "as_strided_scatter", "cat", "clone", "conj", "imag", "real", "squeeze")},
     "copy_to": "copy_",
     "device_put": "to",
-    "full_like": "full_like",
     "rev": "flip",
     "scalar_tensor": "scalar_tensor",
     "transpose": "permute",
@@ -106,6 +105,11 @@ kernel("prims::empty", shape=_made)(lambda shape, /, dtype: factories.zeros(shap
 kernel("prims::full", shape=_made)(lambda shape, value, /, dtype: factories.full(shape, value, dtype))
 kernel("prims::empty_strided", shape=_made)(lambda shape, at, /, dtype: factories.empty_strided(shape, at, dtype))
 kernel("prims::empty_permuted", shape=_made)(lambda shape, by, /, dtype: factories.empty_permuted(shape, by, dtype))
+
+
+@kernel("prims::full_like", shape=converted, device=Placement.FIRST)
+def full_like(x: Tensor, value: complex, /, dtype: int) -> Tensor:
+    return factories.full_like(x, dtype, None, value)
 
 
 @kernel("prims::iota", shape=lambda length, /, dtype: _made([length], dtype))

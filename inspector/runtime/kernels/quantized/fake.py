@@ -13,6 +13,7 @@ from inspector.runtime.kernels.nn.operands import finished, floats
 from inspector.runtime.kernels.quantized import qparams
 from inspector.runtime.kernels.quantized.conversion import Number, along, number
 from inspector.runtime.kernels.quantized.rounding import inverse
+from inspector.runtime.kernels.transfers import clone
 from inspector.runtime.promotion import cast
 from inspector.runtime.shapes import same_shape
 from inspector.runtime.storing import store_out
@@ -58,7 +59,7 @@ kernel("aten::fake_quantize_per_channel_affine", "quantized_decomposed::fake_qua
 )
 
 
-@kernel("aten::fused_moving_avg_obs_fake_quant", shape=same_shape)
+@kernel("aten::_fused_moving_avg_obs_fq_helper", shape=_with_mask)
 def observe_and_fake(
     x: Tensor,
     observer_on: Tensor,
@@ -74,7 +75,7 @@ def observe_and_fake(
     ch_axis: int,
     per_row_fake_quant: bool,
     symmetric_quant: bool,
-) -> Tensor | Array:
+) -> tuple[Tensor | Array, Tensor | Array]:
     """The layer of quantization-aware training. It moves its range towards that of `x`, and writes its parameters."""
     others = tuple(dim for dim in range(x.rank) if not per_row_fake_quant or dim != ch_axis)
     if number(observer_on):
@@ -83,11 +84,21 @@ def observe_and_fake(
             moved = np.where(np.isinf(before), seen, before + np.float32(averaging_const) * (seen - before))
             store_out(running, finished(moved, running))
     if not number(fake_quant_on):
-        return x.array
+        return x.array, np.ones(x.sizes, bool)
     ranges = zip(running_min.array.ravel(), running_max.array.ravel(), strict=True)
     chosen = [qparams.for_range(*extremes, (quant_min, quant_max), symmetric_quant) for extremes in ranges]
     store_out(scale, finished(np.array([params.scale for params in chosen]), scale))
     store_out(zero_point, finished(np.array([params.zero_point for params in chosen]), zero_point))
     if per_row_fake_quant:
-        return fake_per_channel(x, scale, zero_point, ch_axis, quant_min, quant_max)[0]
-    return fake_per_tensor(x, scale, zero_point, quant_min, quant_max)[0]
+        return fake_per_channel(x, scale, zero_point, ch_axis, quant_min, quant_max)
+    return fake_per_tensor(x, scale, zero_point, quant_min, quant_max)
+
+
+kernel("aten::fused_moving_avg_obs_fake_quant", shape=same_shape)(lambda *given: observe_and_fake(*given)[0])
+
+
+@kernel("aten::_fused_moving_avg_obs_fq_helper_functional")
+def observe_copies(*arguments: Any) -> tuple[Tensor | Array, ...]:
+    """The new range and parameters are results, and the old ones stay as they are."""
+    state = list(map(clone, arguments[3:7]))
+    return *observe_and_fake(*arguments[:3], *state, *arguments[7:]), *state
