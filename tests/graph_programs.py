@@ -54,7 +54,7 @@ def named(program, name):
     return [(v.id,) for node in program.graph.walk(ends=True) for v in node.outputs if v.base_name == name]
 
 
-def transformer(layers=4):
+def transformer(layers=4, mask_scope="model"):
     """As export writes a decoder: masks first, and an assertion and a cast that does nothing before each norm."""
     lines, scopes, data = [], [], "Float(2, 9, 8)"
 
@@ -68,11 +68,11 @@ def transformer(layers=4):
 
     none, no, one, two, float32 = constant(None, "NoneType"), constant(0, "bool"), constant(1), constant(2), constant(6)
     zero = constant(0.0, "float")
-    x = add("model.embed", f"aten::embedding(%table, %tokens, {one}, {no}, {no})")
     mask = "%tokens"
     for _ in range(8):
-        mask = add("model", f"aten::cumsum({mask}, {one}, {none})", "Long(2, 9)")
-    mask = add("model", f"aten::ne({mask}, {one})", "Bool(2, 9)")
+        mask = add(mask_scope, f"aten::cumsum({mask}, {one}, {none})", "Long(2, 9)")
+    mask = add(mask_scope, f"aten::ne({mask}, {one})", "Bool(2, 9)")
+    x = add("model.embed", f"aten::embedding(%table, %tokens, {one}, {no}, {no})")
     for layer in range(layers):
         at = f"model.layers.{layer}"
         add(f"{at}.norm", f"aten::_assert_tensor_metadata({x}, {none}, {none}, {float32}, {none}, {none})", "")

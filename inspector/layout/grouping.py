@@ -40,7 +40,8 @@ class Grouper:
     def group(self, items: Sequence[Item], scope: Scope, owner: Hashable, results: Iterable[Site]) -> list[Item]:
         """`items` are in the module `scope`, inside the box with the key `owner`, which passes on `results`."""
         depth = len(scope)
-        if depth < limits.NESTING and max(map(len, map(_SCOPE, items)), default=0) > depth:
+        has_modules = depth < limits.NESTING and max(map(len, map(_SCOPE, items)), default=0) > depth
+        if has_modules:
             last_use, end = _last_uses(items, results), 0
             grouped: list[Item] = []
             seen: Counter[Scope] = Counter()
@@ -54,7 +55,7 @@ class Grouper:
                 outputs = tuple([wire for item in members for wire in item.outputs if last_use.get(wire, 0) >= end])
                 grouped.append(self._box(Kind.MODULE, (owner, path[-1], seen[path]), path, members, outputs))
             items = grouped
-        if self._is_tidy and scope and len(items) > 2 and may_have_runs(items, scope):
+        if self._is_tidy and (scope or has_modules) and len(items) > 2 and may_have_runs(items, scope):
             items = self._gather_runs(items, scope, owner, results)
         return self._cut(items, scope, owner, results) if len(items) > _LONGEST_UNCUT else list(items)
 

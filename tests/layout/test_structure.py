@@ -23,8 +23,9 @@ def cards(scene):
     return [title for index, title in enumerate(titles(scene), 1) if not scene.is_box[index]]
 
 
-def test_a_transformer_opens_as_its_embedding_its_layers_and_its_head():
-    scene = Diagram(transformer(6)).scene
+@pytest.mark.parametrize("mask_scope", ["model", ""])
+def test_a_transformer_opens_as_its_embedding_its_layers_and_its_head(mask_scope):
+    scene = Diagram(transformer(6, mask_scope)).scene
     assert sorted(cards(scene)) == [
         "6 × Layer",
         "embedding",

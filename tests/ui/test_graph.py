@@ -1,6 +1,8 @@
 """What is drawn on the graph, in the window: edges, bars, structure, ghosts, two panes and slides."""
 
 import itertools
+import os
+import random
 from xml.etree import ElementTree
 
 import pytest
@@ -9,8 +11,10 @@ from PySide6.QtGui import QColor, QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog
 
+from inspector.debug.fuzzing.generator import random_source
 from inspector.formats.recording.file import Recording, write_recording
 from inspector.ir.journal import Journal
+from inspector.ir.verifier import verify
 from inspector.layout.scene import touching
 from inspector.ui.canvas.changes import Change
 from inspector.ui.canvas.painting import declined_tag
@@ -270,3 +274,46 @@ def test_choosing_the_selected_node_again_brings_it_back_into_view(classifier):
     canvas.pan_by(QPointF(0, -5000))
     classifier.session.select(classifier.work.selection.site)
     assert is_clear(canvas_of(classifier), canvas.scene.rect(canvas.look.selected))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GRAPH_SEEDS", "2"))))
+def test_random_use_of_two_panes_never_fails(user, tmp_path, seed):
+    chance, graph = random.Random(seed), user.window.workbench.graph
+    if seed % 2:
+        open_source(user, tmp_path, random_source(seed), passes=("propagate-device", "optimize"))
+    else:
+        user.open(example_named("conv-bn").path, passes=(chance.choice(("mobile", "quantize-dynamic", "freeze")),))
+    user.press("B")
+
+    def point():
+        pane = chance.choice([it for it in (user.window.workbench.canvas, graph.before.canvas) if it.isVisible()])
+        if pane.scene and len(pane.scene.segments):
+            spot = chance.choice([*pane.scene.rects.tolist(), *pane.scene.segments.tolist()])
+            pane.bring_into_view(spot)
+            pane.settle()
+            QTest.mouseMove(pane, at := middle(pane, spot))
+            pane.tooltip_at(QPointF(at))
+            user.click(pane, at)
+
+    def seek():
+        user.session.seek(chance.randint(0, len(user.work.journal.steps)))
+
+    def press():
+        user.press(chance.choice(["Right", "Left", "B", "D", "Z", "M", "Backspace", "1", "3", "Return", "F", "Alt+2"]))
+
+    for _ in range(40):
+        chance.choices((point, seek, press, user.session.toggle_skip), (8, 4, 10, 1))[0]()
+        user.window.repaint()
+        if graph.is_split:
+            verify(graph.before.canvas.diagram.program)
+    user.wait()
+
+
+def test_a_graph_that_is_in_view_from_side_to_side_stays_so_through_its_steps(user, tmp_path):
+    user.window.resize(1920, 1080)
+    canvas = open_source(
+        user, tmp_path, SCRATCH.replace("before + after + other, edge.sum()", "after"), passes=("dce",)
+    )
+    for _ in user.work.journal.steps:
+        user.press("Right")
+        assert canvas_of(user).camera.spans(canvas.scene.bounds)

@@ -42,6 +42,9 @@ class Camera:
     def shows(self, rect: Rect, bounds: Rect) -> bool:
         return _holds(self.clear_window(bounds), rect)
 
+    def spans(self, bounds: Rect) -> bool:
+        return self.window[0] <= bounds[0] and bounds[2] <= self.window[2]
+
     def to_scene(self, pixel: QPointF) -> Point:
         return self.window[0] + pixel.x() / self.zoom, self.window[1] + pixel.y() / self.zoom
 

@@ -86,8 +86,10 @@ class LabelPainter:
         """Fade as the card does, or a box's value, and return how far the card still is from its place."""
         look, motion = self.look, self._wires.motion
         is_dimmed = look.is_dimmed(index, self.scene.item(index))
-        if value and self.scene.is_box[index] and look.overlay and look.overlay.dimmed:
-            is_dimmed = is_dimmed or not look.mark_on(value)
+        if value and self.scene.is_box[index] and look.highlighted:
+            is_dimmed = value not in look.highlighted_values
+        elif value and self.scene.is_box[index] and look.overlay and look.overlay.dimmed:
+            is_dimmed = not look.mark_on(value)
         self.painter.setOpacity((motion.opacity(index) if motion else 1) * (ink.DIMMED if is_dimmed else 1))
         return motion.lag(index, 3) if motion else (0, 0)
 
@@ -101,8 +103,9 @@ class LabelPainter:
         marks: list[tuple[float, Mark | None]] = [(x, look.mark_on(value)) for x, value in values.items()]
         if not scene.is_box[index] and (len(marks) < 2 or item.children):
             marks = [(min(exits, default=scene.anchor(index)[0]), look.summary_of(item))]
-        (dx, dy), top = self._begin(index), scene.rects[index, 3]
+        top = scene.rects[index, 3]
         for rank, (x, mark) in enumerate(marks):
+            dx, dy = self._begin(index, values.get(x))
             flag = look.overlay.flags.get(carried_by(look.program, values[x])) if x in values else None
             if mark and (text := shortened(flag or mark.badge, 20)):
                 band, width = self._band(top), ink.tag_width(text)

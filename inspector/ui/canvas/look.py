@@ -42,6 +42,7 @@ class Look:
     hovered: int | None = None
     hovered_wires: set[int] = field(default_factory=set)
     highlighted: set[int] = field(default_factory=set)
+    highlighted_values: set[Site] = field(default_factory=set)
     highlighted_wires: set[int] = field(default_factory=set)
     pinned: set[int] = field(default_factory=set)
     declined: dict[int, list[Refusal]] = field(default_factory=dict)

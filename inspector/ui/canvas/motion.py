@@ -4,7 +4,7 @@ from functools import cached_property
 
 from inspector.layout.frames import Scope
 from inspector.layout.problem import Point
-from inspector.layout.scene import Rect, Scene
+from inspector.layout.scene import Rect, Scene, touching
 
 
 class Motion:
@@ -42,6 +42,20 @@ class Motion:
             (old_x, old_y), (x, y) = self.old.anchor(origin), self.new.anchor(index)
             self.shift = x - old_x, y - old_y
         return origin is not None
+
+    def hold_something(self, window: Rect, preferred: int | None, even_unseen: bool) -> None:
+        """Keep one thing on its pixel: the preferred one, else the first card in view that is still there."""
+        old = self.old
+        visible = touching(old.rects, window).tolist()
+        if preferred and (even_unseen or self.origin(preferred) in visible) and self.hold(preferred):
+            return
+        for index in sorted(visible[:400], key=lambda index: (old.is_box[index], abs(old.rects[index, 1] - window[1]))):
+            if (found := self.new.by_key.get(old.item(index).key)) and self.hold(found):
+                return
+
+    def unshifted(self, rect: Rect) -> Rect:
+        """A rectangle of the new scene, in the old one's coordinates."""
+        return rect[0] - self.shift[0], rect[1] - self.shift[1], rect[2] - self.shift[0], rect[3] - self.shift[1]
 
     def between(self, origin: int | None, rect: Rect) -> Rect:
         """On the way from something in the old scene to `rect`."""

@@ -12,16 +12,16 @@ from inspector.layout.cards import main_operator
 from inspector.layout.diagram import Diagram
 from inspector.layout.frames import carried_by
 from inspector.layout.items import Item
-from inspector.layout.scene import Edge, Rect, Scene, around, touching
+from inspector.layout.scene import Rect, around, touching
 from inspector.layout.walking import neighbourhood
 from inspector.ui.canvas.changes import Marks, StepView
 from inspector.ui.canvas.focus import Focus
 from inspector.ui.canvas.look import Look
+from inspector.ui.canvas.marked import Marked
 from inspector.ui.canvas.motion import Motion
 from inspector.ui.canvas.painting import READABLE_ZOOM
-from inspector.ui.canvas.viewport import Viewport
+from inspector.ui.canvas.pointer import PointerViewport
 from inspector.ui.widgets.theme import Theme
-from inspector.workspace.engine.sites import node_at
 from inspector.workspace.overlays.overlay import EdgeLabel, Overlay
 
 _TOGETHER = 0.62
@@ -30,7 +30,7 @@ _PATIENCE_MS = 400
 """An overlay that is out of date fades after this long. Sooner, and every step would flicker."""
 
 
-class Stage(Viewport):
+class Stage(PointerViewport):
     """Keeps a diagram arranged, and finds in each new scene what is marked by site."""
 
     selected = Signal(object)
@@ -46,12 +46,9 @@ class Stage(Viewport):
         self.shows_ghosts = True
         self.focus = Focus.ALL
         self.selection: Site | None = None
-        self.pins: list[Site] = []
         self._box: Hashable | None = None
         """The key of what was clicked, which may be a box or a pill that no site names."""
-        self._highlights: list[Site] = []
-        self._stops: list[Site] = []
-        self._refusals: Mapping[int, list[Refusal]] = {}
+        self._marked = Marked()
         self.step: Step | None = None
         """The one that is marked."""
         self._step: StepView | None = None
@@ -67,7 +64,7 @@ class Stage(Viewport):
         self.diagram, self.scene = diagram, diagram.scene if diagram else None
         self.look = Look(diagram.program if diagram else Program(), self.look.theme, names_all=self.look.names_all)
         self.selection = self._box = self.step = self._step = None
-        self.pins, self._highlights, self._stops, self._refusals = [], [], [], {}
+        self._marked = Marked()
         self.alone, self.margin_names = None, []
         self._place_crumbs()
         self.set_focus(Focus.ALL)
@@ -78,7 +75,7 @@ class Stage(Viewport):
         """The program is as loaded, and the ids that steps made will be given out again."""
         self.look.set_overlay(None)
         self.look.set_labels({})
-        self._highlights, self._refusals = [], {}
+        self._marked.highlights, self._marked.refusals = [], {}
         if self.diagram:
             self.look.place_overlay(self.diagram)
             self.set_pins(filter(self.diagram.item_at, self.pins))
@@ -101,7 +98,12 @@ class Stage(Viewport):
             diagram.folding.revealed = self._step.to_reveal()
         motion = self._arrange()
         self._hold(motion, self.look.selected)
-        self._move(motion, self._step_area() if follows else None)
+        area, old, bounds = self._step_area() if follows else None, motion.old.bounds, diagram.scene.bounds
+        if area and self.camera.spans(old) and not self.camera.spans(motion.unshifted(bounds)):
+            # A graph that was in view from side to side stays so, even if its branches have changed sides.
+            across = min(area[0], bounds[0]), area[1], max(area[2], bounds[2]), area[3]
+            area = across if self.camera.zoom_to_fit(across) > 0.9 * self.camera.zoom else area
+        self._move(motion, area)
 
     def reveal_step(self) -> None:
         """Go back to the step's marks, wherever the view has gone since."""
@@ -132,8 +134,8 @@ class Stage(Viewport):
 
     def set_refusals(self, refusals: Mapping[int, list[Refusal]]) -> None:
         """Tag the nodes, given by id, that a pass looked at and left alone."""
-        if refusals != self._refusals:
-            self._refusals = refusals
+        if refusals != self._marked.refusals:
+            self._marked.refusals = refusals
             self._mark()
 
     def name_all_values(self, names_all: bool) -> None:
@@ -225,8 +227,12 @@ class Stage(Viewport):
 
     def highlight(self, sites: Iterable[Site]) -> None:
         """Ring some nodes and the wires between them, such as the chain behind an answer."""
-        self._highlights = list(sites)
+        self._marked.highlights = list(sites)
         self._mark()
+
+    @property
+    def pins(self) -> list[Site]:
+        return self._marked.pins
 
     def toggle_pin(self, site: Site | None = None) -> None:
         """Pin a node, by default the selected one, so that it stays ringed from step to step."""
@@ -234,12 +240,12 @@ class Stage(Viewport):
             self.set_pins([pin for pin in self.pins if pin != site] if site in self.pins else [*self.pins, site])
 
     def set_pins(self, sites: Iterable[Site]) -> None:
-        self.pins = list(sites)
+        self._marked.pins = list(sites)
         self._mark()
 
     def set_breakpoints(self, sites: list[Site], kinds: frozenset[str]) -> None:
-        if (sites, kinds) != (self._stops, self.look.stop_kinds):
-            self._stops, self.look.stop_kinds = sites, kinds
+        if (sites, kinds) != (self._marked.stops, self.look.stop_kinds):
+            self._marked.stops, self.look.stop_kinds = sites, kinds
             self._mark()
 
     # Keeping the picture up to date
@@ -304,42 +310,18 @@ class Stage(Viewport):
             return
         scene = diagram.scene
         look.selected = index = self._selected_index(diagram)
-        edges = _edges_of(scene, index, self.selection) if index else []
-        look.selected_wires = {wire for edge in edges for wire in edge.wires}
-        look.highlighted = set(filter(None, map(diagram.locate, self._highlights)))
-        between = [edge for each in look.highlighted for edge in scene.edges_into(each)]
-        look.highlighted_wires = {wire for edge in between if edge.source in look.highlighted for wire in edge.wires}
-        look.pinned = set(filter(None, map(diagram.locate, self.pins)))
-        look.declined = {}
-        for node, refusals in self._refusals.items():
-            items = diagram.showing(look.program.nodes[node]) if node_at(look.program, (node,)) else []
-            for found in filter(None, map(diagram.index_of, items)):
-                look.declined.setdefault(found, []).extend(refusals)
-        look.stops = set(filter(None, map(diagram.locate, self._stops)))
+        self._marked.place(look, diagram, self.selection)
         self.setAccessibleDescription(_spoken(scene.item(index), scene.drawings[index].card.title) if index else "")
         self._repaint_all()
 
     def _follow_pins(self, steps: Sequence[Step]) -> None:
         assert self.diagram
-        self.pins = [self.diagram.renamed(pin, steps) for pin in self.pins]
+        self._marked.pins = [self.diagram.renamed(pin, steps) for pin in self.pins]
         if self.selection:
             self.selection = self.diagram.renamed(self.selection, steps)
 
     def _hold(self, motion: Motion, preferred: int | None) -> None:
-        """Keep one thing on its pixel: the preferred one, else the first card in view that is still there."""
-        if preferred and (not self.follow_step or self._was_in_view(motion, preferred)) and motion.hold(preferred):
-            return
-        old = motion.old
-        visible = touching(old.rects, self.camera.window)[:400].tolist()
-        for index in sorted(
-            visible, key=lambda index: (old.is_box[index], abs(old.rects[index, 1] - self.camera.window[1]))
-        ):
-            if (found := motion.new.by_key.get(old.item(index).key)) and motion.hold(found):
-                return
-
-    def _was_in_view(self, motion: Motion, index: int) -> bool:
-        origin = motion.origin(index)
-        return origin is not None and bool(len(touching(motion.old.rects[[origin]], self.camera.window)))
+        motion.hold_something(self.camera.window, preferred, even_unseen=not self.follow_step)
 
     def _step_area(self) -> Rect | None:
         return self.look.marks.area(self.scene, self.height() / self.camera.zoom / 2) if self.scene else None
@@ -354,15 +336,6 @@ class Stage(Viewport):
 
     def _area(self, index: int | None) -> Rect | None:
         return self.scene.rect(index) if self.scene and index else None
-
-
-def _edges_of(scene: Scene, index: int, site: Site | None) -> list[Edge]:
-    """Those of the selected value, from its producer to all its users; for a node, all that reach it and leave it."""
-    level = scene.level_of[int(scene.parents[index])]
-    wire = next((at for at, wire in enumerate(level.inside.wires, level.first_wire) if wire.value == site), None)
-    if wire is not None:
-        return scene.net(wire)
-    return [] if scene.is_box[index] else [*scene.edges_into(index), *scene.edges_from(index)]
 
 
 def _spoken(item: Item, title: str) -> str:
