@@ -4,7 +4,9 @@ import pytest
 import torch
 from torch import nn
 
+from inspector import load
 from inspector.ir.device import MKLDNN
+from inspector.ir.parser import parse_ir
 from inspector.ir.schema_table import schema_named
 from inspector.ir.values import tensors_in
 from inspector.runtime.context import Context
@@ -151,8 +153,6 @@ class Inferred(nn.Module):
 
 
 def test_what_optimize_for_inference_makes_runs():
-    from inspector import load
-
     model, x = Inferred().eval(), torch.randn(1, 4, 6, 6)
     program = load(torch.jit.optimize_for_inference(torch.jit.script(model)), (x,))._work.program
     kinds = {node.kind for node in program.graph.walk()}
@@ -195,3 +195,37 @@ def test_the_observer_of_quantization_aware_training(per_row):
     state = -torch.rand(count), torch.rand(count), torch.ones(count), torch.zeros(count, dtype=torch.int32)
     function = torch.ops.aten._fused_moving_avg_obs_fq_helper_functional.default
     agrees(function, torch.randn(3, 8), on, on, *state, 0.1, 0, 15, 0, per_row, False)
+
+
+def chunks(x):
+    a, b, c = x.chunk(3, 1)
+    return a * b + c
+
+
+def product_tree(x):
+    return (x.mm(x + 1) + x.t().mm(x)) + ((x * 2).mm(x) + x.mm(x.sin()))
+
+
+def shared_factor(x):
+    a, b, c, d, e, f, g, h = x + 1, x + 2, x + 3, x + 4, x.sin(), x.cos(), x.exp(), x.t() * 2
+    left = [x.mm(a), x.mm(b), x.mm(c), x.mm(d), x.mm(e), x.mm(f), x.mm(g), x.mm(h)]
+    y = x.flip(0)
+    return left, [a.mm(y), b.mm(y), c.mm(y), d.mm(y), e.mm(y), f.mm(y), g.mm(y), h.mm(y)]
+
+
+@pytest.mark.parametrize(
+    ("function", "name", "kind"),
+    [
+        (chunks, "canonicalize_graph_fuser_ops", "prim::ConstantChunk"),
+        (product_tree, "batch_mm", "prim::MMTreeReduce"),
+        (shared_factor, "batch_mm", "prim::MMBatchSide"),
+    ],
+)
+def test_what_torchscripts_passes_make_runs(function, name, kind):
+    x, graph = torch.rand(6, 6), torch.jit.script(function).graph.copy()
+    torch._C._jit_pass_constant_propagation(graph)
+    getattr(torch._C, f"_jit_pass_{name}")(graph)
+    assert kind in str(graph)
+    found = tensors_in(run(parse_ir(str(graph)), [Converter()(x)]).last.results)
+    expected = tensors_in(Converter()([function(x)]))
+    assert len(found) == len(expected) and not any(map(value_difference, found, expected))

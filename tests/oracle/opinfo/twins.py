@@ -18,8 +18,11 @@ from tests.oracle.opinfo.conversion import all_arguments, their_operator
 SCHEMAS = [
     schema
     for schema in runnable_schemas()
-    # The MKLDNN operators of `prim::` read their node's attributes, so PyTorch can call them only in a graph.
-    if not operator_for(schema).is_builtin and their_operator(schema) and "MKLDNN" not in schema.name
+    # The variadic and the MKLDNN operators of `prim::` read their node, so PyTorch can call them only in a graph.
+    if not operator_for(schema).is_builtin
+    and their_operator(schema)
+    and "MKLDNN" not in schema.name
+    and not schema.variadic
 ]
 _CALLS, _TRIES = 4, 40
 """An overload is called until this many calls have been compared, or this many tried."""

@@ -17,7 +17,7 @@ from inspector.runtime.placement import LAYER
 from inspector.runtime.promotion import compute_type
 from inspector.runtime.shapes import same_shape
 
-_CACHED = 1 << 16
+_CACHED, _LONG_ROW = 1 << 16, 512
 
 
 def parameter(tensor: Tensor | None, x: Tensor) -> Array | None:
@@ -43,10 +43,13 @@ def _affine(values: Array, mean: Array, inverse_deviation: Array, weight: Array 
     shift, result = (0 if bias is None else bias) - mean * scale, np.empty_like(values)
     # A few channels at a time, so that the sum finds the product in the cache.
     step = max(_CACHED * values.shape[1] // max(values.size, 1), 1) if values.flags.c_contiguous else values.shape[1]
-    for start in range(0, values.shape[1], step or 1):
-        part = last_axes(slice(start, start + step), *[slice(None)] * (values.ndim - 2))
-        np.multiply(values[part], scale[part], out=result[part])
-        result[part] += shift[part]
+    with np.errstate():  # It restores the size of numpy's buffer.
+        if math.prod(values.shape[2:]) >= _LONG_ROW:
+            np.setbufsize(_LONG_ROW)  # With a larger one, numpy first copies the scale out to the length of each row.
+        for start in range(0, values.shape[1], step or 1):
+            part = last_axes(slice(start, start + step), *[slice(None)] * (values.ndim - 2))
+            np.multiply(values[part], scale[part], out=result[part])
+            result[part] += shift[part]
     return result
 
 
