@@ -1,5 +1,7 @@
 """The operators that OpInfo has no samples for: Inductor's primitives and the fused layers of CPU back ends."""
 
+import re
+
 import pytest
 import torch
 from torch import nn
@@ -15,6 +17,7 @@ from inspector.runtime.running import run
 from tests.oracle.opinfo.comparing import differences, value_difference
 from tests.oracle.opinfo.conversion import Converter, all_arguments
 from tests.oracle.opinfo.replaying import Replay
+from tests.runtime.rule_audit import audit, described
 
 pytest.importorskip("torch._inductor.inductor_prims")
 prims, mkldnn, onednn = torch.ops.prims, torch.ops.mkldnn, torch.ops.onednn
@@ -36,7 +39,9 @@ def ours(function, *args):
     for theirs, converted in zip(args, arguments, strict=False):
         if torch.is_tensor(theirs) and theirs.is_mkldnn:
             converted.device = MKLDNN
-    return operator_for(schema)(arguments, Context()), arguments
+    known, result = described(arguments), operator_for(schema)(arguments, Context())
+    assert audit(operator_for(schema), known, result) is None
+    return result, arguments
 
 
 def agrees(function, *args):
@@ -126,7 +131,7 @@ def test_int8_layers(dtype, scale, zero_point):
 
 def is_workspace(fault):
     """oneDNN keeps its gates in a run of bytes of its own, which it writes to again for the gradient."""
-    return fault.detail.startswith(("Tensor(uint8, 0, cpu) for", "an argument ends as [0 0 0] for"))
+    return re.match(r"Tensor\(uint8, 0, cpu\) for|an argument ends as \[[\d ]+\] for", fault.detail)
 
 
 @pytest.mark.parametrize("bias", [False, True])
