@@ -98,7 +98,11 @@ def fold(camera: Camera) -> None:
     camera.save_panel("compare")
     camera.session.close_panel("compare")
     camera.do("previous-notable")
+    camera.session.framing_wanted.emit()
     camera.save("window")
+    camera.workbench.graph.toggle_split()
+    camera.save("side-by-side", camera.workbench.graph)
+    camera.workbench.graph.toggle_split()
     camera.save_panel("passes", 400)
     camera.save_panel("step", 500)
     for name in ("ir", "diff"):
@@ -132,7 +136,7 @@ def devices(camera: Camera) -> None:
 def aliases(camera: Camera) -> None:
     camera.window.choose_theme("dark")
     camera.open("example:views", "optimize", overlay="alias")
-    camera.do("fit")
+    camera.do("fit", "zoom-out")
     camera.save_overlay()
 
 
@@ -141,6 +145,7 @@ def overlap(camera: Camera) -> None:
     camera.select("%even")
     camera.do("fit")
     camera.save_overlay()
+    camera.window.resize(1280, 1080)  # The drawer then has room for every view.
     camera.save_panel("storage")
 
 
