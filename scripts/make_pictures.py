@@ -85,7 +85,7 @@ class Camera:
     def save_panel(self, name: str, height: int | None = None) -> None:
         """`height` cuts off the empty part of a panel at a side."""
         self.session.show_panel(name)
-        self.save(f"panel-{name}", self.workbench.docks[name], height)
+        self.save(f"panels/{name}", self.workbench.docks[name], height)
 
 
 def fold(camera: Camera) -> None:
@@ -145,7 +145,7 @@ def overlap(camera: Camera) -> None:
     camera.select("%even")
     camera.do("fit")
     camera.save_overlay()
-    camera.window.resize(1280, 1080)  # The drawer then has room for every view.
+    camera.window.resize(1280, 1260)  # The drawer then has room for every view.
     camera.save_panel("storage")
 
 

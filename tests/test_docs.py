@@ -32,10 +32,11 @@ def test_the_commands_work(page, qapp):
 
 
 def test_the_manual_shows_every_picture_and_has_one_for_each_overlay_and_panel():
-    shown = {name for page in PAGES for name in re.findall(r"pictures/([\w-]+)\.", page.read_text("utf-8"))}
-    assert shown == {path.stem for path in (DOCS / "pictures").iterdir()}
-    assert {f"overlay-{name}" for name in OVERLAYS} | {f"panel-{row.name}" for row in PANELS} - {
-        "panel-lesson"
+    folder = DOCS / "pictures"
+    shown = {name for page in PAGES for name in re.findall(r"pictures/([\w/-]+)\.", page.read_text("utf-8"))}
+    assert shown == {path.relative_to(folder).with_suffix("").as_posix() for path in folder.rglob("*.*")}
+    assert {f"overlay-{name}" for name in OVERLAYS} | {f"panels/{row.name}" for row in PANELS} - {
+        "panels/lesson"
     } <= shown
 
 
