@@ -15,10 +15,12 @@ def opened(user, tmp_path, *faults):
 
 
 def test_a_failure_is_listed_saved_and_opened(worker_in_process, user, tmp_path, monkeypatch):
+    monkeypatch.setattr("inspector.workspace.fuzzing.running.find_spec", lambda name: None)  # Importing torch is slow.
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "kept"), ""))
     opened(user, tmp_path, "missing-alias-annotations")
     user.window.menus.actions["fuzz"].trigger()
+    user.qtbot.waitUntil(user.window.is_settled, timeout=120_000)
     user.wait()
     page = user.read("fuzz")
     assert "in dce, is wrong when the result of flatten is written to" in page and "300 were valid" in page

@@ -13,6 +13,11 @@ pytestmark = pytest.mark.usefixtures("worker_in_process")
 
 
 @pytest.fixture(autouse=True)
+def fuzzes_without_torch(monkeypatch):
+    monkeypatch.setattr("inspector.workspace.fuzzing.running.find_spec", lambda name: None)
+
+
+@pytest.fixture(autouse=True)
 def drops_edits(monkeypatch, tmp_path):
     monkeypatch.setattr("inspector.ui.controllers.saving.Saving._ask", lambda _: QMessageBox.StandardButton.Discard)
     monkeypatch.setattr("PySide6.QtWidgets.QFileDialog.getSaveFileName", lambda *_: (str(tmp_path / "mine.py"), ""))

@@ -57,8 +57,9 @@ class Term:
 
     def describe(self, value: Any) -> None:
         """Keep the little that is remembered of each value."""
-        if self.layout is None and isinstance(value, Tensor):
-            self.layout, self.sketch = replace(value, storage=_NO_STORAGE), sketch_of(value)
+        # What a write through a view leaves has its layout before it has a value.
+        if self.sketch is None and isinstance(value, Tensor):
+            self.layout, self.sketch = self.layout or replace(value, storage=_NO_STORAGE), sketch_of(value)
 
     def arguments_with(self, value_of: Callable[[Term], Any]) -> list[Any]:
         return [_filled(argument, value_of) for argument in self.arguments]

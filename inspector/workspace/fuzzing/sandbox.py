@@ -10,6 +10,7 @@ import os
 import pickle
 import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -92,11 +93,16 @@ class Sandbox:
                 try:
                     result = getattr(self._target, method)(*arguments)
                 except Exception as error:
-                    problem = str(error) if isinstance(error, InspectorError) else f"{type(error).__name__}: {error}"
+                    problem = str(error) if isinstance(error, InspectorError) else _own_fault(error)
                 signal.setitimer(signal.ITIMER_REAL, 0)
                 pipe.send((result, problem, process_time() - start))
         finally:
             os._exit(1)
+
+
+def _own_fault(error: Exception) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"a fault in Pass Inspector, {type(error).__name__} in {frame.name} of {Path(frame.filename).name}: {error}"
 
 
 def _detach() -> None:
