@@ -51,9 +51,10 @@ def card_of(item: Item) -> Card:
     if item.kind is Kind.OPERATOR:
         assert item.node and item.frame
         card = _operator_card(item, _name(item), item.name, 0)
-        ports = port_names(item.node, item.frame, item.inputs)
-        width = max(card.width, _rounded(port_spacing(ports) * (len(ports) - 1) + 2 * MARGIN))
-        return card._replace(ports=ports, width=width) if ports else card
+        if ports := port_names(item.node, item.frame, item.inputs):
+            width = max(card.width, _rounded(port_spacing(ports) * (len(ports) - 1) + 2 * MARGIN))
+            return card._replace(ports=ports, width=width)
+        return card
     if item.kind in (Kind.INPUT, Kind.OUTPUT, Kind.PILL):
         return _pill(item.name, item.detail, "other", 0)
     if item.kind is Kind.CHECK:
@@ -66,6 +67,7 @@ def card_of(item: Item) -> Card:
     return _summary(item)
 
 
+@lru_cache(maxsize=1024)
 def port_spacing(names: tuple[str, ...]) -> float:
     """Two names stand outside their wires, but of more, some stand between."""
     return round(max(text_width(name, PORT_SIZE) for name in names)) + 11 if len(names) > 2 else 0

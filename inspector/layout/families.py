@@ -1,5 +1,7 @@
 """The colour groups of operators, which give a model its colours when no overlay does."""
 
+from functools import cache
+
 from inspector.ir.families import Family, family_of
 
 _GROUPS = {
@@ -17,6 +19,7 @@ _GROUP_OF = {family: group for group, families in _GROUPS.items() for family in 
 BY_IMPORTANCE = tuple(_GROUPS)
 
 
+@cache
 def colour_group(kind: str) -> str:
     """A backward operator has the colour of its forward one."""
     return _GROUP_OF[family_of(kind.removesuffix("_data").removesuffix("_backward"))]

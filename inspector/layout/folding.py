@@ -77,8 +77,9 @@ def handle(item: Item) -> Hashable:
 
 def repeats(box: Item) -> bool:
     """Whether a box is nothing but a stack of blocks of one class."""
-    classes = {child.detail if child.kind is Kind.MODULE else "" for child in box.children}
-    return len(box.children) > 1 and len(classes) == 1 and "" not in classes
+    if len(box.children) < 2 or not (detail := box.children[0].detail):
+        return False
+    return all(child.kind is Kind.MODULE and child.detail == detail for child in box.children)
 
 
 def _around_blocks(box: Item) -> list[Item]:

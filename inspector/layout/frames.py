@@ -23,7 +23,7 @@ MAY_BE_LITERAL = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Literal:
     value: Any
     type: Type
@@ -42,9 +42,12 @@ class Frame:
     """No-ops are not drawn, and their users are wired to their inputs."""
 
     def resolve(self, value: Value) -> Site | Literal:
-        while value.node.kind == CAST and self.hides(value.node):
-            value = value.node.inputs[0]
         node = value.node
+        if node.kind == "prim::Constant":
+            return Literal(value.constant, value.type)
+        while node.kind == CAST and self.hides(node):
+            value = node.inputs[0]
+            node = value.node
         if node.kind in MAY_BE_LITERAL:
             return self.literal(node) or (*self.calls, value.id)
         return self.arguments.get(value.id) or (*self.calls, value.id)
@@ -54,7 +57,8 @@ class Frame:
 
     def wires(self, values: tuple[Value, ...]) -> tuple[Site, ...]:
         """The distinct wires among some values."""
-        return tuple({found: None for found in map(self.resolve, values) if isinstance(found, tuple)})
+        found = [self.resolve(value) for value in values if value.node.kind != "prim::Constant"]
+        return tuple({each: None for each in found if isinstance(each, tuple)})
 
     def sites(self, values: tuple[Value, ...]) -> tuple[Site, ...]:
         return tuple([(*self.calls, value.id) for value in values])

@@ -97,7 +97,7 @@ class Outliner:
         for node in block.nodes:
             found = known.get(node.id)
             if found is None:
-                is_drawn = not (frame.literal(node) or frame.hides(node))
+                is_drawn = node.kind != "prim::Constant" and not (frame.literal(node) or frame.hides(node))
                 found = known[node.id] = (_set_aside(self._item(node, frame), node),) if is_drawn else ()
             items += found
         self._depth -= 1

@@ -1,5 +1,6 @@
 """Short words for values, types and a node's literal arguments."""
 
+from functools import lru_cache
 from string import digits
 from typing import Any, NamedTuple
 
@@ -48,6 +49,7 @@ class Field(NamedTuple):
     text: str
 
 
+@lru_cache(maxsize=8192)
 def shortened(text: str, longest: int = _LONGEST) -> str:
     """One line of printable characters."""
     text = text if len(text) <= longest else text[: longest - 1] + "…"

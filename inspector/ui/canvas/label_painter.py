@@ -44,6 +44,9 @@ class LabelPainter:
         self._size = SMALL_SIZE + (zoom < 0.9) + (zoom < 0.8)
         self._wires, self.painter, self.scene, self.look = wires, wires.painter, wires.scene, wires.look
         self._bands: dict[int, _Band] = {}
+        near = touching(self.scene.rects, wires.window)
+        self._cards = self.scene.rects[near[~self.scene.is_box[near]]]
+        self._lines = self.scene.segments[touching(self.scene.segments, wires.window)]
 
     def paint(self, cards: Sequence[int], wires: Sequence[int]) -> None:
         """Badges go first, as they must be there. A name or a shape is left out where it would cover anything."""
@@ -56,7 +59,7 @@ class LabelPainter:
             self._port(wire)
             source = scene.ends(wire)[0]
             if scene.wires[wire].source != BORDER and scene.drawings[source].body.has_labels:
-                exits.setdefault(source, {})[scene.points(wire)[0][0]] = wire
+                exits.setdefault(source, {})[scene.level_of_wire(wire).x + scene.wires[wire].route.points[0][0]] = wire
         sources = [index for index in cards if scene.drawings[index].body.has_labels]
         for index in sources if look.overlay else ():
             self._badges(index, exits.get(index, {}))
@@ -71,10 +74,9 @@ class LabelPainter:
         if (key := round(top)) not in self._bands:
             scene, (left, _, right, _) = self.scene, self._wires.window
             area = left, top + 3, right, top + _HEIGHT - 2
-            near = touching(scene.rects, area)
             ghosts = [ghost.rect for ghost in self.look.marks.ghosts if ghost.rect[1] < area[3] and ghost.rect[3] > top]
-            cards = [*scene.rects[near[~scene.is_box[near]]].tolist(), *ghosts]
-            lines = scene.segments[touching(scene.segments, area)].tolist()
+            cards = [*self._cards[touching(self._cards, area)].tolist(), *ghosts]
+            lines = self._lines[touching(self._lines, area)].tolist()
             # A wide graph that is fitted to the view has little room beyond its sides.
             overhang = max(_HEIGHT, (_NARROW - scene.bounds[2] + scene.bounds[0]) / 2)
             lines += [(x, 0, x, 0) for x in (scene.bounds[0] - overhang, scene.bounds[2] + overhang)]
@@ -141,8 +143,9 @@ class LabelPainter:
         if not names or scene.is_box[target] or not window[1] < scene.rects[target, 1] < window[3]:
             return
         name, (x, y) = names[scene.item(target).inputs.index(scene.wires[wire].value)], self._wires.points(wire)[-1]
-        ends = [scene.wires[edge.wires[-1]].route.points[-1][0] for edge in scene.edges_into(target)]
-        is_first = len(names) == 2 and scene.wires[wire].route.points[-1][0] == min(ends)
+        level = scene.level_of_wire(wire)
+        arriving = [level.inside.wires[at].route for at in level.inside.by_end["target", target - level.first]]
+        is_first = len(names) == 2 and scene.wires[wire].route is min(arriving, key=lambda route: route.points[-1])
         self._begin(target)
         face = self._size - 1, False, False
         start = x - 6 - ink.width_of(name, face) if is_first else x + 6
@@ -155,7 +158,7 @@ class LabelPainter:
         if not text or not mark:
             return
         (x, top), (_, bottom) = max(pairwise(scene.points(wire)), key=lambda ends: ends[1][1] - ends[0][1])
-        width, cards = ink.tag_width(text), scene.rects[~scene.is_box]
+        width, cards = ink.tag_width(text), self._cards
         heights = sorted(range(round(top), round(bottom) + 1, 4), key=lambda y: abs(2 * y - top - bottom))
         free = (y for y in heights if not len(touching(cards, (x - width / 2, y - 8 - _HEIGHT, x + width / 2, y + 8))))
         self.painter.setOpacity(1)
