@@ -32,6 +32,8 @@ class TorchFallback:
         if node.schema is None:
             return isinstance(node.attributes.get("call"), PythonCall)
         operator = their_operator(node.schema)
+        if node.schema.variadic or node.schema.variadic_results:  # Only TorchScript's interpreter can call these.
+            return False
         return operator is not None and len(operator._schema.arguments) == len(node.schema.arguments)
 
     def run(self, node: Node, arguments: Sequence[Any], context: Context) -> Results:

@@ -171,13 +171,19 @@ PROGRAMS = {
 }
 
 
-def export(name, core, file):
-    """Save a program, as exported or lowered to Core ATen, and give the module and its sample."""
+def exported(name, core):
+    """A program, as exported or lowered to Core ATen, with its module and sample."""
     build, trial, dynamic = PROGRAMS[name]
     torch.manual_seed(0)
     module, sample = build().eval(), trial(0)
-    exported = torch.export.export(copy.deepcopy(module), *copy.deepcopy(sample), dynamic_shapes=dynamic)
-    torch.export.save(exported.run_decompositions() if core else exported, file)
+    program = torch.export.export(copy.deepcopy(module), *copy.deepcopy(sample), dynamic_shapes=dynamic)
+    return program.run_decompositions() if core else program, module, sample
+
+
+def export(name, core, file):
+    """Save a program, and give the module and its sample."""
+    program, module, sample = exported(name, core)
+    torch.export.save(program, file)
     return module, sample
 
 

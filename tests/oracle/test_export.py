@@ -5,7 +5,12 @@ import copy
 import numpy as np
 import pytest
 import torch
+from torch.utils._pytree import tree_leaves
 
+from inspector.bridge.copying import faithful_copy
+from inspector.bridge.fx.follower import Follower
+from inspector.bridge.fx.signature import form_of
+from inspector.bridge.values import Exchange
 from inspector.formats.archive import Archive
 from inspector.formats.inputs import InputSpec, choose_inputs
 from inspector.formats.loading import load
@@ -16,7 +21,7 @@ from inspector.ir.tensor import Tensor
 from inspector.ir.values import tensors_in
 from inspector.runtime.autocast import autocast_arguments
 from inspector.runtime.running import RunSettings, run
-from tests.oracle.export_programs import PROGRAMS, arrays, export
+from tests.oracle.export_programs import PROGRAMS, arrays, exported
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -24,11 +29,16 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("core", [False, True], ids=["default", "core"])
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_an_exported_program_gives_the_results_of_eager(name, core, tmp_path):
-    module, sample = export(name, core, tmp_path / "model.pt2")
-    program = load(tmp_path / "model.pt2")
+    live, module, sample = exported(name, core)
+    torch.export.save(live, tmp_path / "model.pt2")
+    follower = Follower.read(form_of(live), tree_leaves(sample))
+    follower.program.samples = Exchange().ours(tree_leaves(sample))
+    assert follower.sync(form_of(faithful_copy(live))) is None
     other = PROGRAMS[name][1](1)
     torch.save(other, tmp_path / "other.pt")
-    for arguments, path in ((sample, None), (other, tmp_path / "other.pt")):
+    saved = load(tmp_path / "model.pt2")
+    trials = [(saved, sample, None), (saved, other, tmp_path / "other.pt"), (follower.program, sample, None)]
+    for program, arguments, path in [*trials, (follower.program, other, tmp_path / "other.pt")]:
         eager = copy.deepcopy(module)
         for _ in range(2):
             positional, keywords = copy.deepcopy(arguments)

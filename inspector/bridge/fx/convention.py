@@ -163,9 +163,10 @@ def _nested(spec: Any, leaves: Iterator[Any]) -> Any:
     items = [
         _nested(child, leaves) for child in (spec.children() if hasattr(spec, "children") else spec.children_specs)
     ]
-    keys = spec.context if issubclass(spec.type, dict) and isinstance(spec.context, list) else ()
+    kind = spec.type if isinstance(spec.type, type) else tuple  # For a named tuple it is the factory.
+    keys = spec.context if issubclass(kind, dict) and isinstance(spec.context, list) else ()
     if len(keys) == len(items) and {type(key) for key in keys} in ({str}, {int}):
         return dict(zip(spec.context, items, strict=True))
     if hasattr(spec.context, "_fields"):
         return spec.context(*items)
-    return items if issubclass(spec.type, list) else tuple(items)
+    return items if issubclass(kind, list) else tuple(items)

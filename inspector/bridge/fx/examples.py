@@ -42,6 +42,10 @@ class Like:
         strides = torch._prims_common.make_contiguous_strides_for(tuple(sizes))
         return Like(dtype, tuple(sizes), tuple(strides), device or torch.device("cpu"))
 
+    @property
+    def can_be_fake(self) -> bool:
+        return not (self.dtype in DTYPES and DTYPES[self.dtype].is_quantized)
+
     def tensor(self) -> Any:
         """It is fake inside `faking`."""
         return torch.empty_strided(self.sizes, self.strides, dtype=self.dtype, device=self.device)
@@ -136,9 +140,16 @@ def made(example: Any) -> Any:
 
 
 def fake(example: Any) -> Any:
-    """As `meta["val"]` has it."""
+    """As `meta["val"]` has it; unknown if it cannot."""
+    if any(leaf is UNKNOWN or (isinstance(leaf, Like) and not leaf.can_be_fake) for leaf in flat(example)):
+        return UNKNOWN
     with _fake_mode():
         return made(example)
+
+
+def is_quantizing(operator: Any) -> bool:
+    """The fake kernels of these give floats."""
+    return str(operator).startswith(("aten.quantize_per", "quantized."))
 
 
 def infer(operator: Callable[..., Any], given: Any, regions: Autocast = ()) -> Any:
@@ -153,7 +164,7 @@ def infer(operator: Callable[..., Any], given: Any, regions: Autocast = ()) -> A
 
 
 def _inferred(operator: Callable[..., Any], arguments: Sequence[Any], keywords: Any, regions: Autocast) -> Any:
-    if not is_known((arguments, keywords)):
+    if not is_known((arguments, keywords)) or is_quantizing(operator):
         return UNKNOWN
     try:
         with faking(regions):

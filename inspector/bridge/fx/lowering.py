@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from inspector.bridge.fx.examples import UNKNOWN, Autocast, Like, autocasting, example_of, faking, made
+from inspector.bridge.fx.examples import UNKNOWN, Autocast, Like, autocasting, example_of, faking, is_quantizing, made
 from inspector.bridge.fx.symbols import flat, is_same, mapped
 
 aten = torch.ops.aten
@@ -44,9 +44,20 @@ class Trace:
     reads_data: bool = False
     """Whether Python was given the contents of a tensor, and did more than return them."""
 
+    @property
+    def sizes_rest_on_data(self) -> bool:
+        """Of an operator that is not PyTorch's own, that cannot be ruled out."""
+        operators = [call.operator for call in self.calls]
+        return self.reads_data or any(
+            torch.Tag.dynamic_output_shape in each.tags or each.namespace not in ("aten", "quantized")
+            for each in operators
+        )
+
 
 def trace_on_examples(function: Callable[[Sequence[Any]], Any], leaves: Sequence[Any], regions: Autocast) -> Trace:
     """`function` takes the leaves of the call's arguments."""
+    if any(isinstance(leaf, Like) and not leaf.can_be_fake for leaf in leaves):
+        return Trace()
     with faking(regions):
         return _trace(function, made(list(leaves)), is_fake=True)
 
@@ -101,6 +112,8 @@ class _Tracer(TorchDispatchMode):  # type: ignore[misc]
         keywords = keywords or {}
         if function is torch.ops.prim.device.default:  # A fake tensor is asked for its device.
             return function(*arguments, **keywords)
+        if self._is_fake and is_quantizing(function):
+            raise NotImplementedError
         # A tensor that Python has just made is a constant here, and each call must get its own.
         recorded = aten.clone.default if function is aten.lift_fresh.default else function
         self.trace.calls.append(Traced(recorded, self.slots(arguments), self.slots(keywords)))

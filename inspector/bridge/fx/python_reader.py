@@ -56,7 +56,8 @@ class PythonReader:
                 trace = retrace(leaves)
             if trace.result is UNKNOWN and (real := self._real_leaves(node, symbols)) is not None:
                 with lowering.state_kept(callee, contents=True):
-                    trace, is_fixed = lowering.trace_on_data(function, real, regions), False
+                    trace = lowering.trace_on_data(function, real, regions)
+                is_fixed &= not trace.sizes_rest_on_data
                 leaves = [
                     a if isinstance(s, Held) else examples.example_of(a) for s, a in zip(symbols, real, strict=True)
                 ]

@@ -205,8 +205,23 @@ class ReusingEditor(Editor):
         for position, (was, now) in enumerate(zip(node.inputs, inputs, strict=True)):
             redirects = [] if was is now else self._differences([was], [now])
             if redirects != [] or (has_moved and not was.node.dominates(node)):
-                self.set_input(node, position, now)
+                if redirects is None or not self._refilled(was, now, node):
+                    self.set_input(node, position, now)
                 self.redirects.setdefault(node, []).extend(redirects or ())
+
+    def _refilled(self, was: Value, now: Value, user: Node) -> bool:
+        """Give a container that only `user` has the items of its successor, so that it keeps its id as well."""
+        old, new = was.node, now.node
+        is_own = len(was.uses) == 1 and self.is_operand(old) and self.is_operand(new) and old.block is user.block
+        if not is_own or old.kind not in _CONTAINERS or (old.kind, was.type) != (new.kind, now.type):
+            return False
+        if not all(item.node.dominates(old) for item in new.inputs) or not old.dominates(user):
+            self.move(old, user)
+        for position, (item, other) in enumerate(zip(old.inputs, new.inputs, strict=True)):
+            is_equal = self._differences([item], [other]) == [] and item.node.dominates(old)
+            if not is_equal and not self._refilled(item, other, old):
+                self.set_input(old, position, other)
+        return True
 
     def add_block(self, node: Node) -> Block:
         counts = self._counts.get(node)

@@ -43,14 +43,9 @@ def seed(follower: Follower, made: Mapping[Any, Made]) -> None:
             own = [] if (id_ := made[node].node) is None else [program.nodes[id_]]
             symbols[node] = _symbol(follower, node, given, own, [program.values[each] for each in made[node].values])
         symbol, origin = symbols.get(node), own[0].origin if own else Origin()
-        if node in symbolic:
-            node.meta["val"] = symbolic[node]
-        elif (
-            not symbolic
-            and examples.is_known(example := mapped(symbol, importer.describer.example))
-            and node.op != "output"
-        ):
-            node.meta["val"] = examples.fake(example)
+        result = symbolic.get(node, UNKNOWN) if symbolic else examples.fake(mapped(symbol, importer.describer.example))
+        if result is not UNKNOWN and node.op != "output":
+            node.meta["val"] = result
         kept = stored(given), stored(symbol), [each.id for each in own], origin, examples.recorded_result(node)
         follower.entries[node] = Entry(node.op, node.target, node._args, node._kwargs, *kept)
 

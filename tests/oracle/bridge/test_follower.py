@@ -135,8 +135,8 @@ def test_a_step_touches_only_what_changed(square_graphs):
     (relu,) = module.graph.find_nodes(op="call_function", target=aten.relu.default)
     old, relu.target = follower.value_of(relu), aten.abs.default
     step, nodes = follower.sync(), follower.program.nodes
-    added, changed, removed = ({nodes[each].kind for each in ids} - {"prim::ListConstruct"} for ids in step.touched())
-    assert (added, changed, removed) == ({"aten::abs"}, {"aten::cat"}, {"aten::relu"})
+    added, changed, removed = ({nodes[each].kind for each in ids} for ids in step.touched())
+    assert (added, changed, removed) == ({"aten::abs"}, {"prim::ListConstruct"}, {"aten::relu"})
     assert step.replaced == ((old.id, follower.value_of(relu).id),)
 
 

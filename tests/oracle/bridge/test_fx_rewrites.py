@@ -331,3 +331,16 @@ def test_a_match_can_be_left_out_of_a_plugins_pass_on_a_file(exported, tmp_path)
     (tmp_path / "plugin.py").write_text(PLUGIN)
     command = ["check", str(tmp_path / "layers.pt2"), "--plugin", str(tmp_path / "plugin.py"), "-p", "fold"]
     assert [main([*command, *skip]) for skip in ([], ["--skip", "2"], ["--skip", "3"])] == [1, 1, 0]
+
+
+def test_fxs_own_quantization_is_a_pass():
+    from torch.ao.quantization import get_default_qconfig_mapping, quantize_fx
+
+    def quantize(module: fx.GraphModule):
+        prepared = quantize_fx.prepare_fx(module, get_default_qconfig_mapping("fbgemm"), (x,))
+        prepared(x)
+        return quantize_fx.convert_fx(prepared)
+
+    x = torch.randn(8, 16)
+    timeline = inspector.load(nn.Sequential(nn.Linear(16, 16), nn.ReLU()).eval(), x, capture="fx").run(quantize)
+    assert "linear_relu" in operators(timeline) and timeline.check().verdict == "lossy"
