@@ -51,11 +51,12 @@ class CompiledTimeline(Timeline):
     """One recorded compilation of a live model, which can be compiled again."""
 
     def __init__(self, call: Call, earlier: Journal | None = None, left_out: Collection[Switch] = ()) -> None:
-        from inspector.bridge.inductor.recordings import SETTINGS, recording_of
+        from inspector.bridge.inductor.recordings import recording_of
         from inspector.bridge.inductor.running import record
 
         recorded = record(call, left_out=left_out)
-        work = Investigation(Request(settings=SETTINGS), source=RecordingSource(recording_of(recorded, earlier), None))
+        recording = recording_of(recorded, earlier)
+        work = Investigation(Request(settings=recording.recipe.settings), source=RecordingSource(recording, None))
         work.make_steps(by_default=False)
         super().__init__(work)
         self._call, self._earlier, self._left_out, self._conditions = call, earlier, left_out, recorded.conditions

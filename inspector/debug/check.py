@@ -12,6 +12,7 @@ from inspector.debug.compare import Judge
 from inspector.debug.hunting import admitted_until, awkward_inputs, why_left_out
 from inspector.debug.losses import by_layer
 from inspector.debug.placing import modules_of, origins_of_step, source_of
+from inspector.debug.real_runs import is_overruled
 from inspector.debug.runs import ReferenceRaises
 from inspector.debug.verdicts import Comparison, Progress, Verdict, quietly
 from inspector.debug.watching import UnrunBlock
@@ -194,6 +195,8 @@ def _check(judge: Judge, options: CheckOptions, inputs: str, end: int) -> Report
 def _counts(judge: Judge, position: int, end: int) -> bool:
     """Between inferred steps the program may be wrong by how they were cut, so it counts as no worse than their end."""
     found, journal = judge.at(position), judge.journal
+    if found.verdict.is_bad and is_overruled(journal, position, end, judge.at):
+        return False
     if found.verdict.is_bad and journal.step(position).inferred:
         return found.verdict <= judge.at(min(journal.passes[journal.stage_of(position)].end, end)).verdict
     return found.is_judged

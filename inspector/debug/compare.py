@@ -15,7 +15,7 @@ from inspector.debug.local.tape import Moment, Tape
 from inspector.debug.losses import fault_text, loss_text, top_1_agreement
 from inspector.debug.numerics.measures import decibels, epsilon
 from inspector.debug.observing import Observation
-from inspector.debug.real_runs import real_observation
+from inspector.debug.real_runs import as_seen_in_pytorch, real_observation
 from inspector.debug.runs import Ran, Runs
 from inspector.debug.verdicts import Comparison, LocalError, Pair, Progress, Verdict, quietly
 from inspector.errors import CannotRunError
@@ -129,7 +129,8 @@ class Judge:
             seen = real_observation(step.real, self.runs.program(0), self.arguments, self.settings, self.reference)
             if seen is None:
                 return self._unjudged(position, step.real.why_not or "it was recorded on other inputs")
-            return self._of_real_run(position, self._anchor(position, by_pass=True), seen)
+            found = self._of_real_run(position, self._anchor(position, by_pass=True), seen)
+            return as_seen_in_pytorch(found) if step.real.agrees_with_eager and self.tolerance is None else found
         if step.opaque:
             return self._unjudged(position, "its graph means something only to the back end")
         self._report(f"Running step {position:,}")

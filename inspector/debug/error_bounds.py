@@ -24,7 +24,7 @@ from inspector.debug.numerics.measures import (
     shape,
 )
 from inspector.debug.numerics.noise import excess, scales_of
-from inspector.debug.numerics.perturbation import Disturbance, Jitter, Widening
+from inspector.debug.numerics.perturbation import Disturbance, Jitter, ResultJitter, Widening
 from inspector.debug.observing import Observation, Place, observe
 from inspector.errors import RunError
 from inspector.ir.program import Program
@@ -112,7 +112,9 @@ class Allowance:
 
     def look_for_ties(self) -> None:
         """Make one more run, with the ties free. The elements that jump are those that a near tie decides."""
-        for place, gap in self._gaps(Jitter(100 + self.free_runs) if self.free_runs else Widening(), follows=False):
+        for place, gap in self._gaps(
+            ResultJitter(100 + self.free_runs) if self.free_runs else Widening(), follows=False
+        ):
             self.bounds[place].jumps = np.maximum(self.bounds[place].jumps, gap)
         self.free_runs += 1
 

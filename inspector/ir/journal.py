@@ -51,6 +51,8 @@ class RealRun:
     """The kind and path of each place that holds random numbers, of which only the type can be compared."""
     why_not: str = ""
     """If no call could be made, the reason, such as `there is no C++ compiler`."""
+    agrees_with_eager: bool = False
+    """Whether it was seen to give what PyTorch's own kernels do for the reference, and so cannot be to blame."""
 
 
 @dataclass(slots=True)

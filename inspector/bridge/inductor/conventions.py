@@ -4,9 +4,10 @@ AOT takes writes out of the graph, returns more than the user asked for, and spl
 runtime does around each call to make up for that is written here as statements.
 """
 
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -162,6 +163,8 @@ class Binder:
             if key != OUTPUT:
                 is_input = statement.op == "placeholder"
                 body[key] = self._binding(key, statement) if is_input else self._as_shown(statement, True)
+                if statement.target is operator.getitem and (written := _item_written(statement, snapshot)):
+                    body[key] = self._stable(key, alias(written))
         return body
 
     def _binding(self, key: str, placeholder: Statement) -> Statement:
@@ -213,8 +216,12 @@ class Binder:
                 if not is_whole:
                     made[key] = _view(given, real[index])
                 outputs[index] = given if is_whole else Ref(key)
+        # A gradient may be a tangent itself, or another gradient, and autograd copies it if it must.
+        keys = [f"gradient {at}:gradient" for at in range(len(gradients))]
+        copies = {key: call(aten.clone.default, each) for key, each in zip(keys, gradients, strict=True) if each}
+        gradients = [Ref(key) if key in copies else None for key in keys]
         returned = [*(outputs[index] for index in sorted(outputs)), *gradients]
-        return self._stable_all(made | {OUTPUT: _output(returned)})
+        return self._stable_all(made | copies | {OUTPUT: _output(returned)})
 
     def _write(self, position: int, value: Any) -> Snapshot:
         given, before, made = self._inputs[position], self._sample.inputs[position], Snapshot()
@@ -238,6 +245,15 @@ class Binder:
 
 def _output(results: Sequence[Any]) -> Statement:
     return Statement("output", OUTPUT, (tuple(results),))
+
+
+def _item_written(item: Statement, snapshot: Snapshot) -> Ref | None:
+    """To Inductor, an operator that writes to a list of tensors returns them. In PyTorch it returns nothing."""
+    whole = snapshot.get(item.args[0].key) if isinstance(item.args[0], Ref) else None
+    schema = getattr(whole and whole.target, "_schema", None)
+    if whole and schema and schema.is_mutable and not schema.returns and isinstance(whole.args[0], list | tuple):
+        return cast(Ref, whole.args[0][item.args[1]])
+    return None
 
 
 def _hints(sizes: Sequence[Any]) -> list[int]:

@@ -48,9 +48,11 @@ class Vault:
         return known
 
 
-def writable(values: Iterable[Any]) -> list[Any]:
+def writable(values: Iterable[Any], requires_grad: bool = True) -> list[Any]:
+    """Without `requires_grad` no copy does, so a graph may write to any."""
     with unobserved():
-        return _copies(values, lambda storage: storage.clone())
+        copies = _copies(values, lambda storage: storage.clone())
+        return [each.requires_grad_(False) if is_plain(each) and not requires_grad else each for each in copies]
 
 
 def has_same_bytes(a: Any, b: Any) -> bool:

@@ -67,7 +67,7 @@ class _Trials:
         model = torch.compile(module_of(graph), dynamic=self._is_dynamic or None)
         try:
             with in_modes(self._modes), hooks.with_options(self._options):
-                recorded = record(Call(model, tuple(arguments), {}), left_out=left_out)
+                recorded = record(Call(model, tuple(arguments), {}), generates_code=True, left_out=left_out)
         except InspectorError:
             return None
         if recorded.dynamo_error or any(each.has_failed for each in recorded.compilations):
@@ -131,8 +131,10 @@ def _values(compilation: Compilation, call: GraphCall) -> dict[str, Any]:
             return value
 
     try:
-        with in_modes(call.modes._replace(grad=False)):
-            Keeping(shadow.module).run(*writable(call.inputs[: len(placeholders_of(compilation.graph))]))
+        with in_modes(call.modes):
+            Keeping(shadow.module).run(
+                *writable(call.inputs[: len(placeholders_of(compilation.graph))], requires_grad=False)
+            )
     except Exception:
         return {}
     return values

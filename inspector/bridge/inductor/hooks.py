@@ -3,6 +3,7 @@
 import functools
 import importlib
 import inspect
+import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -249,7 +250,9 @@ def name_to_disable(code: CodeType, caller: CodeType) -> str | None:
 
 
 def _observed_pass(listener: Listener, proceed: Proceed, observer: Any, function: Any) -> Any:
-    is_switchable = hasattr(torch._inductor.config, "disabled_passes")
+    is_switchable, owner = has_option("disabled_passes"), getattr(function, "__self__", None)
+    if isinstance(owner, importlib.import_module(_MATCHER).PatternMatcherPass):  # It may be bound past our hook.
+        proceed = _with_checks_heard(listener, proceed, owner)
     return listener.run_pass(proceed, observer.gm, observer.passname, function, is_switchable)
 
 
@@ -259,28 +262,34 @@ def _observer_edge(listener: Listener, proceed: Proceed, observer: Any, *_: Any)
 
 
 def _pattern_pass(listener: Listener, proceed: Proceed, patterns: Any, graph: Any) -> Any:
-    def checked(entry: Any, check: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        def run(match: Any) -> Any:
-            verdict = check(match)
-            # The truth of a symbol is not asked for, as that would add a guard.
-            if not isinstance(verdict, torch.SymBool) and not verdict and match.nodes:
-                listener.declined(_pattern_of(entry), match.nodes[-1], source_of(_own_check(check)))
-            return verdict
+    module, name = getattr(graph, "owning_module", graph), patterns.pass_name or "pattern_matcher"
+    return listener.run_pass(_with_checks_heard(listener, proceed, patterns), module, name, None, False)
 
-        return run
 
+class _HeardCheck:
+    """A pattern's own check, which tells the listener of each match that it turns down."""
+
+    def __init__(self, listener: Listener, entry: Any) -> None:
+        self.check, self._listener, self._entry = entry.extra_check, listener, entry
+
+    def __call__(self, match: Any) -> Any:
+        verdict = self.check(match)
+        # The truth of a symbol is not asked for, as that would add a guard.
+        if not isinstance(verdict, torch.SymBool) and not verdict and match.nodes:
+            self._listener.declined(_pattern_of(self._entry), match.nodes[-1], source_of(_own_check(self.check)))
+        return verdict
+
+
+def _with_checks_heard(listener: Listener, proceed: Proceed, patterns: Any) -> Proceed:
     def run() -> Any:
-        entries = {id(entry): (entry, entry.extra_check) for row in patterns.patterns.values() for entry in row}
-        try:
-            for entry, check in entries.values():
-                entry.extra_check = checked(entry, check)
+        with ExitStack() as undo:
+            for entry in (entry for row in list(patterns.patterns.values()) for entry in row):
+                if not isinstance(entry.extra_check, _HeardCheck):
+                    undo.callback(setattr, entry, "extra_check", entry.extra_check)
+                    entry.extra_check = _HeardCheck(listener, entry)
             return proceed()
-        finally:
-            for entry, check in entries.values():
-                entry.extra_check = check
 
-    module = getattr(graph, "owning_module", graph)
-    return listener.run_pass(run, module, patterns.pass_name or "pattern_matcher", None, False)
+    return run
 
 
 def _closure(function: Any) -> dict[str, Any]:
@@ -300,11 +309,9 @@ def _pattern_name(function: Any) -> str:
 
 
 def _pattern_of(entry: Any) -> Pattern:
-    function, check = getattr(entry, "handler", None), entry.extra_check
-    if function is None:
-        while inspect.isfunction(check) and "check" in check.__code__.co_freevars:
-            check = check.__closure__[check.__code__.co_freevars.index("check")].cell_contents  # type: ignore[index]
-        function = _closure(check).get("search_fn") if inspect.isfunction(check) else None
+    function, check = getattr(entry, "handler", None), getattr(entry.extra_check, "check", entry.extra_check)
+    if function is None and inspect.isfunction(check):
+        function = _closure(check).get("search_fn")
     name = getattr(entry, "pattern_name", None) or (_pattern_name(function) if function else type(entry).__name__)
     return Pattern(name, function and source_of(function), type(entry).__name__ == "LoweringPatternEntry")
 
@@ -337,6 +344,17 @@ def without_caches() -> Iterator[None]:
         _patched("torch._functorch.config", enable_autograd_cache=False, enable_remote_autograd_cache=False),
     ):
         yield
+
+
+@contextmanager
+def without_tracebacks() -> Iterator[None]:
+    """Fake tensors log each error that they raise, which for a program that is ill-formed is then reported anyway."""
+    logger = logging.getLogger("torch._subclasses.fake_tensor")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
 
 
 def with_backward_at_once() -> Any:

@@ -93,6 +93,8 @@ class Decomposition:
     returned: str | None = None
     """The key of the operand that it gave back as its result, if it did that."""
     is_left_out: bool = False
+    outermost: Any = None
+    """The operator whose decomposition it is part of, if any."""
 
 
 class Role(NamedTuple):

@@ -14,6 +14,10 @@ from inspector.bridge.inductor.log import GraphCall
 
 _SIMPLE = (bool, int, float, complex, str, type(None))
 _DEPTH = 8
+_SHORT_SUM, _MOST_SLACK = 256, 30
+"""Generated code adds in plain order, so where tensors are larger than this, up to so many times more is allowed."""
+_SHARE_OF_DIGITS = 0.6
+"""How many of an element's digits, or of a typical element's, must agree: to 7e-5 in float32, and 0.05 in bfloat16."""
 
 
 class Difference(NamedTuple):
@@ -49,36 +53,38 @@ class Outcome:
         found = self.largest_difference(actual)
         return found if found.size > 1 else None
 
-    def largest_difference(self, actual: "Outcome") -> Difference:
-        found, epsilon = [Difference(0.0, "")], self._coarsest()
+    def largest_difference(self, actual: "Outcome", longest_sum: int = 0) -> Difference:
+        found, (epsilon, largest) = [Difference(0.0, "")], self._coarsest_and_largest()
+        slack = min(max(largest, longest_sum) / _SHORT_SUM, _MOST_SLACK)
         for name in self.values | actual.values:
             if name not in self.values or name not in actual.values:
                 return Difference(torch.inf, f"{name} is {'missing' if name in self.values else 'new'}")
-            size, text = _compared(self.values[name], actual.values[name], epsilon)
+            size, text = _compared(self.values[name], actual.values[name], epsilon, slack)
             found.append(Difference(size, f"{name} {text}", self.values[name], actual.values[name]))
             if actual.sharing.get(name, name) != name and self.sharing.get(name) == name:
                 found.append(Difference(torch.inf, f"{name} shares memory with {actual.sharing[name]}"))
         return max(found, key=lambda difference: difference.size)
 
-    def _coarsest(self) -> float:
-        dtypes = {value.dtype for value in self.values.values() if isinstance(value, torch.Tensor)}
-        return max((float(torch.finfo(dtype).eps) for dtype in dtypes if dtype.is_floating_point), default=0.0)
+    def _coarsest_and_largest(self) -> tuple[float, int]:
+        tensors = [value for value in self.values.values() if isinstance(value, torch.Tensor)]
+        spacings = (float(torch.finfo(each.dtype).eps) for each in tensors if each.dtype.is_floating_point)
+        return max(spacings, default=0.0), max((each.numel() for each in tensors), default=0)
 
 
 def rerun(function: Callable[..., Any], call: GraphCall) -> GraphCall | None:
     """The call of another graph on copies of the same inputs; None if that raises."""
-    inputs = writable(call.inputs)
+    inputs = writable(call.inputs, requires_grad=False)
     try:
-        with in_modes(call.modes._replace(grad=False)):
+        with in_modes(call.modes):
             return replace(call, results=list(function(*inputs)), inputs_after=inputs)
     except Exception:
         return None
 
 
-def gap(reference: GraphCall, candidate: GraphCall) -> float:
+def gap(reference: GraphCall, candidate: GraphCall, longest_sum: int = 0) -> float:
     """Above 1, it is more than rounding could explain."""
     expected, actual = (Outcome.of(input=each.inputs_after, output=each.results) for each in (reference, candidate))
-    return expected.largest_difference(actual).size
+    return expected.largest_difference(actual, longest_sum).size
 
 
 def leaves(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, Any]]:
@@ -100,7 +106,7 @@ def _dense(tensor: Any) -> Any:
     return tensor.dequantize() if tensor.is_quantized else tensor.to_dense().clone()
 
 
-def _compared(expected: Any, actual: Any, epsilon: float) -> tuple[float, str]:
+def _compared(expected: Any, actual: Any, epsilon: float, slack: float) -> tuple[float, str]:
     if _described(expected) != _described(actual):
         return torch.inf, f"is {_described(actual)}, not {_described(expected)}"
     if isinstance(expected, float):
@@ -116,11 +122,16 @@ def _compared(expected: Any, actual: Any, epsilon: float) -> tuple[float, str]:
         want, got = expected.to(wide), actual.to(wide)
         gap = (got - want).abs().nan_to_num(torch.inf, torch.inf)
         gap = gap.masked_fill((want == got) | (want.isnan() & got.isnan()), 0)
-        worst = int(gap.argmax())
-        scale = float(want.abs().nan_to_num(0.0, 0.0).max())
-        allowed = max(epsilon, float(torch.finfo(expected.dtype).eps)) ** 0.6 * scale
-        error, pair = float(gap.max()), (got.flatten()[worst].item(), want.flatten()[worst].item())
-    return (error / allowed if allowed else error and torch.inf), "has {:.6g} in place of {:.6g}".format(*pair)
+        size = want.abs().nan_to_num(0.0, 0.0).flatten()
+        typical = size[size > 0].median().nan_to_num(0.0)
+        own = float(torch.finfo(expected.dtype).eps)
+        allowed = max(max(epsilon, own) ** _SHARE_OF_DIGITS, slack * min(own, 2**-23) ** _SHARE_OF_DIGITS) * (
+            size + typical
+        )
+        ratios = (gap.flatten() / allowed).nan_to_num(0.0, torch.inf)
+        worst = int(ratios.argmax())
+        pair = got.flatten()[worst].item(), want.flatten()[worst].item()
+    return float(ratios[worst]), "has {:.6g} in place of {:.6g}".format(*pair)
 
 
 def _described(value: Any) -> str:

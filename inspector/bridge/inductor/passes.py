@@ -78,6 +78,7 @@ class _Job:
     def __init__(self, samples: Sequence[Any], options: Mapping[str, Any], generates_code: bool) -> None:
         self._samples, self._options, self._generates_code = samples, dict(options), generates_code
 
+    @hooks.without_tracebacks()
     def add_steps(self, driver: Driver, exchange: Exchange, left_out: Collection[Switch], narrows: bool) -> None:
         program = driver.program
         follower = follower_of(program, exchange, list(exchange.theirs(list(self._samples))))

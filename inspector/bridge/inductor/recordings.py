@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from inspector.bridge.executor import TORCH
+from inspector.bridge.executor import EAGER, TORCH
 from inspector.bridge.fx.follower import Follower
 from inspector.bridge.fx.signature import Argument
 from inspector.bridge.inductor.conventions import UnknownConvention, tangent_positions
@@ -48,8 +49,10 @@ def recording_of(recorded: Recorded, earlier: Journal | None = None) -> Recordin
             graphs[name][1], journal=journal, graph=name if summaries else "", summaries=summaries, other=other
         )
 
+    settings = RunSettings(executor=EAGER) if writer.needs_pytorchs_kernels else SETTINGS
     for _, recording in graphs.values():
         recording.journal.seek(0)
+        recording.recipe = replace(recording.recipe, settings=settings)
         recording.program.notices += [*recorded.notices, *writer.notices]
     return other(next(iter(graphs)))
 
@@ -58,7 +61,7 @@ class _Writer:
     def __init__(self, recorded: Recorded) -> None:
         self._recorded, self._exchange = recorded, Exchange()
         self.notices: list[str] = []
-        self._has_dynamo_step = False
+        self._has_dynamo_step = self.needs_pytorchs_kernels = False
         self._is_whole = recorded.is_whole
 
     def graphs(self) -> Iterator[tuple[str, str, Recording]]:
@@ -98,8 +101,14 @@ class _Writer:
     ) -> Recording:
         samples = [*(call.inputs[position] for position in names.arguments), *(tangents or ())]
         inputs = [*names.inputs, *map(Argument, range(len(names.arguments), len(samples)))]
-        writer = TimelineWriter(compilation, call, names.names, inputs, names.describe, tangents)
-        follower = Follower.read(writer.form, samples, self._exchange)
+        new_writer = partial(TimelineWriter, compilation, call, names.names, inputs, names.describe, tangents)
+        try:
+            follower = Follower.read((writer := new_writer()).form, samples, self._exchange)
+        except InspectorError as error:
+            if tangents is not None or compilation.convention is None:
+                raise
+            follower = Follower.read((writer := new_writer(starts_at_aot=True)).form, samples, self._exchange)
+            about = [*about, f"it starts at AOT's graph, as Dynamo's cannot be read: {error}"]
         program = follower.program
         program.samples = self._exchange.ours(samples)
         program.notices += [f"{each[0].upper()}{each[1:]}." for each in about[1:]]
@@ -107,6 +116,7 @@ class _Writer:
         if tangents is None:
             self._add_dynamo(driver, compilation.code)
         writer.write(driver, follower, self._exchange)
+        self.needs_pytorchs_kernels |= writer.needs_pytorchs_kernels
         call_ = PassCall(PASS_NAME, {"config": words} if (words := words_for(compilation.options)) else {})
         is_repeatable = compilation.backend == "inductor" and tangents is None
         return Recording(driver.journal, Recipe((str(call_),) if is_repeatable else ()))

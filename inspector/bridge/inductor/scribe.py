@@ -50,6 +50,7 @@ class Scribe:
         self._pass_depth = 0
         self._counts: Counter[tuple[str, str]] = Counter()
         self._decompositions: dict[Any, list[Decomposition]] | None = None
+        self._decomposing: Any = None
         self._traces: dict[Any, tuple[Camera, Snapshot]] = {}
 
     # Phases
@@ -108,7 +109,7 @@ class Scribe:
                 tracing.events.append(Change(Kind.CONVERSION, self._shown, "aot_autograd"))
             else:
                 kind = Kind.LEFT_OUT if made.is_left_out else Kind.DECOMPOSITION
-                rule = f"decompose {made.operator}"
+                rule = f"decompose {made.operator}" + (f" within {made.outermost}" if made.outermost else "")
                 decomposing.events.append(Change(kind, self._shown, rule, made.source, key, made.switch))
 
     def traced(self, module: Any) -> None:
@@ -131,7 +132,11 @@ class Scribe:
         if switch in self._left_out:
             made.is_left_out = True
             return NotImplemented
-        result = proceed()
+        made.outermost, self._decomposing = self._decomposing, self._decomposing or operator
+        try:
+            result = proceed()
+        finally:
+            self._decomposing = made.outermost
         values = result if isinstance(result, list | tuple) else [result]
         if all(isinstance(value, torch.Tensor | None) for value in values):
             new, nodes = (

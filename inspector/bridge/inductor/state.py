@@ -107,17 +107,28 @@ class State:
 
 def copy_of_arguments(arguments: Any, wants_gradients: bool) -> Any:
     """Tensors keep their strides, what they share, and marks such as `mark_dynamic`'s."""
-    tensors = [leaf for _, leaf in leaves(arguments, "") if is_plain(leaf)]
+    given = [leaf for _, leaf in leaves(arguments, "") if is_plain(leaf)]
+    # AOT asks a view for its base, so the copy of a view must be one too.
+    views = [each for each in given if each._base is not None and is_plain(each._base)]
+    views = [each for each in views if each._base.dtype == each.dtype and _is_dense(each._base)]
+    tensors = [*(view._base for view in views), *given]
     memo: dict[int, Any] = {id(leaf): leaf for leaf in _callables(arguments)}
     for tensor, made in zip(tensors, writable(tensors), strict=True):
-        if isinstance(tensor, torch.nn.Parameter):
-            made = torch.nn.Parameter(made, tensor.requires_grad)
-        elif tensor.grad_fn or (wants_gradients and made.is_floating_point() and not made.requires_grad):
-            with torch.enable_grad():  # It is no leaf, so the model may write to it.
-                made = made.requires_grad_().clone()
+        with torch.enable_grad():
+            if isinstance(tensor, torch.nn.Parameter):
+                made = torch.nn.Parameter(made, tensor.requires_grad)
+            elif any(tensor is view for view in views) and tensor.requires_grad == tensor._base.requires_grad:
+                made = memo[id(tensor._base)].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+            elif tensor.grad_fn or (wants_gradients and made.is_floating_point() and not made.requires_grad):
+                made = made.requires_grad_().clone()  # It is no leaf, so the model may write to it.
         vars(made).update(vars(tensor))
         memo.setdefault(id(tensor), made)
     return copy.deepcopy(arguments, memo)
+
+
+def _is_dense(tensor: Any) -> bool:
+    """Whether it is all of its storage, so that a clone of it has the same layout."""
+    return bool(tensor.is_contiguous() and tensor.nbytes == tensor.untyped_storage().nbytes())
 
 
 def _callables(arguments: Any) -> list[Any]:

@@ -153,7 +153,7 @@ class Stepper:
         taken, made, changed = self._taken_and_made(step)
         if change.kind is Kind.LOWERING:
             reason = f"The code generator takes {listed(made or taken or changed)} as one operation of its own."
-            return replace(step, reason=reason, opaque=True)
+            return replace(step, reason=f"{reason} Only the compiled result can show whether it computes them rightly.")
         return replace(step, reason=_exchange(taken, made, changed), tensors=self._new_weights(step))
 
     def _new_weights(self, step: Step) -> tuple[TensorChange, ...]:

@@ -12,18 +12,17 @@ from inspector.bridge.fx.follower import Follower
 from inspector.bridge.fx.signature import Form, Input, Signature
 from inspector.bridge.inductor.conventions import Binder, UnknownConvention
 from inspector.bridge.inductor.diagnosis import Diagnosis, diagnose
+from inspector.bridge.inductor.examining import Examiner
 from inspector.bridge.inductor.log import Change, Compilation, GraphCall, Stage
 from inspector.bridge.inductor.outcomes import gap, rerun
-from inspector.bridge.inductor.real_runs import real_run, with_gradients
+from inspector.bridge.inductor.real_runs import with_gradients
 from inspector.bridge.inductor.remedies import remedy_for
 from inspector.bridge.inductor.shadow import Cycle, Describe, Shadow, module_of
 from inspector.bridge.inductor.snapshots import Snapshot
 from inspector.bridge.inductor.stepping import Stepper
 from inspector.bridge.values import Exchange
-from inspector.debug.compare import Judge
-from inspector.debug.real_runs import real_observation
 from inspector.errors import InspectorError, first_line
-from inspector.ir.journal import Journal, RealRun, Status, Step
+from inspector.ir.journal import RealRun, Status, Step
 from inspector.ir.program import Program
 from inspector.passes.driver import Driver
 
@@ -49,7 +48,7 @@ def bound_stages(compilation: Compilation, binder: Binder, with_backward: bool) 
     # When the backward graph is compiled at once, it may be so before the forward one.
     for stage in sorted(compilation.stages, key=lambda stage: stage.part == "backward"):
         if stage.part == "dynamo":
-            yield from () if with_backward else [(stage, binder.dynamo)]
+            yield stage, binder.dynamo
         elif stage.part == "aot":
             yield stage, binder.traced
         elif stage.part in halves:
@@ -75,7 +74,8 @@ def worst_call(compilation: Compilation) -> GraphCall:
 class TimelineWriter:
     """One timeline of a compilation, on the inputs of `call`. `inputs` says what each of those is in the program.
 
-    With `tangents` it is the backward one, which starts at AOT's joint graph and returns the gradients too.
+    With `tangents` it is the backward one, which returns the gradients too. That starts at AOT's graph, as does any
+    other with `starts_at_aot`.
     """
 
     def __init__(
@@ -86,72 +86,83 @@ class TimelineWriter:
         inputs: Sequence[Input],
         describe: Describe | None = None,
         tangents: Sequence[Any] | None = None,
+        starts_at_aot: bool = False,
     ) -> None:
         self._compilation, self._call, self._describe, self._tangents = compilation, call, describe, tangents
         self._new_binder = partial(Binder, compilation, call, names, tangents)
         self._stages = list(bound_stages(compilation, self._new_binder(), tangents is not None))
-        if tangents is None:
-            self._first = self._new_binder().dynamo(compilation.graph)
-        else:
-            (stage, bind), *self._stages = self._stages
+        self._first = self._new_binder().dynamo(compilation.graph)
+        self._starts_at_aot = starts_at_aot or tangents is not None
+        if self._starts_at_aot:
+            (stage, bind), *self._stages = [each for each in self._stages if each[0].part != "dynamo"]
             self._first = bind(cast(Change, stage.events[0]).snapshot)
         self._inputs, self._shadow = inputs, Shadow(describe)
         self._shadow.update(self._first)
         self.form = Form(self._shadow.module, Signature(inputs))
         """The graph that the timeline starts at."""
+        self.needs_pytorchs_kernels = False
+        """Whether ours compute something else than PyTorch's, in a graph whose compiled result is in doubt."""
 
     def write(self, driver: Driver, follower: Follower, exchange: Exchange, narrows: bool = True) -> None:
         """The driver's program is `form`, which `follower` follows."""
         stepper = Stepper(driver, follower, self._shadow, self.form.signature, self._describe)
-        compilation, call, program = self._compilation, self._call, driver.program
-        if self._tangents is not None:
-            call = self._add_autograd(stepper, driver, exchange)
-        real, diagnosis = None, Diagnosis()
+        examiner = Examiner(driver, exchange, self._inputs, module_of(self._first))
+        compilation, real, diagnosis = self._compilation, None, Diagnosis()
+        if self._starts_at_aot:
+            self._add_eager(stepper, driver, examiner)
+        call = self._compiled_call()
         if call.results is not None and not compilation.not_run:
-            real = real_run(call, self._inputs, program, exchange)
-            on_aten = None if real.unrepeatable else rerun(module_of(self._first), call)
-            if on_aten and gap(on_aten, call) <= 1:
-                real = replace(
-                    real, unrepeatable=_beyond_our_kernels(real_run(on_aten, self._inputs, program, exchange), driver)
-                )
-            elif on_aten and self._tangents is None and self._is_last_graph_right(on_aten):
+            real, on_aten = examiner.examine(call)
+            if on_aten and self._tangents is None and self._is_last_graph_right(on_aten):
                 diagnosis = diagnose(compilation, call, narrows)
+        self.needs_pytorchs_kernels = examiner.needs_pytorchs_kernels
         origins = [stepper.origin_of(key) for key in diagnosis.narrowed.keys] if diagnosis.narrowed else []
         stepper.culprit = (diagnosis.lowering, real) if diagnosis.lowering and real else None
-        is_whole = self._add_passes(stepper, program)
+        is_whole = self._add_passes(stepper, driver.program)
         if not compilation.has_failed:
             is_inductor = is_whole and compilation.backend == "inductor" and compilation.convention is not None
             stepper.begin(*(("codegen", "codegen") if is_inductor else (compilation.backend, None)))
             step = self._result(call, real, is_inductor)
             if narrowed := diagnosis.narrowed:
-                step.reason, step.listing = (
-                    f"{step.reason} {narrowed.reason}",
-                    f"{narrowed.listing}\n{step.listing}".strip(),
-                )
+                step.reason = f"{step.reason} {narrowed.reason}"
+                step.listing = f"{narrowed.listing}\n{step.listing}".strip()
                 step.subject = next(filter(None, map(stepper.node_at, reversed(origins))), None)
             driver.record(step)
 
-    def _add_autograd(self, stepper: Stepper, driver: Driver, exchange: Exchange) -> GraphCall:
-        """Hold the joint graph against eager autograd, and give the compiled call with its gradients."""
-        compilation, call, tangents = self._compilation, self._call, self._tangents or ()
-        eager = with_gradients(
-            module_of(self._new_binder().dynamo(compilation.graph)), compilation, call, tangents, True
-        )
-        real = real_run(eager, self._inputs, driver.program, exchange)
-        if not real.unrepeatable and (on_aten := rerun(module_of(self._first), eager)) and gap(eager, on_aten) <= 1:
-            beyond = _beyond_our_kernels(real_run(on_aten, self._inputs, driver.program, exchange), driver)
-            real = replace(real, unrepeatable=beyond)
-        stepper.begin("eager autograd", "aot")
-        reason = (
-            "This is what eager autograd gives for Dynamo's graph, to hold the joint graph that AOT traced against."
-        )
-        driver.record(
-            Step("aot_autograd", "eager gradients", reason, provisional=True, real=real, remedy=remedy_for("aot"))
-        )
+    def _eager(self, graph: Snapshot) -> GraphCall | None:
+        """A call of Dynamo's graph, or of what a pre-grad pass made of it, in eager PyTorch."""
+        module = module_of(self._new_binder().dynamo(graph))
+        if self._tangents is None:
+            return rerun(module, self._call)
+        return with_gradients(module, self._compilation, self._call, self._tangents, takes_all=True)
+
+    def _add_eager(self, stepper: Stepper, driver: Driver, examiner: Examiner) -> None:
+        """Hold the first graph against eager. If they differ, the step is named after what first made them."""
+        if (eager := self._eager(self._compilation.graph)) is None:
+            return
+        real, in_doubt = examiner.examine(eager)
+        what = "results" if self._tangents is None else "gradients"
+        reason = "This is what eager PyTorch gives for Dynamo's graph, to hold the graph that AOT traced against."
+        step, name, phase = Step("aot_autograd", f"eager {what}", reason, remedy=remedy_for("aot")), "eager", "aot"
+        earlier = (stage for stage in self._compilation.stages if stage.part == "dynamo" and in_doubt)
+        changes = ((each, event) for each in earlier for event in each.events if isinstance(event, Change))
+        for stage, change in changes:
+            if (after := self._eager(change.snapshot)) is None or gap(eager, after) > 1:
+                reason += f" The {what} first change with {change.rule}, before AOT."
+                step = Step(change.rule, step.title, reason, rule_source=change.source, remedy=stage.remedy)
+                name, phase = stage.name, stage.phase or phase
+                break
+        stepper.begin(name, phase)
+        driver.record(replace(step, provisional=True, real=real))
+
+    def _compiled_call(self) -> GraphCall:
+        compilation, call = self._compilation, self._call
+        if self._tangents is None:
+            return call
         if compilation.not_run or compilation.has_failed or compilation.compiled is None:
             return replace(call, results=None)
         try:
-            return with_gradients(compilation.compiled, compilation, call, tangents)
+            return with_gradients(compilation.compiled, compilation, call, self._tangents)
         except Exception as error:
             return replace(call, results=None, error=f"{type(error).__name__}: {first_line(error)}")
 
@@ -205,19 +216,3 @@ class TimelineWriter:
                 f"Every graph is right, so the code generator is at fault and no pass is. {remedy_for('codegen')}"
             )
         return step
-
-
-def _beyond_our_kernels(on_aten: RealRun, driver: Driver) -> tuple[tuple[str, str], ...]:
-    """Where our kernels do not compute what PyTorch's do, which must not be blamed on the compiler."""
-    program, settings = driver.program, driver.options.settings
-    try:
-        with Judge(Journal(program), on_aten.arguments, settings) as judge:
-            seen = real_observation(on_aten, program, on_aten.arguments, settings, judge.reference)
-            pairs = [pair for pair in judge.against_reference(seen).pairs if pair.verdict.is_bad] if seen else []
-    except InspectorError:
-        return ()
-    if pairs:
-        notice = f"Our kernels do not compute what PyTorch's do: in PyTorch, {pairs[0].reason}."
-        notice += " That was compared in PyTorch alone, and agrees."
-        program.notices += [notice] * (notice not in program.notices)
-    return tuple((pair.place.kind, pair.place.path) for pair in pairs)

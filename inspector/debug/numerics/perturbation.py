@@ -103,6 +103,13 @@ class Jitter(Disturbance):
             self.gain = 2.0
 
 
+class ResultJitter(Jitter):
+    """Inputs and weights are the same numbers to every back end, so no tie among them can fall another way."""
+
+    def convert(self, elements: Array) -> Array:
+        return Disturbance.convert(self, elements)
+
+
 def _computed(node: Node, arguments: Sequence[Any], results: Results) -> list[Tensor]:
     """The results whose elements the operator made, which leaves out views."""
     assert node.schema is not None

@@ -98,7 +98,11 @@ VOCABULARY = Vocabulary(
             "rule title reason subject status edits replaced copied formula tensors rule_source provisional "
             "real opaque redraws listing remedy inferred switch",
         ),
-        Record("real-run", RealRun, "arguments results arguments_after attributes_after unrepeatable why_not"),
+        Record(
+            "real-run",
+            RealRun,
+            "arguments results arguments_after attributes_after unrepeatable why_not agrees_with_eager",
+        ),
         Choice("status", applied=Status.APPLIED, failed=Status.FAILED, skipped=Status.SKIPPED),
         Record("tensor-change", TensorChange, "label before after"),
         Record("refusal", Refusal, "rule title reason subject position"),

@@ -44,6 +44,7 @@ def check(
 def _capture_blamed(journal: Journal, inputs: Inputs) -> checks.Report:
     """The program is not the user's model, and may not even run, so nothing after that is judged."""
     found = Comparison(1, Verdict.DIFFERENT, journal.step(1).reason)
-    blame = checks.Blame(0, CAPTURE_RULE, 1, found, CAPTURE_RULE, None, [], None)
+    run = journal.passes[stage := journal.stage_of(1)]
+    blame = checks.Blame(stage, run.name, 1, found, CAPTURE_RULE, run.phase, [], None)
     points, coverage = [checks.Point.of(found)], checks.Coverage([inputs.description])
     return checks.Report(found.verdict, blame, found, points, coverage, inputs.description, inputs.values)
