@@ -24,12 +24,12 @@ class Recorder:
 
     def __init__(self, model: object, inputs: object = None, *, capture: Capture | None = None, calls: int = 1) -> None:
         require_torch("the recorder")
-        from inspector.bridge import capturing, stages
+        from inspector.bridge import capturing, following, stages
         from inspector.bridge.arguments import Arguments
 
         if not capturing.is_model(model):
             raise InspectorError(f"the recorder follows a live model, and not a {type(model).__name__}")
-        self.model, self._ways = model, ways_of(capture)
+        self.model, self._ways = model, following.usual_ways(ways_of(capture))
         self.timeline = timeline_of(model, inputs, self._ways, None, calls)
         self._inputs, self._calls = inputs, calls
         self._arguments = Arguments.of(inputs)
@@ -77,12 +77,12 @@ class Recorder:
             stage = capturing.capture(self.model, self._arguments, exchange, self._ways, None).program
             fingerprint = stages.fingerprint(stage)
             if (len(journal.steps), fingerprint) != self._last:
-                stages.record_stage(driver, stage, function)
+                stages.record_stage(driver, stage, function, following.has_subclass_weights(self.model))
             self._last = len(journal.steps), fingerprint
 
         if is_compiled(self.model):
             raise InspectorError("the model is under torch.compile, which leaves no graph for a later stage to change")
-        self.timeline._run(name, Pass(record, name))
+        self.timeline._run(name, Pass(record, name, keeps_plan=True))
         if is_compiled(self.model):
             earlier = journal if journal.steps else None
             self.timeline = compiled_timeline(self.model, self._inputs, self._calls, earlier=earlier)

@@ -12,6 +12,8 @@ from torch import _C, fx
 
 from inspector.bridge.arguments import Arguments, Bound, Convention, Flattened
 from inspector.bridge.copying import faithful_copy
+from inspector.bridge.executorch import hooks as executorch_hooks
+from inspector.bridge.executorch.lowering import program_of, read_lowered
 from inspector.bridge.fx.follower import Follower
 from inspector.bridge.fx.signature import form_of
 from inspector.bridge.structures import plain
@@ -48,7 +50,9 @@ def is_scripted(model: Any) -> bool:
 
 
 def is_model(value: Any) -> bool:
-    return isinstance(value, (*_SCRIPTED, torch.nn.Module, torch.export.ExportedProgram))
+    return isinstance(
+        value, (*_SCRIPTED, torch.nn.Module, torch.export.ExportedProgram)
+    ) or executorch_hooks.is_manager(value)
 
 
 def capture(
@@ -70,6 +74,7 @@ def captures(
 
     A sentence is added to `failures` for each way that cannot.
     """
+    model = program_of(model)
     if is_scripted(model) or isinstance(model, fx.GraphModule | torch.export.ExportedProgram):
         yield _read(model, arguments, exchange, entry)
         return
@@ -170,7 +175,11 @@ def _read(form: Any, arguments: Arguments | None, exchange: Exchange, entry: str
         if arguments is None and (examples := getattr(form, "example_inputs", None)):
             arguments = Arguments(examples[0], examples[1] or {})
         convention = _convention_of(form)
-        follower = Follower.read(form_of(form), cloned(convention.line_up(arguments)) if arguments else None, exchange)
+        given = cloned(convention.line_up(arguments)) if arguments else None
+        may_be_lowered = executorch_hooks.is_in_use() and isinstance(form, torch.export.ExportedProgram)
+        follower = (
+            read_lowered(form, given, exchange) if may_be_lowered else Follower.read(form_of(form), given, exchange)
+        )
         program = follower.program
     if arguments is not None:
         program.samples = samples = exchange.ours(convention.line_up(arguments))

@@ -1,18 +1,26 @@
 """Applying the user's functions to a live model, for the recorder."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import Any, TypeVar
 
 import torch
 from torch import fx
 
 from inspector.bridge.capturing import is_model, is_scripted
+from inspector.bridge.executorch import hooks as executorch_hooks
+from inspector.bridge.executorch.hooks import is_manager
+from inspector.bridge.executorch.lowering import Lowering
 from inspector.bridge.fx.passes import LiveGraph
 from inspector.bridge.fx.signature import form_of
 from inspector.bridge.fx.stepping import Stepper
 from inspector.bridge.stages import desk_of
+from inspector.bridge.torchao import hooks as torchao_hooks
 from inspector.bridge.torchscript.passes import takes_graph
+from inspector.bridge.values import inner_tensors
 from inspector.passes.driver import Driver
+
+T = TypeVar("T")
 
 
 def applied(function: Callable[..., Any], model: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -36,7 +44,17 @@ def model_in(result: Any, otherwise: Any) -> Any:
 
 
 def is_graph(model: Any) -> bool:
-    return isinstance(model, fx.GraphModule | torch.export.ExportedProgram)
+    return isinstance(model, fx.GraphModule | torch.export.ExportedProgram) or is_manager(model)
+
+
+def usual_ways(ways: Sequence[T]) -> Sequence[T]:
+    """Only export takes torchao's weights and ExecuTorch's entry points, and stages should be captured alike."""
+    is_export_first = torchao_hooks.is_in_use() or executorch_hooks.is_in_use()
+    return sorted(ways, key=lambda way: way != "export") if is_export_first else ways
+
+
+def has_subclass_weights(model: Any) -> bool:
+    return isinstance(model, torch.nn.Module) and any(inner_tensors(each) is not None for each in model.parameters())
 
 
 def follow(driver: Driver, model: Any, change: Callable[[Any], Any], author: Any) -> tuple[Any, bool]:
@@ -49,10 +67,13 @@ def follow(driver: Driver, model: Any, change: Callable[[Any], Any], author: Any
     if not isinstance(live, LiveGraph) or not is_graph(model):
         return change(model), False
     stepper = Stepper(live.follower, driver.pass_name, author)
+    lowering = Lowering(stepper) if executorch_hooks.is_in_use() else None
     try:
-        with stepper.watching():
-            model = change(model)
-            if is_graph(model):
+        with stepper.watching(), lowering.watching(model) if lowering else nullcontext():
+            given, model = model, change(model)
+            if is_manager(model) or (lowering and isinstance(model, torch.export.ExportedProgram)):
+                (lowering or Lowering(stepper)).finish(model, given)
+            elif is_graph(model):
                 stepper.flush(form_of(model))
     except BaseException:
         stepper.discard()

@@ -9,6 +9,7 @@ import torch
 from inspector.bridge.arguments import Arguments
 from inspector.bridge.capturing import Captured, captures, is_scripted
 from inspector.bridge.eager import EagerStage, Finding, capture_failure
+from inspector.bridge.executorch.lowering import program_of
 from inspector.bridge.findings import AGREES_WITH_EAGER
 from inspector.bridge.fx.passes import LiveGraph
 from inspector.bridge.gradients.eager import difference_from_eager
@@ -81,7 +82,7 @@ class LiveModel:
 def open_model(model: Any, inputs: Any, ways: Sequence[str], entry: str | None, settings: RunSettings) -> LiveModel:
     """If every capture raises where eager does not, it is the first of them."""
     arguments, desk, failures = Arguments.of(inputs), Desk(), list[str]()
-    has_eager = not is_scripted(model) and not isinstance(model, torch.export.ExportedProgram)
+    has_eager = not is_scripted(model) and not isinstance(program_of(model), torch.export.ExportedProgram)
     first: tuple[LiveModel, int] | None = None
     for captured in captures(model, arguments, desk.exchange, ways, entry, failures):
         live = LiveModel(Journal(captured.program), captured, frozen=_frozen(model))

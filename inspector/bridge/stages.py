@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from inspector.bridge.values import Exchange
 from inspector.debug.graph_diff.contents import Contents, content_key
-from inspector.debug.graph_diff.splitting import record_split
+from inspector.debug.graph_diff.splitting import Hint, record_split
 from inspector.debug.graph_diff.stages import adopt
 from inspector.errors import InspectorError
 from inspector.ir.graph import CALLS, SourceLocation
@@ -73,14 +73,21 @@ def fingerprint(program: Program) -> Hashable:
     return (*nodes, *held, *map(contents.key, numbers))
 
 
-def record_stage(driver: Driver, stage: Program, function: Callable[..., Any] | None = None) -> bool:
-    """Edit the program into `stage`, and say whether that stands. `function` is the code that made the stage."""
+def record_stage(
+    driver: Driver, stage: Program, function: Callable[..., Any] | None = None, by_module: bool = False
+) -> bool:
+    """Edit the program into `stage`, and say whether that stands. `function` is the code that made the stage.
+
+    With `by_module`, all that changes in one module is one step.
+    """
     if has_calls(driver.program):
         # Stages are matched without their calls, and our inliner keeps track of where each value went.
         inline(driver)
     whole = adopt(driver.program, stage, driver.pass_name)
     rule = getattr(function, "__name__", driver.pass_name)
-    return record_split(driver, replace(whole, rule=rule, rule_source=source_of(function)))
+    scopes = {id_: driver.program.nodes[id_].origin.scope for ids in whole.touched() for id_ in ids if by_module}
+    hints = {id_: Hint(group=scope) for id_, scope in scopes.items() if scope}
+    return record_split(driver, replace(whole, rule=rule, rule_source=source_of(function)), hints)
 
 
 def source_of(function: Callable[..., Any] | None) -> SourceLocation | None:

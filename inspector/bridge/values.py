@@ -57,6 +57,8 @@ class Exchange:
 
     def ours(self, value: Any) -> Any:
         match value:
+            case torch.Tensor() if (inner := inner_tensors(value)) is not None:
+                return Object(f"{type(value).__module__}.{type(value).__name__}", self.ours(inner))
             case torch.Tensor():
                 return self._our_tensor(value)
             case Enum():
@@ -167,6 +169,13 @@ class Exchange:
             order = ["weight", "bias", "stride", "padding", *extra, "dilation", "groups"]
             return getattr(ops, f"{kind}{name[4]}d_prepack")(*(slots[slot] for slot in order))
         raise InspectorError(f"PyTorch cannot be given packed weights of the class {name}")
+
+
+def inner_tensors(tensor: Any) -> dict[str, Any] | None:
+    """The data of a subclass that only wraps other tensors, as torchao's quantized weights do; None for any other."""
+    if not hasattr(tensor, "__tensor_flatten__") or tensor.is_nested:
+        return None
+    return {name: getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]}
 
 
 def cloned(value: Any) -> Any:

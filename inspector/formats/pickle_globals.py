@@ -9,6 +9,7 @@ import numpy as np
 
 from inspector import limits
 from inspector.errors import InspectorError
+from inspector.formats import tensor_subclasses
 from inspector.ir.device import CPU, Device
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import PerChannel, PerTensor, Storage, Tensor, format_sizes, unpacked
@@ -107,8 +108,10 @@ def _refusal(what: str) -> Callable[..., Any]:
     return refuse
 
 
-def _with_python_state(rebuild: Any, _: Any, arguments: Any, *state: Any) -> Any:
-    """A tensor on which Python attributes were set."""
+def _with_python_state(rebuild: Any, class_: Any, arguments: Any, state: Any = None) -> Any:
+    """A tensor on which Python attributes were set, or a subclass that holds its data in them."""
+    if rebuild is tensor_subclasses.wrapper:
+        return tensor_subclasses.subclass_object(class_, state)
     if rebuild not in (_tensor, _quantized_tensor):
         raise ValueError("a tensor is rebuilt by something else than a tensor's function")
     return rebuild(*arguments)
@@ -132,9 +135,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "__builtin__.complex": complex,
     "torch._utils._rebuild_sparse_tensor": _refusal("a sparse tensor"),
     "torch._utils._rebuild_nested_tensor": _refusal("a nested tensor"),
-    "torch._utils._rebuild_wrapper_subclass": _refusal("a tensor subclass"),
+    "torch._utils._rebuild_wrapper_subclass": tensor_subclasses.wrapper,
     "torch._utils._rebuild_meta_tensor_no_storage": _refusal("a meta tensor, with no data"),
     "torch.serialization._get_layout": _first,
+    **tensor_subclasses.FUNCTIONS,
 }
 
 # A storage class stands for the dtype of its elements.
@@ -144,4 +148,5 @@ CONSTANTS: dict[str, Any] = {
     "torch.storage.UntypedStorage": DType.UINT8,
     **{f"torch.{name}": name for name in ("per_tensor_affine", "per_channel_affine", "Tensor")},
     "torch.per_channel_affine_float_qparams": "per_channel_affine_float_qparams",
+    **tensor_subclasses.CONSTANTS,
 }

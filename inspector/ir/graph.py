@@ -18,7 +18,9 @@ Site = tuple[int, ...]
 """A node or value as reached from the entry graph: the ids of the calls on the way, then its own id."""
 
 CALLS = frozenset({"prim::CallMethod", "prim::CallFunction"})
-REGIONS = frozenset({"prim::GradMode", "prim::Autocast"})
+DELEGATE = "prim::Delegate"
+"""A back end has compiled the nodes in its block, which say what it ought to compute."""
+REGIONS = frozenset({"prim::GradMode", "prim::Autocast", DELEGATE})
 """Nodes that run their one block once, in a mode that their attributes give, and pass on its results."""
 
 STRUCTURAL = frozenset(

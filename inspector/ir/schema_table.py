@@ -25,6 +25,18 @@ _TORCHVISION = [
     "torchvision::roi_align(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, "
     "SymInt pooled_width, int sampling_ratio, bool aligned) -> Tensor",
 ]
+_BLOCKS, _RANGE = (
+    "SymInt[] block_size, Tensor scale, Tensor? zero_point",
+    "Scalar? quant_min=None, Scalar? quant_max=None",
+)
+_TORCHAO = [
+    f"torchao::quantize_affine(Tensor input, {_BLOCKS}, ScalarType output_dtype, {_RANGE}) -> Tensor",
+    f"torchao::dequantize_affine(Tensor input, {_BLOCKS}, ScalarType input_dtype, {_RANGE}, "
+    "ScalarType output_dtype=6) -> Tensor",
+    "torchao::choose_qparams_affine(Tensor? input, str mapping_type, SymInt[] block_size, ScalarType target_dtype, "
+    f"{_RANGE}, float? eps=None, ScalarType? scale_dtype=None, ScalarType? zero_point_dtype=None, "
+    "bool keepdim=False) -> (Tensor, Tensor)",
+]
 # PyTorch has these only where it is built with XNNPACK.
 _CLAMP, _XNNPACK_CLASS = "Scalar? output_min=None, Scalar? output_max=None", "__torch__.torch.classes.xnnpack"
 _XNNPACK = [
@@ -42,7 +54,8 @@ _XNNPACK = [
 @cache
 def _lines() -> dict[str, list[str]]:
     by_name: dict[str, list[str]] = {}
-    for line in (RESOURCES / "schemas.tsv").read_text(encoding="utf-8").splitlines() + _OWN + _TORCHVISION + _XNNPACK:
+    listed = (RESOURCES / "schemas.tsv").read_text(encoding="utf-8").splitlines()
+    for line in (*listed, *_OWN, *_TORCHVISION, *_TORCHAO, *_XNNPACK):
         if not line.startswith("#"):
             by_name.setdefault(line[: line.index("(")].partition(".")[0], []).append(line)
     return by_name

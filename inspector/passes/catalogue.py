@@ -22,6 +22,8 @@ class Pass:
     """It may change results by as much as quantization does."""
     edits_classes: bool = False
     """It changes methods other than the entry."""
+    keeps_plan: bool = False
+    """It follows a compiler that has a memory plan of its own, so the program's is not discarded before it."""
 
     def given(self, call: PassCall) -> Callable[[Driver], None]:
         """The function, with the call's options filled in."""

@@ -73,7 +73,8 @@ def _run_pass(driver: Driver, catalogue: Catalogue, call: PassCall, repeating: b
     before, pass_ = driver.journal.position, catalogue.pass_named(call.name)
     assert pass_ is not None
     driver.begin_pass(call.name, only_if_active=repeating)
-    driver.attempt(discard_plan, driver.program.graph.block.head)
+    if not pass_.keeps_plan:
+        driver.attempt(discard_plan, driver.program.graph.block.head)
     pass_.given(call)(driver)
     if driver.journal.position > before and (flaw := verify(driver.program, pass_.edits_classes)):
         reason = f"{call.name} left the program malformed: {flaw}"

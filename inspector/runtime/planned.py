@@ -14,7 +14,7 @@ import numpy as np
 
 from inspector import limits
 from inspector.errors import CannotRunError, RunError
-from inspector.ir.graph import Node, Site, Value
+from inspector.ir.graph import DELEGATE, Node, Site, Value
 from inspector.ir.program import Program
 from inspector.ir.tensor import Storage, Tensor
 from inspector.ir.values import tensors_in
@@ -23,6 +23,8 @@ from inspector.runtime.structure import Results
 
 ALIGNMENT = 64
 _OFFSETS, _BYTES = "offsets", "bytes"
+_ALSO_PLANNED = ("prim::Param", "prim::ListUnpack", DELEGATE)
+"""ExecuTorch places the inputs, the items of a list of results, and what a delegate returns."""
 
 
 class Slot(NamedTuple):
@@ -52,7 +54,7 @@ class Violation(NamedTuple):
 
 
 def slots_of(node: Node) -> dict[Value, Slot]:
-    if node.schema is None or _OFFSETS not in node.attributes:
+    if _OFFSETS not in node.attributes or not (node.schema or node.kind in _ALSO_PLANNED):
         return {}
     offsets, sizes = columns = node.attributes[_OFFSETS], node.attributes.get(_BYTES, ())
     if not all(
@@ -63,16 +65,21 @@ def slots_of(node: Node) -> dict[Value, Slot]:
     return {value: slot for value, slot in zip(node.outputs, map(Slot, offsets, sizes), strict=True) if slot.size}
 
 
+def without_slots(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if name not in (_OFFSETS, _BYTES)}
+
+
 def attributes_with(node: Node, slots: Mapping[Value, Slot]) -> dict[str, Any]:
     """The node's attributes once these, and no others, are its slots."""
-    others = {name: value for name, value in node.attributes.items() if name not in (_OFFSETS, _BYTES)}
+    others = without_slots(node.attributes)
     row = [slots.get(value, Slot(0, 0)) for value in node.outputs]
     return others | {_OFFSETS: [slot.offset for slot in row], _BYTES: [slot.size for slot in row]} if slots else others
 
 
 def plan_of(program: Program) -> dict[Value, Slot]:
     """The managed values, in program order."""
-    return {value: slot for node in program.graph.walk() if node.attributes for value, slot in slots_of(node).items()}
+    nodes = (program.graph.block.head, *program.graph.walk())
+    return {value: slot for node in nodes if node.attributes for value, slot in slots_of(node).items()}
 
 
 class Arena:

@@ -59,3 +59,9 @@ def test_whatever_is_left_out_each_position_is_well_formed(seed):
         for position in (*range(len(journal.steps), -1, -1), len(journal.steps)):
             journal.seek(position)
             assert verify(journal.program) is None, position
+
+
+def test_a_constant_that_came_with_the_step_still_serves_the_others():
+    journal = without(stages("return ((x + x).sin() + x.sin()).square()", "return ((x * 2).sin() + x.sin()).pow(2)"), 1)
+    assert skipped(journal) == [1] and nodes(journal.program, "aten::pow")
+    assert_right_throughout(journal, [noise(3)])

@@ -151,18 +151,16 @@ def add_results(importer: Importer, signature: Signature, returned: Any, placeho
         returned = tuple(returned)
     spec = signature.out_spec
     if spec is not None and spec.num_leaves == len(leaves := list(flat(returned))):
-        returned = _nested(spec, iter(leaves))
+        returned = nested(spec, iter(leaves))
     is_spread = len(block.results) > 1 and isinstance(returned, tuple)
     importer.editor.set_results(block, list(map(builder.value, returned if is_spread else [returned])))
 
 
-def _nested(spec: Any, leaves: Iterator[Any]) -> Any:
+def nested(spec: Any, leaves: Iterator[Any]) -> Any:
     """A class of the user's becomes a tuple, as it does in a saved program."""
     if spec.is_leaf():
         return next(leaves)
-    items = [
-        _nested(child, leaves) for child in (spec.children() if hasattr(spec, "children") else spec.children_specs)
-    ]
+    items = [nested(child, leaves) for child in (spec.children() if hasattr(spec, "children") else spec.children_specs)]
     kind = spec.type if isinstance(spec.type, type) else tuple  # For a named tuple it is the factory.
     keys = spec.context if issubclass(kind, dict) and isinstance(spec.context, list) else ()
     if len(keys) == len(items) and {type(key) for key in keys} in ({str}, {int}):

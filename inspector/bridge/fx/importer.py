@@ -22,6 +22,7 @@ from inspector.bridge.fx.python_reader import Method, PythonReader, unpacked
 from inspector.bridge.fx.reusing import ReusingEditor
 from inspector.bridge.fx.symbols import Held, flat, mapped, values_in
 from inspector.bridge.operators import our_schema, overload_of
+from inspector.bridge.torchao import observers
 from inspector.bridge.values import Exchange
 from inspector.errors import InspectorError
 from inspector.formats.export.building import Builder
@@ -36,10 +37,14 @@ from inspector.ir.types import Type
 Readers = Mapping[Callable[[Any], bool], targets.Reader]
 """From a test of a node to the reader of the nodes that pass it."""
 
+_INNER_TENSOR = "export.access_subclass_inner_tensor.default"
 _SEQUENCES = (list, tuple, torch.nn.ParameterList)
 
 
-class _LiveBuilder(Builder):
+class LiveBuilder(Builder):
+    importer: "Importer"
+    """For a reader that has graphs of its own to read."""
+
     def value(self, symbol: Any, wanted: Type = types.ANY, length: int | None = None) -> Value:
         if isinstance(symbol, str) and types.DEVICE in types.members(wanted):
             symbol = Device.parse(symbol)
@@ -50,7 +55,8 @@ class Importer:
     def __init__(self, program: Program, exchange: Exchange, readers: Readers) -> None:
         self.editor, self.exchange, self.readers = ReusingEditor(program), exchange, readers
         self.operands, self.weights = Operands(self.editor, exchange), Weights(program, exchange)
-        self.builder = _LiveBuilder(self.editor, self.operands)
+        self.builder = LiveBuilder(self.editor, self.operands)
+        self.builder.importer = self
         self.describer, self.origins = Describer(self.editor), LiveOrigins()
         self.calls = PythonReader(self.builder, self.weights, self.describer, exchange)
         self._levels: dict[int, batching.Levels] = {}
@@ -70,6 +76,12 @@ class Importer:
         given = arguments, keywords
         if batching.functorch_name(node) or (self._levels and any(v.id in self._levels for v in values_in(given))):
             return self._batched(node, given, autocast)
+        if str(node.target) == _INNER_TENSOR and isinstance(arguments[0], dict):
+            return arguments[0][arguments[1]]
+        if node.op == "call_module" and observers.is_observer(observer := module.get_submodule(node.target)):
+            return self._observed(
+                node, observer, self.builder.value(arguments[0]), self.describer.example(arguments[0])
+            )
         reader = next((reader for test, reader in self.readers.items() if test(node)), None)
         symbol = reader(self.builder, node, arguments, keywords) if reader else NotImplemented
         overload = overload_of(node.target)
@@ -99,6 +111,12 @@ class Importer:
             symbol = self.calls.read(None, torch.ops.aten.alias.default, ((symbol,), {}), ())
         self._levels.update((value.id, found[1]) for value in values_in(symbol) if found[1])
         return symbol
+
+    def _observed(self, node: Any, observer: Any, value: Value, example: Any) -> Value:
+        attributes = observers.attributes_of(observer, self.exchange)
+        made = self.editor.insert(observers.OBSERVE, [value], attributes=attributes).output
+        self.describer.describe(node, made, example, self.describer.is_fixed(value))
+        return made
 
     def _operator(self, node: Any, overload: Any, arguments: Any, keywords: Any) -> Any:
         schema = our_schema(overload)
@@ -152,7 +170,7 @@ class Importer:
     def _plain(self, leaf: Any) -> Any:
         """An argument of a higher-order operator as the shared expansions take it."""
         if isinstance(leaf, fx.GraphModule):
-            return partial(self._inline, leaf)
+            return partial(self.inline, leaf)
         if overload := overload_of(leaf):
             if schema := our_schema(overload):
                 return schema
@@ -162,7 +180,7 @@ class Importer:
         is_enum = isinstance(leaf, torch.dtype | torch.device | torch.layout | torch.memory_format)
         return self.exchange.ours(leaf) if is_enum else leaf
 
-    def _inline(self, module: Any, inputs: Sequence[Value]) -> list[Value]:
+    def inline(self, module: Any, inputs: Sequence[Value]) -> list[Value]:
         return self.builder.values(self._inlined(module, inputs))
 
     def _inlined(self, module: Any, inputs: Sequence[Any]) -> Any:

@@ -8,7 +8,7 @@ import torch
 from inspector.bridge.fx.reusing import ReusingEditor
 from inspector.bridge.fx.signature import Form, Weight
 from inspector.bridge.fx.symbols import Held, is_same_constant
-from inspector.bridge.values import Exchange
+from inspector.bridge.values import Exchange, inner_tensors
 from inspector.formats.export.encoding import identifier
 from inspector.formats.export.modules import module_tree
 from inspector.ir import types
@@ -23,6 +23,18 @@ CONSTANT = "_tensor_constant"
 
 
 def weights_of(form: Form) -> Iterator[Weight]:
+    """A tensor subclass counts as a module that holds its inner tensors."""
+    return (plain for weight in _weights(form) for plain in _unwrapped(weight))
+
+
+def _unwrapped(weight: Weight) -> Iterator[Weight]:
+    if (inner := inner_tensors(weight.tensor)) is None:
+        yield weight
+    for name, tensor in (inner or {}).items():
+        yield from _unwrapped(Weight(f"{weight.path}.{name}", tensor, ""))
+
+
+def _weights(form: Form) -> Iterator[Weight]:
     """The tensors that the signature lifts, then those that the module holds."""
     yield from (each for each in form.signature.inputs or () if isinstance(each, Weight))
     for prefix, inner in form.module.named_modules(remove_duplicate=False):
@@ -71,6 +83,8 @@ class Weights:
     def symbol(self, held: Any, name: str = "") -> Any:
         if not isinstance(held, torch.Tensor | torch.ScriptObject):
             return held
+        if isinstance(held, torch.Tensor) and (inner := inner_tensors(held)) is not None:
+            return {key: self.symbol(tensor, f"{name}.{key}") for key, tensor in inner.items()}
         if id(held) not in self._held:
             ours, name = self._exchange.ours(held), self._paths.get(id(held), name)
             self._held[id(held)] = Held(held, ours, self._path_of(ours, name), name)

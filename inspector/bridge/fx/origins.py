@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from inspector.bridge.torchao import observers
 from inspector.formats.export.origins import NO_MODULE, Origins, module_path
 from inspector.ir.graph import Origin, SourceLocation
 
@@ -24,6 +25,8 @@ class LiveOrigins:
         if given := node.meta.get(ORIGIN):
             assert isinstance(given, Origin)
             return given
+        if neighbour := observers.observed_layer(node):
+            return self.of(neighbour)
         trace = node.meta.get("stack_trace") or ""
         if trace not in self._sources:
             inside = trace.rpartition(_OUR_FILES)[2]  # What called the model is not the model's line.

@@ -6,6 +6,7 @@ from typing import Any
 from inspector.bridge.fx.entries import Entry
 from inspector.bridge.fx.reusing import Redirect
 from inspector.bridge.fx.symbols import loaded, values_in
+from inspector.bridge.torchao.observers import observes
 from inspector.ir.graph import Node, Value
 from inspector.ir.program import Program
 from inspector.ir.types import TensorType
@@ -41,7 +42,10 @@ class Replacements:
             node
             for node, pairs in self._redirects.items()
             if node.kind != "prim::Return"
-            and any(not _are_alike(was, now) or (was.uses and was not in self._trusted) for was, now in pairs)
+            and any(
+                not _are_alike(was, now) or (was.uses and was not in self._trusted and not observes(now, was))
+                for was, now in pairs
+            )
         ]
         found = {node: self._owners[node] for node in (*nodes, *self._misfits) if node.alive}
         self._renewed.update(found.values())

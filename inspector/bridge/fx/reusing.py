@@ -9,12 +9,14 @@ from functools import cmp_to_key
 from typing import Any
 
 from inspector.bridge.fx.symbols import is_same_constant
+from inspector.bridge.torchao.observers import observes
 from inspector.ir import edits
 from inspector.ir.editor import Editor
 from inspector.ir.graph import NOT_CONSTANT, Block, Node, Value
 from inspector.ir.program import Program
 from inspector.ir.schema import Schema
 from inspector.ir.types import Type
+from inspector.runtime.planned import without_slots
 
 _HELD = ("prim::Constant", "prim::GetAttr")
 _CONTAINERS = ("prim::ListConstruct", "prim::TupleConstruct", "prim::DictConstruct")
@@ -184,7 +186,7 @@ class ReusingEditor(Editor):
             a, b = was.node, now.node
             if was is now:
                 continue
-            if not self.is_operand(a):
+            if not self.is_operand(a) or observes(now, was):
                 found.append((was, now))
             elif (inner := self._operand_differences(a, b)) is None:
                 return None
@@ -285,6 +287,7 @@ class ReusingEditor(Editor):
 
 
 def _same_attributes(a: Mapping[str, Any], b: Mapping[str, Any]) -> bool:
+    a = without_slots(a)  # A memory plan is laid over the nodes, and is no part of what they compute.
     # A call of Python is known by its text, and also by the function itself.
     return a.keys() == b.keys() and all(
         is_same_constant(a[name], b[name]) and getattr(a[name], "identity", None) is getattr(b[name], "identity", None)

@@ -14,9 +14,10 @@ from inspector.bridge.fx import hooks
 from inspector.bridge.fx.follower import Follower
 from inspector.bridge.fx.hints import hints_for
 from inspector.bridge.fx.patterns import PatternCall
-from inspector.bridge.fx.signature import Form
+from inspector.bridge.fx.signature import Argument, Form, form_of
 from inspector.bridge.fx.watch import Watch, callers, watching
 from inspector.bridge.stages import source_of
+from inspector.bridge.torchao import hooks as torchao_hooks
 from inspector.debug.graph_diff.replaying import replay
 from inspector.debug.graph_diff.splitting import Hint, split
 from inspector.ir.journal import Journal, PassRun, Refusal, Status, Step
@@ -31,6 +32,7 @@ class _Change:
 
     step: Step
     hints: dict[int, Hint] | None = None
+    is_match: bool = True
 
 
 @dataclass
@@ -65,7 +67,7 @@ class Stepper:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        with watching(depth=1) as self._watch, hooks.announcing(self):
+        with watching(depth=1) as self._watch, hooks.announcing(self), torchao_hooks.announcing(self._between_phases):
             yield
 
     def flush(self, form: Form | None = None, rule: str = "", **details: Any) -> None:
@@ -122,7 +124,12 @@ class Stepper:
         has_weights = any(isinstance(node.attributes.get("value"), Tensor) for node in made)
         start = max((index for index, event in enumerate(self._events, 1) if isinstance(event, str)), default=0)
         for index, event in enumerate(self._events if made else ()):
-            is_match = isinstance(event, _Change) and event.hints is None and index >= max(start, self._preparations)
+            is_match = (
+                isinstance(event, _Change)
+                and event.is_match
+                and event.hints is None
+                and index >= max(start, self._preparations)
+            )
             if (
                 is_match
                 and isinstance(event, _Change)
@@ -141,14 +148,14 @@ class Stepper:
         self._call = None
         if module.graph is self.follower.form.graph and not self._failure:
             touched = self._watch.take()
-            with self._noting_failure():
+            with self.noting_failure():
                 if self._is_behind or touched is None or any(node.graph is module.graph for node in touched):
                     self.flush()
                 self._call = PatternCall(self.follower, pattern, next(iter(callers()), None))
 
     def matched(self, matcher: Any, graph: Any, matches: list[Any]) -> None:
         if self._call and graph is self.follower.form.graph:
-            with self._noting_failure():
+            with self.noting_failure():
                 self._events += self._call.matched(matcher, graph, matches)
 
     def replaced(self, match: Any) -> None:
@@ -158,7 +165,7 @@ class Stepper:
         if any(getattr(node, "op", "") in ("get_attr", "call_module") for node in match.replacements):
             self._call, self._is_behind = None, True
             return
-        with self._noting_failure():
+        with self.noting_failure():
             step = self.follower.sync(touched=self._watch.take(), weights=False, replaced=self._watch.replaced)
             self._watch.replaced = {}
             described = self._call.described(step or Step("", "", ""), match)
@@ -168,11 +175,34 @@ class Stepper:
         self._events += self._call.turned_down() if self._call else ()
         self._call = None
 
+    def _between_phases(self, module: Any, rule: str) -> None:
+        """The pass may work on a copy. A subgraph or another model has other placeholders, and is not followed."""
+        ours, form = self.follower.form, form_of(module)
+        roles = ours.signature.inputs or [Argument(0)] * len(ours.placeholders)
+        names = [node.name for node, role in zip(ours.placeholders, roles, strict=False) if isinstance(role, Argument)]
+        if [node.name.removesuffix("_1") for node in form.placeholders] == [name.removesuffix("_1") for name in names]:
+            self.reach(form, rule)
+
+    def reach(self, form: Form, rule: str = "", has_notes: bool = True) -> None:
+        """`flush` for a hook inside the pass, which goes on whatever happens. Later changes are named afresh."""
+        if self._watch and not has_notes:
+            self._watch.notes.clear()
+        if not self._failure:
+            with self.noting_failure():
+                self.flush(form, rule)
+        self._decompositions = None
+        if self._watch:
+            self._watch.notes.clear()
+
+    def add(self, event: Step | Refusal) -> None:
+        """A step whose edits are applied, or a refusal, that a hook knows of."""
+        self._events.append(_Change(event, is_match=False) if isinstance(event, Step) else event)
+
     def decomposing(self, table: Mapping[Any, Callable[..., Any]]) -> None:
         self._decompositions = table
 
     @contextmanager
-    def _noting_failure(self) -> Iterator[None]:
+    def noting_failure(self) -> Iterator[None]:
         """The pass goes on as it would without us, and the failure is raised when it is over."""
         try:
             yield

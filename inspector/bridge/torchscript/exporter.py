@@ -151,7 +151,7 @@ class _GraphWriter:
 
     def _node(self, node: Node) -> Sequence[Any]:
         inputs, callee = [self.values[value] for value in call_arguments(node)], self.writer.program.callee(node)
-        if node.kind == "prim::GradMode":
+        if node.kind in ("prim::GradMode", "prim::Delegate"):
             return self._splice(node.blocks[0], ())
         if node.kind == "prim::CallFunction" and callee:
             return self._splice(callee.block, inputs)

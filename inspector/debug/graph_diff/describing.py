@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from inspector.analysis.explanation import label
+from inspector.analysis import explanation
+from inspector.debug.graph_diff.contents import content_key
 from inspector.debug.graph_diff.difference import Difference
 from inspector.debug.graph_diff.regions import Region
 from inspector.debug.graph_diff.substitutions import Doubt
 from inspector.errors import counted
 from inspector.ir import types
 from inspector.ir.families import CONSTRUCTORS, UNPACKERS, Family, family_of
-from inspector.ir.graph import Node, Value
+from inspector.ir.graph import DELEGATE, Node, Value
 from inspector.ir.journal import TensorChange
 from inspector.ir.tensor import Tensor
 from inspector.passes.driver import title_of
@@ -47,6 +48,7 @@ def describe(difference: Difference, region: Region) -> Description:
     if not (gone or made or arguments) and all(each.doubt is Doubt.NONE for each in substitutions):
         return _equal_operands(region)
     sentences = [_exchange(gone, made, users)] if gone or made or not arguments else []
+    sentences += _range(made)
     alike = Counter((label(node), _joined(arguments[node])) for node in old.in_order(arguments))
     for (name, what), count in list(alike.items())[:_MOST_NAMED]:
         sentences.append(f"{name} gets another {what}." if count == 1 else f"{count:,} × {name} get another {what}.")
@@ -54,7 +56,7 @@ def describe(difference: Difference, region: Region) -> Description:
         sentences.append("Other nodes get other operands too.")
     subject = _principal(gone or old.in_order(arguments)) or _neighbour(difference, region, users)
     named = subject if gone or arguments else _principal(made) or subject
-    title = title_of(named) if named else "results"
+    title = _short(title_of(named)) if named else "results"
     tensors = tensors or _weights_of_twins(difference, gone, made)
     return Description(title, " ".join(sentences), subject.id if subject else None, tuple(tensors[:_MOST_TENSORS]))
 
@@ -71,12 +73,44 @@ def _equal_operands(region: Region) -> Description:
 
 
 def _exchange(gone: list[Node], made: list[Node], users: list[Node]) -> str:
+    if len(gone) == len(made) == 1 and gone[0].kind == made[0].kind and (changed := _attributes(gone[0], made[0])):
+        return f"{label(made[0])} now has {_joined(changed)}."
+    if gone and made and made[0].kind == DELEGATE:
+        return f"Handed {listed(gone)} to {made[0].attributes.get('backend')}."
     if gone and made:
         return f"Replaced {listed(gone)} by {listed(made)}."
     if gone or made:
         return f"Removed {listed(gone)}." if gone else f"Inserted {listed(made)}."
     readers = [user for user in dict.fromkeys(users) if user.kind != "prim::Return"]
     return f"Gave {listed(readers)} other operands." if readers else "Other values are returned."
+
+
+def _attributes(old: Node, new: Node) -> list[str]:
+    """Those that the new node has otherwise, each with its value."""
+    changed = [
+        (name, held)
+        for name, held in new.attributes.items()
+        if content_key(held) != content_key(old.attributes.get(name))
+    ]
+    return [f"{name} = {_shown(held)}" for name, held in changed]
+
+
+def _shown(held: object) -> str:
+    if isinstance(held, Tensor) and held.numel and held.dtype.is_floating:
+        return f"{counted(held.numel, 'number')} from {held.to_numpy().min():.3g} to {held.to_numpy().max():.3g}"
+    return f"{held:.6g}" if isinstance(held, float) else repr(held)
+
+
+def _range(nodes: list[Node]) -> list[str]:
+    """What the one quantizing node among these can hold, if it has one scale."""
+    names = "scale", "zero_point", "quant_min", "quant_max"
+    grids = [node for node in nodes if family_of(node.kind) is Family.QUANTIZE and all(map(node.has_argument, names))]
+    numbers: list[Any] = [grids[0].constant(name) for name in names] if len(grids) == 1 else [None]
+    if not all(isinstance(number, int | float) for number in numbers):
+        return []
+    scale, zero_point, *ends = numbers
+    low, high = ((end - zero_point) * scale for end in ends)
+    return [f"It holds {low:.4g} to {high:.4g} in steps of {scale:.3g}."]
 
 
 def _operators(nodes: list[Node]) -> list[Node]:
@@ -124,6 +158,16 @@ def listed(nodes: Iterable[Node]) -> str:
     if len(names) > _MOST_NAMED:
         names[_MOST_NAMED - 1 :] = [f"{sum(list(counts.values())[_MOST_NAMED - 1 :]):,} more nodes"]
     return _joined(names)
+
+
+def label(node: Node) -> str:
+    return _short(explanation.label(node))
+
+
+def _short(text: str) -> str:
+    """Without the namespaces of operators whose names say enough."""
+    namespace, _, name = text.partition("::")
+    return name if namespace in ("inspector", "quantized_decomposed", "torchao") else text
 
 
 def _joined(names: list[str]) -> str:

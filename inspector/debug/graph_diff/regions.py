@@ -72,8 +72,12 @@ class _Finder:
                 self._examine(event)
 
     def regions(self) -> list[Region]:
+        # An assertion goes with the rewrite that makes or removes what it looks at.
+        ends = [end for each in self._substitutions for end in (each.old, each.new) if isinstance(end, Node)]
+        inspected = {value.node for end in ends if not end.outputs for value in end.inputs}
         for substitution in self._substitutions:
-            self._partition.join(substitution, *self._bonds(substitution))
+            nodes = (*substitution.gone.nodes, *substitution.made.nodes)
+            self._partition.join(substitution, *self._bonds(substitution), *(n.id for n in nodes if n in inspected))
         regions: defaultdict[Hashable, Region] = defaultdict(Region)
         for substitution in self._substitutions:
             regions[self._partition.find(substitution)].substitutions.append(substitution)

@@ -10,7 +10,7 @@ from inspector.ir import edits
 from inspector.ir.editor import Editor
 from inspector.ir.graph import Node, Value
 from inspector.ir.journal import Journal, PassRun, Refusal, Status, Step
-from inspector.ir.values import Object
+from inspector.ir.values import Object, tensors_in
 from inspector.passes.driver import Event
 
 
@@ -44,6 +44,12 @@ class _Absence:
         """From a node that was not made to the one that would have followed it."""
         self.spared: list[int] = []
         """The nodes that were not removed."""
+        self.operands: dict[int, edits.CreateNode] = {}
+        """By value, the numbers and attribute reads that were not made. Unrelated steps share those."""
+        self.constants: set[int] = set()
+        """The ids of the constants and attribute reads that were not made, and of their values."""
+        self.unaltered: set[int] = set()
+        """The nodes that did not get other constants, and so do not compute what a later step takes them to."""
 
     def add(self, step: Step) -> None:
         self.is_empty &= not step.edits
@@ -52,8 +58,18 @@ class _Absence:
         for edit in step.edits:
             if isinstance(edit, edits.CreateNode):
                 self.successors[edit.node] = edit.before
+                if edit.kind in ("prim::Constant", "prim::GetAttr"):
+                    self.constants.update((edit.node, edit.outputs[0].id))
+                    self.operands.update({} if tensors_in(edit.attributes.get("value")) else {edit.outputs[0].id: edit})
             elif isinstance(edit, edits.RemoveNode):
                 self.spared.append(edit.node)
+            elif (
+                isinstance(edit, edits.SetInput)
+                and edit.new in made
+                and edit.new in self.constants
+                and edit.new not in self.originals
+            ):
+                self.unaltered.add(edit.node)
             elif isinstance(edit, edits.SetInput) and edit.new in made and not step.tensors:
                 self.originals.setdefault(edit.new, edit.old)
 
@@ -137,6 +153,8 @@ class _Replayer(Editor):
                     self._do(edit)
             case edits.SetAttributes() | edits.AddBlock() | edits.InsertOutput() if node:
                 self._do(edit)
+            case edits.RemoveNode() if edit.node in self._absence.constants:
+                return
             case edits.SetInput() | edits.MoveNode():
                 return  # Its node was never made.
             case _ if hasattr(edit, "node"):
@@ -151,6 +169,8 @@ class _Replayer(Editor):
             self.set_input(node, position, self._value(new))
 
     def _remove(self, node: Node) -> None:
+        if node.id in self._absence.unaltered:
+            raise CannotApply
         if all([self._is_released(value) for value in node.outputs]):  # noqa: C419
             self.remove(node)
         elif effects.is_pure(node):
@@ -180,6 +200,10 @@ class _Replayer(Editor):
         return value if value and value.node.alive and value in value.node.outputs else None
 
     def _value(self, id_: int) -> Value:
+        if id_ not in self._absence.originals and not self._existing(id_) and (edit := self._absence.operands.get(id_)):
+            inputs = tuple(self._value(each) for each in edit.inputs)
+            after = inputs[0].node if inputs else self.program.graph.block.head
+            self._do(replace(edit, before=after.next.id, inputs=tuple(value.id for value in inputs)))
         seen = set()
         while (value := self._existing(id_)) is None:
             if id_ in seen or id_ not in self._absence.originals:

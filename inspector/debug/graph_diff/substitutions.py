@@ -17,7 +17,8 @@ from inspector.ir.tensor import Tensor
 _COPIES = effects.DROPOUTS | {
     f"aten::{name}" for name in ("clone", "contiguous", "detach", "detach_", "alias", "alias_copy", "lift_fresh_copy")
 }
-_RESHAPES = {f"aten::{name}" for name in ("view", "view_copy", "_unsafe_view", "reshape", "expand", "expand_copy")}
+_RESHAPING = "view view_as _unsafe_view reshape reshape_as expand flatten unflatten squeeze unsqueeze"
+_RESHAPES = {f"aten::{name}{form}" for name in _RESHAPING.split() for form in ("", "_copy")}
 _ROUNDING = (Family.QUANTIZE, Family.DEQUANTIZE, Family.FAKE_QUANTIZE, Family.QPARAMS, Family.CAST)
 _NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "div": 1, "pow": 1}
 _SAMPLE, _NEAR = 4096, 0.3

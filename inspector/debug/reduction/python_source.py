@@ -10,7 +10,7 @@ from inspector.debug.reduction.literals import Literals, named_constant, tuple_o
 from inspector.errors import InspectorError
 from inspector.ir import types
 from inspector.ir.dtypes import DType
-from inspector.ir.graph import NOT_CONSTANT, Block, Node, Value
+from inspector.ir.graph import DELEGATE, NOT_CONSTANT, REGIONS, Block, Node, Value
 from inspector.ir.program import Program, attribute_path
 from inspector.ir.tensor import Storage, Tensor
 from inspector.ir.values import Object, tensors_in
@@ -141,10 +141,10 @@ class _Writer:
                     yield from [head, *_indented(lines or ["pass"])] if lines or head != "else:" else ()
             case "prim::Loop":
                 yield from self._loop(node, inputs)
-            case "prim::GradMode" | "prim::Autocast":
+            case kind if kind in REGIONS:
                 lines = [*self._block(node.blocks[0])]
                 self._names.update(zip(node.outputs, map(self._names.__getitem__, node.blocks[0].results), strict=True))
-                yield from (f"with {_mode(node)}:", *_indented(lines or ["pass"]))
+                yield from lines if kind == DELEGATE else (f"with {_mode(node)}:", *_indented(lines or ["pass"]))
             case "prim::RaiseException":
                 yield f"raise Exception({inputs[0]})"
             case "prim::ListUnpack" | "prim::TupleUnpack":

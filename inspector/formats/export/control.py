@@ -7,13 +7,14 @@ from typing import Any
 from inspector import limits
 from inspector.errors import InspectorError
 from inspector.formats.export.building import Builder
-from inspector.formats.export.encoding import LITERALS, Json, elements, flattened, tagged, unwrapped
+from inspector.formats.export.encoding import LITERALS, Json, elements, flattened, identifier, tagged, unwrapped
 from inspector.formats.export.frames import Frame
 from inspector.formats.export.higher_order import HIGHER_ORDER, Call
 from inspector.formats.export.operators import add_operator, schema_of
 from inspector.formats.export.origins import Origins
+from inspector.formats.tensor_subclasses import ACCESS, KNOWN
 from inspector.ir import types
-from inspector.ir.graph import Value
+from inspector.ir.graph import Node, Value
 
 _KEYWORD = 2
 """The `kind` of a saved argument that is given by name."""
@@ -40,11 +41,33 @@ class Translator:
             # A saved node has the types of an unknown operator's results, which `add_operator` can use.
             if name in HIGHER_ORDER and name != "with_effects" and not _wraps_unknown_operator(node):
                 self._add_higher_order(name, node)
+            elif node["target"] == ACCESS:
+                self._add_inner_tensor(node)
             else:
                 add_operator(self.frame, node)
+                self._refuse_subclasses(editor.cursor.previous)
             if len(editor.program.nodes) > limits.NODES:
                 raise InspectorError(f"the graph is over the limit of {limits.NODES:,} nodes")
         editor.origin = outer
+
+    def _add_inner_tensor(self, node: Json) -> None:
+        whole, name = (self._symbol(each["arg"]) for each in node["inputs"])
+        (output,), frame = node["outputs"], self.frame
+        if not isinstance(whole.type, types.ClassType):
+            add_operator(frame, node)
+            return
+        read = self.editor.insert(
+            "prim::GetAttr", [whole], [frame.type_of(output)], names=[identifier(name)], attributes={"name": name}
+        )
+        frame.bind(output, read.output)
+
+    def _refuse_subclasses(self, node: Node) -> None:
+        for type_ in (value.type for value in node.inputs if node.kind.startswith("aten::")):
+            if isinstance(type_, types.ClassType) and (name := type_.name.rpartition(".")[2]) in KNOWN:
+                raise InspectorError(
+                    f"{node.kind} is given a whole {name}, and only torchao's code says what that does; saving the "
+                    "program after run_decompositions() spells it out"
+                )
 
     def _add_higher_order(self, name: str, node: Json) -> None:
         frame, outputs = self.frame, flattened(node["outputs"])

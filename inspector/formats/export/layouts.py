@@ -10,8 +10,13 @@ from inspector.formats.archive import Archive
 from inspector.formats.export.encoding import Json, device_of, dtype_of
 from inspector.formats.export.symbols import Symbols
 from inspector.formats.pickle_globals import SavedStorage, checked_tensor
-from inspector.formats.pickles import read_pickle
+from inspector.formats.pickles import ForeignGlobalError, read_pickle
+from inspector.formats.tensor_subclasses import KNOWN
 from inspector.ir.tensor import Tensor
+from inspector.ir.values import Object
+
+Weight = Tensor | Object
+"""An object is a tensor subclass."""
 
 _SCHEMA = 8
 _FLAT = "serialized_exported_program.json"
@@ -28,11 +33,11 @@ class Package:
     """None in the flat layout of 2.6 and 2.7."""
     program: Json
 
-    def weights(self) -> dict[str, Tensor]:
+    def weights(self) -> dict[str, Weight]:
         """Parameters, buffers and constants by their paths. Those that were saved without usable data are absent."""
         if self.name is None:
             return self._saved_dict("serialized_state_dict.pt") | self._saved_dict("serialized_constants.pt")
-        found: dict[str, Tensor] = {}
+        found: dict[str, Weight] = {}
         for kind in ("weights", "constants"):
             config = f"data/{kind}/{self.name}_{kind}_config.json"
             if config in self.archive:
@@ -49,12 +54,27 @@ class Package:
     def _saved(self, name: str) -> Any:
         return read_pickle(self.archive.nested(name), "data.pkl") if self.archive.view(name) else None
 
-    def _saved_dict(self, name: str) -> dict[str, Tensor]:
-        return {path: value for path, value in (self._saved(name) or {}).items() if isinstance(value, Tensor)}
+    def _saved_weights(self, name: str) -> Any:
+        try:
+            return self._saved(name)
+        except ForeignGlobalError as error:
+            if b"_rebuild_wrapper_subclass" not in self.archive.nested(name).read("data.pkl"):
+                raise
+            raise InspectorError(
+                f"a weight is a tensor subclass that needs {error.name}, and only torchao's {' and '.join(KNOWN)} can "
+                "be read; saving the program after run_decompositions() leaves plain tensors in its place"
+            ) from error
 
-    def _payloads(self, folder: str, config: Json) -> dict[str, Tensor]:
+    def _saved_dict(self, name: str) -> dict[str, Weight]:
+        return {
+            path: value
+            for path, value in (self._saved_weights(name) or {}).items()
+            if isinstance(value, Tensor | Object)
+        }
+
+    def _payloads(self, folder: str, config: Json) -> dict[str, Weight]:
         # Tied weights are one tensor under two names.
-        distinct: dict[str, Tensor | None] = {}
+        distinct: dict[str, Weight | None] = {}
         found = {}
         for path, payload in config.items():
             key = repr((payload["path_name"], payload["tensor_meta"]))
@@ -64,14 +84,14 @@ class Package:
                 found[path] = tensor
         return found
 
-    def _payload(self, entry: str, payload: Json) -> Tensor | None:
+    def _payload(self, entry: str, payload: Json) -> Weight | None:
         meta = payload["tensor_meta"]
         dtype = meta and dtype_of(meta["dtype"])
         if not dtype or meta["device"]["type"] == "meta":
             return None
         if payload["use_pickle"]:
-            value = self._saved(entry)
-            return value if isinstance(value, Tensor) else None
+            value = self._saved_weights(entry)
+            return value if isinstance(value, Tensor | Object) else None
         saved = SavedStorage(self.archive.storage(entry, dtype), dtype, device_of(meta["device"]))
         size_of = Symbols({}).size
         sizes, strides = ([size_of(size) for size in meta[key]] for key in ("sizes", "strides"))

@@ -21,6 +21,7 @@ from inspector.ir import types
 from inspector.ir.editor import Editor
 from inspector.ir.graph import Origin, Value
 from inspector.ir.program import Program
+from inspector.ir.tensor import Tensor
 from inspector.ir.types import Type
 from inspector.ir.values import Missing, Object
 
@@ -48,7 +49,11 @@ class _Reader:
 
         roles = {spec[f"{role}_name"]: role for role, spec in self.inputs if role in _WEIGHTS}
         held = {path: self.weights[path] for path in roles if path in self.weights}
-        self.root, classes = module_tree(held, roles, class_names(self.module["graph"]))
+        subclasses = {path: each for path, each in held.items() if isinstance(each, Object)}
+        tensors = {path: each for path, each in held.items() if isinstance(each, Tensor)}
+        tensors |= {f"{path}.{name}": inner for path, each in subclasses.items() for name, inner in each.slots.items()}
+        names = class_names(self.module["graph"]) | {path: each.class_name for path, each in subclasses.items()}
+        self.root, classes = module_tree(tensors, roles, names)
         self.program = Program(classes=classes, entry=classes[self.root.class_name].methods["forward"])
         self.program.set_root(self.root)
         if absent := [path for path in roles if path not in held]:
@@ -107,6 +112,8 @@ class _Reader:
     def _weight(self, path: str, type_: Type) -> Value:
         if path not in self.weights:
             return self.editor.constant(Missing("<Tensor>"), type_, identifier(path))
+        if isinstance(self.weights[path], Object):
+            return self._attribute(path)
         if not types.is_subtype(types.TENSOR, type_):
             raise ValueError(f"{path} is no tensor")
         return self._attribute(path, type_)

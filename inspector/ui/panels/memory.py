@@ -117,6 +117,8 @@ class MemoryPanel(PlotPanel):
             first, second = (self.node_link(it.name, (it.value,)) for it in clash.pair)
             yield paragraph(first, " and ", second, f" are needed at once, and share {clash.shared}", look="small")
         yield from _totals(found)
+        if plan.own_peak:
+            yield paragraph(f"Our own policy would need {byte_size(plan.own_peak)} for these tensors.", look="caption")
         if outgrown := sum(it.outgrown_to is not None for it in found.managed):
             yield paragraph(f"{counted(outgrown, 'result')} did not fit, and took other memory.", look="warning")
 

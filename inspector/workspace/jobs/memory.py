@@ -3,9 +3,13 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from inspector.analysis.aliases import Aliases
+from inspector.analysis.lifetimes import Lifetimes
 from inspector.analysis.memory_map import MemoryMap, memory_map
 from inspector.errors import InspectorError
+from inspector.ir.program import Program
 from inspector.passes.notation import PassCall, Stages, map_calls, spell
+from inspector.passes.planning.policies import Need, by_size
 from inspector.passes.table import BUILT_IN
 from inspector.runtime.planned import plan_of
 from inspector.workspace.engine.investigation import Investigation
@@ -18,17 +22,27 @@ _PIPELINES = {"plan-memory": "static-runtime", "plan-memory-pytorch": "static-ru
 class Plan(NamedTuple):
     map: MemoryMap
     was_run: bool
+    own_peak: int | None = None
+    """For a plan that none of our passes made: what ours needs for the same tensors."""
 
 
 def map_memory(work: Investigation, report: Report, position: int, with_run: bool) -> Plan:
     work.seek(position)
     if not plan_of(work.program):
         return Plan(MemoryMap((), (), 0, 0, 0, ()), with_run)
+    is_ours = any(run.name in POLICIES for run in work.journal.passes)
+    own_peak = None if is_ours else _own_peak(work.program)
     try:
         arguments = work.inputs().values if with_run else None
     except InspectorError as error:
-        return Plan(replace(memory_map(work.program), stopped=str(error)), with_run)
-    return Plan(memory_map(work.program, arguments, work.request.settings), with_run)
+        return Plan(replace(memory_map(work.program), stopped=str(error)), with_run, own_peak)
+    return Plan(memory_map(work.program, arguments, work.request.settings), with_run, own_peak)
+
+
+def _own_peak(program: Program) -> int:
+    lifetimes = Lifetimes(Aliases(program))
+    needs = [Need(lifetimes.of(value), slot.size) for value, slot in plan_of(program).items()]
+    return max(place.offset + need.size for place, need in zip(by_size(needs), needs, strict=True))
 
 
 def policy_of(stages: Stages) -> str | None:

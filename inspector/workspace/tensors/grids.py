@@ -9,6 +9,8 @@ from inspector.ir.dtypes import DType
 from inspector.ir.families import Family, Precision, family_of, precision_of
 from inspector.ir.graph import NOT_CONSTANT, Node
 from inspector.ir.tensor import Array, PerChannel, Tensor
+from inspector.passes.quantization.operators import OBSERVE
+from inspector.runtime.kernels.quantized.affine import per_element
 from inspector.runtime.kernels.quantized.conversion import FLOAT16_MAX, along
 from inspector.runtime.kernels.quantized.rounding import bounds
 
@@ -57,6 +59,8 @@ def grid_after(node: Node, tensor: Tensor, arguments: Sequence[Any]) -> Grid | N
     """The one that a node puts its first argument in. Those of its arguments that are unknown are `NOT_CONSTANT`."""
     if node.schema is None or not tensor.dtype.is_floating:
         return None
+    if node.kind == OBSERVE:
+        return _calibrated(node)
     family = family_of(node.kind)
     given: dict[str, Any] = {
         _SINGULAR.get(argument.name, argument.name): value.to_numpy() if isinstance(value, Tensor) else value
@@ -72,11 +76,21 @@ def grid_after(node: Node, tensor: Tensor, arguments: Sequence[Any]) -> Grid | N
         scale, zero_point = np.asarray(given["scale"], np.float64), np.asarray(given["zero_point"])
         if node.has_argument("axis"):
             scale, zero_point = (along(each, given["axis"], tensor) for each in (scale, zero_point))
+        elif "block_size" in given:
+            scale, zero_point = (per_element(each, given["block_size"], tensor.sizes) for each in (scale, zero_point))
         else:
             scale, zero_point = scale.reshape(()), zero_point.reshape(())
         if "quant_min" in given:
             return Grid("the integers", given["quant_min"], given["quant_max"], scale, zero_point)
-        dtype = DType.from_code(given["dtype"])
+        dtype = DType.from_code(given.get("output_dtype", given.get("dtype", -1)))
         return Grid(str(dtype), *bounds(dtype), scale, zero_point)
     except (KeyError, ValueError):
         return None  # An argument is unknown here, or is one that the node itself will refuse.
+
+
+def _calibrated(observer: Node) -> Grid | None:
+    ends = [observer.attributes.get(name) for name in ("min", "max")]
+    low, high = (end.to_numpy() if isinstance(end, Tensor) else end for end in ends)
+    if not all(isinstance(end, float | np.ndarray) and np.size(end) for end in (low, high)):
+        return None
+    return Grid("the calibrated range", float(np.min(low)), float(np.max(high)))  # type: ignore[arg-type]
