@@ -97,6 +97,31 @@ def quantized_twins() -> nn.Module:
 
 
 def train(name: str, model: nn.Module, draw, steps: int) -> None:
+    fit(name, model, draw, steps)
+    save(model, FOLDER / f"{name}.pt")
+    save_inputs(name, draw(4)[0].numpy())
+
+
+def make_lopsided() -> None:
+    """One unit is scaled up and weighed down again, which changes nothing in float."""
+    torch.manual_seed(0)
+    model, width = nn.Sequential(), 24
+    for index, name in enumerate(("first", "second", "third", "fourth")):
+        model.add_module(name, nn.Linear(width if index else 2, width))
+        model.add_module(f"relu{index + 1}", nn.ReLU())
+    model.head = nn.Linear(width, 3)
+    fit("lopsided", model, draw_spirals, 400)
+    points = draw_spirals(48)[0]
+    with torch.no_grad():
+        unit = model[:6](points).amax(0).argmax()
+        model.third.weight[unit] *= 100
+        model.third.bias[unit] *= 100
+        model.fourth.weight[:, unit] /= 100
+    save(model, FOLDER.parent / "lessons" / "lopsided.pt")
+    np.savez(FOLDER.parent / "lessons" / "lopsided.in.npz", points.numpy())
+
+
+def fit(name: str, model: nn.Module, draw, steps: int) -> None:
     optimizer = torch.optim.Adam(model.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.03, total_steps=steps)
     for _ in range(steps):
@@ -108,8 +133,6 @@ def train(name: str, model: nn.Module, draw, steps: int) -> None:
     model.eval()
     unseen, labels = draw(600)
     print(f"{name}: {(model(unseen).argmax(1) == labels).float().mean():.1%} right on unseen samples")
-    save(model, FOLDER / f"{name}.pt")
-    save_inputs(name, draw(4)[0].numpy())
 
 
 def save(model: nn.Module, path: Path) -> None:
@@ -145,6 +168,7 @@ def main() -> None:
     save_inputs("views", torch.randn(5, 4).numpy(), np.zeros((2, 3), np.float32))
     save_inputs("devices", torch.randn(3, 4).numpy(), torch.randn(4, 4).numpy(), np.array(True), np.array(3))
     save(quantized_twins(), FOLDER.parent / "lessons" / "quantized_twins.pt")
+    make_lopsided()
     record_compilation()
 
 

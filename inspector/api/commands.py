@@ -11,6 +11,7 @@ from inspector.api.loading import USUAL_WAYS, Capture, timeline_of, ways_of
 from inspector.api.passes import OnePass, Passes, is_fx, listed
 from inspector.api.report import Report
 from inspector.api.timeline import Timeline
+from inspector.api.values import Batches
 from inspector.bridge.inductor import is_compiled
 from inspector.bridge.table import first_annotation
 from inspector.passes.notation import spell
@@ -31,10 +32,10 @@ def _loaded(
     return timeline_of(model, inputs, ways, None, calls, with_saved_steps=passes is None, backward=backward)
 
 
-def _after(timeline: Timeline, passes: Passes | None) -> Timeline:
+def _after(timeline: Timeline, passes: Passes | None, calibration: Batches | None) -> Timeline:
     work = timeline._work
     default = () if work.request.passes else spell(work.pipeline)
-    return timeline.run(default if passes is None else passes)
+    return timeline.run(default if passes is None else passes, calibration=calibration)
 
 
 def show(
@@ -44,10 +45,11 @@ def show(
     *,
     capture: Capture | None = None,
     calls: int = 1,
+    calibration: Batches | None = None,
 ) -> Popen[bytes]:
     """Open the window on a model and the steps of `passes`, by default `freeze`. It is another process."""
     model, passes = with_defaults(model, passes)
-    return _after(_loaded(model, inputs, passes, capture, calls), passes).show()
+    return _after(_loaded(model, inputs, passes, capture, calls), passes, calibration).show()
 
 
 def check(
@@ -57,6 +59,7 @@ def check(
     *,
     capture: Capture | None = None,
     calls: int = 1,
+    calibration: Batches | None = None,
     hunt: bool = False,
     tolerance: float | None = None,
     min_snr: float | None = None,
@@ -67,7 +70,9 @@ def check(
     timeline = _loaded(model, inputs, passes, capture, calls, backward)
     if backward and passes is None and timeline._live:
         passes = "optimize"  # Freezing leaves no parameter to differentiate.
-    return _after(timeline, passes).check(hunt=hunt, tolerance=tolerance, min_snr=min_snr, backward=backward)
+    return _after(timeline, passes, calibration).check(
+        hunt=hunt, tolerance=tolerance, min_snr=min_snr, backward=backward
+    )
 
 
 def assert_preserves(
@@ -77,6 +82,7 @@ def assert_preserves(
     *,
     capture: Capture | None = None,
     calls: int = 1,
+    calibration: Batches | None = None,
     hunt: bool = False,
     tolerance: float | None = None,
     min_snr: float | None = None,
@@ -88,7 +94,9 @@ def assert_preserves(
     model, passes = with_defaults(model, passes)
     timeline = _loaded(model, inputs, passes, capture, calls, backward)
     start = 0 if is_compiled(model) else len(timeline._journal.steps)
-    report = _after(timeline, passes).check(hunt=hunt, tolerance=tolerance, min_snr=min_snr, backward=backward)
+    report = _after(timeline, passes, calibration).check(
+        hunt=hunt, tolerance=tolerance, min_snr=min_snr, backward=backward
+    )
     if report:
         if len(timeline._journal.steps) == start:
             warnings.warn("the passes changed nothing in this program, so nothing was tested", stacklevel=2)

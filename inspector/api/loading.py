@@ -9,11 +9,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 from inspector.api.compiling import compiled_timeline
 from inspector.api.guarding import only_our_errors
 from inspector.api.timeline import Timeline
+from inspector.api.values import ours
 from inspector.bridge import require_torch
 from inspector.bridge.inductor import is_compiled
 from inspector.errors import InspectorError
@@ -84,7 +83,7 @@ def _of_files(request: Request, inputs: Any) -> Timeline:
     weakref.finalize(work, shutil.rmtree, folder, ignore_errors=True)
     program = work.program
     if inputs is not None:
-        given = _ours(inputs if isinstance(inputs, dict | list | tuple) else (inputs,))
+        given = ours(inputs if isinstance(inputs, dict | list | tuple) else (inputs,))
         saved = Saved([], given) if isinstance(given, dict) else Saved(list(given), {})
         try:
             program.samples = fit_arguments(saved, program)
@@ -92,22 +91,6 @@ def _of_files(request: Request, inputs: Any) -> Timeline:
             raise InspectorError(f"`inputs` does not fit: {error}") from None
     work.make_steps(by_default=False)
     return Timeline(work)
-
-
-def _ours(value: Any) -> Any:
-    """As a file of inputs would hold it."""
-    if isinstance(value, np.ndarray):
-        return np.array(value)
-    if isinstance(value, list | tuple):
-        return type(value)(map(_ours, value))
-    if isinstance(value, dict):
-        return {key: _ours(item) for key, item in value.items()}
-    if isinstance(value, int | float | complex | str | None):
-        return value
-    require_torch(f"an input of the type {type(value).__name__}")
-    from inspector.bridge.values import Exchange
-
-    return Exchange().ours(value)
 
 
 def _of_live(model: Any, inputs: Any, ways: Sequence[Capture], entry: str | None, settings: RunSettings) -> Timeline:

@@ -15,7 +15,9 @@ from inspector.api.eager import check_live
 from inspector.api.guarding import only_our_errors
 from inspector.api.passes import Passes, listed, named_pass
 from inspector.api.report import Report, report_of
+from inspector.api.values import Batches, calibration_of
 from inspector.debug.check import CheckOptions
+from inspector.debug.values.keep_float import FloatLayers
 from inspector.errors import InspectorError, counted
 from inspector.formats.recording.file import Recording, write_recording
 from inspector.ir.journal import Journal
@@ -26,6 +28,7 @@ from inspector.workspace.engine import checking
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.graphs import check_graphs
 from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.keep_float import keep_float
 from inspector.workspace.recordings.saving import save_at
 
 if TYPE_CHECKING:
@@ -43,8 +46,13 @@ class Timeline:
         self._checked: tuple[Investigation, checking.Checked] | None = None
 
     @only_our_errors
-    def run(self, *passes: Passes) -> Self:
-        """Add the steps of these passes: names, rules and passes of `inspector.plugin`, or PyTorch-side functions."""
+    def run(self, *passes: Passes, calibration: Batches | None = None) -> Self:
+        """Add the steps of these passes: names, rules and passes of `inspector.plugin`, or PyTorch-side functions.
+
+        `calibration` is what static quantization finds its ranges on: an iterable of inputs, a file or a folder.
+        """
+        if calibration is not None:
+            self._work.request = replace(self._work.request, calibration=calibration_of(calibration))
         each_pass = [each for part in passes for each in listed(part)]
         catalogue().require_known(switched_on(parse_pipeline(each for each in each_pass if isinstance(each, str))))
         for each in each_pass:
@@ -86,6 +94,11 @@ class Timeline:
         checked = check_live(work, self._live, hunt) if self._live else check_graphs(work, CheckOptions(hunt=hunt))
         self._checked = work, (_, report) = checked
         return report_of(work.journal, report)
+
+    @only_our_errors
+    def keep_float(self, min_snr: float) -> FloatLayers:
+        """The fewest layers to keep in float for the quantized model to reach a signal-to-noise ratio in dB."""
+        return keep_float(self._work, min_snr)
 
     @only_our_errors
     def save(self, path: str | PathLike[str]) -> None:

@@ -109,6 +109,7 @@ def check_request(arguments: Namespace, progress: Progress) -> tuple[Opened, Che
     opened = Opened(request)
     opened = opened.from_runnable_entry() or opened
     progress("Running the passes", 0, 1)
+    opened.progress = progress
     opened.run_to_step(by_default=True)
     options = CheckOptions(arguments.final, getattr(arguments, "scan", False), arguments.hunt, end=request.step)
     return check_graphs(opened, options, progress)

@@ -47,6 +47,7 @@ def add_shared_flags(parser: ArgumentParser, files: int | str = 1) -> None:
 
     add = parser.add_argument_group("inputs and runs").add_argument
     add("--inputs", type=Path, metavar="IN.npz", help="the arguments, from a .npz, .npy or torch.save file")
+    add("--calibration", type=Path, metavar="PATH", help="batches for static quantization: a file or a folder of them")
     add("--shapes", type=parse_shapes, default=(), metavar="1x3x8x8,scalar,?", help="one entry an argument")
     add("--dtypes", type=parse_dtypes, default=(), metavar="float32,int64,?", help="one entry an argument")
     add("--devices", type=parse_devices, default=(), metavar="cpu,cuda,?", help="one entry an argument; simulated")
@@ -96,6 +97,7 @@ def request_from(arguments: Namespace) -> Request:
         skip=frozenset(arguments.skip),
         faults=frozenset(arguments.fault),
         inputs=InputSpec(arguments.inputs, arguments.shapes, arguments.dtypes, arguments.devices, arguments.seed),
+        calibration=arguments.calibration,
         settings=RunSettings(arguments.calls, arguments.engine, arguments.seed),
         overlay=getattr(arguments, "overlay", None) or ("numbers" if numbers else None),
         numbers=numbers,

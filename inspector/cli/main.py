@@ -21,11 +21,12 @@ COMMANDS = {
     "check": "Compare eager with optimized, and name the first bad step.",
     "render": "Draw the graph as .png, .svg, .dot or .json.",
     "reduce": "Shrink a program on which check fails.",
+    "keep-float": "Find the fewest layers to keep in float for a quantized model to reach a ratio.",
     "record": "Run a script, and save what torch.compile does in it.",
     "fuzz": "Try the passes on variants of the program, and save each distinct failure.",
     "list": "List passes, pipelines, faults, overlays, operators, examples and lessons.",
 }
-_MODULES = {"list": "listing"}
+_MODULES = {"list": "listing", "keep-float": "keep_float"}
 
 
 class _Parser(argparse.ArgumentParser):

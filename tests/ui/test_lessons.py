@@ -117,10 +117,16 @@ SOLUTIONS = {
         in_plugin("Edit mine.py", "writer(x)", "writer(x) or edit.aliases.writer(product)"),
     ],
     "inductor": ["yes", "no", "0", "different", "pass_pattern_2", without_the_guilty_step],
+    "accuracy": [
+        "no",
+        "fourth",
+        "2",
+        lambda user: user.session.rerun(passes=("quantize-dynamic{keep-float=third|fourth}",)),
+    ],
 }
 
 
-@pytest.mark.parametrize("number", range(9))
+@pytest.mark.parametrize("number", range(10))
 def test_a_student_gets_through(user, number):
     lesson, panel = bundled_lessons()[number], user.panels["lesson"]
     user.click(user.window.start_page.lessons[number])

@@ -7,6 +7,7 @@ import numpy as np
 
 from inspector.analysis.explanation import label
 from inspector.errors import InspectorError
+from inspector.formats.calibration import Batch, batches
 from inspector.ir.device import CPU
 from inspector.ir.dtypes import DType
 from inspector.ir.graph import NOT_CONSTANT, Node, Site
@@ -98,23 +99,39 @@ def record_range(node: Node, edit: Rewrite, extremes: Extremes | None) -> Outcom
     return Applied(f"{reason} Each of the {len(rows):,} output channels gets a range of its own.")
 
 
-def _finite_inputs(driver: Driver) -> Sequence[Any]:
-    inputs = sample_inputs(driver, _PURPOSE)
-    for argument, given in zip(driver.program.arguments, inputs, strict=False):
+def _require_finite(driver: Driver, batch: Batch, flag: str) -> None:
+    for argument, given in zip(driver.program.arguments, batch.values, strict=False):
         for values in (tensor.to_numpy() for tensor in tensors_in(given)):
             if not np.isfinite(values).all():
+                name = f"{argument.base_name or argument.name}{batch.name and f' of {batch.name}'}"
                 raise InspectorError(
-                    f"the calibration input {argument.base_name or argument.name} holds "
-                    f"{'NaN' if np.isnan(values).any() else 'infinity'}, so it has no range; give finite --inputs"
+                    f"the calibration input {name} holds {'NaN' if np.isnan(values).any() else 'infinity'}, "
+                    f"so it has no range; give finite {flag}"
                 )
-    if (tensors := tensors_in(list(inputs))) and not any(tensor.numel for tensor in tensors):
-        raise InspectorError("the calibration inputs have no elements, so they have no range; give other --inputs")
-    return inputs
+
+
+def _observe_batches(driver: Driver, extremes: Extremes) -> None:
+    source, progress = driver.options.calibration, driver.options.progress
+    flag = "--inputs" if source is None else "--calibration"
+    given = [Batch("", list(sample_inputs(driver, _PURPOSE)), 1)] if source is None else batches(source, driver.program)
+    count, has_elements = 0, False
+    for count, batch in enumerate(given, 1):
+        if progress and source is not None:
+            progress(f"Calibrating on {batch.name}", count - 1, batch.total and max(batch.total, count))
+        _require_finite(driver, batch, flag)
+        tensors = tensors_in(batch.values)
+        if not tensors or any(tensor.numel for tensor in tensors):
+            has_elements = True
+            run_sample(driver, f"{_PURPOSE}{batch.name and f' on {batch.name}'}", batch.values, extremes)
+    if not count:
+        raise InspectorError("there is no batch to calibrate on; an iterator gives its batches only once")
+    if not has_elements:
+        raise InspectorError(f"the calibration inputs have no elements, so they have no range; give other {flag}")
 
 
 def calibrate(driver: Driver) -> None:
     extremes = None
     if any(observer_of(node) is Observer.ACTIVATION for node in driver.program.graph.walk()):
-        run_sample(driver, _PURPOSE, _finite_inputs(driver), extremes := Extremes())
+        _observe_batches(driver, extremes := Extremes())
         extremes.spread_obstacles()
     sweep_with(driver, record_range, extremes)

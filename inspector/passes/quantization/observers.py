@@ -1,10 +1,12 @@
 """Inserting observers. One passes its tensor on unchanged; its attribute `observer` says how to quantize it."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 import numpy as np
 
 from inspector.analysis.explanation import label
+from inspector.errors import InspectorError, did_you_mean
 from inspector.ir import types
 from inspector.ir.device import CPU
 from inspector.ir.dtypes import DType
@@ -77,12 +79,24 @@ def _is_new_site(node: Node, edit: Rewrite) -> bool:
     return not is_done and has_quantized_form(node, edit)
 
 
+def _why_kept(node: Node, keep_float: Sequence[str]) -> str | None:
+    path = next((path for path in keep_float if f"{node.origin.scope}.".startswith(f"{path}.")), None)
+    return path and f"The option keep-float names {path}."
+
+
+def _require_layers(driver: Driver, keep_float: Sequence[str]) -> None:
+    scopes = {node.origin.scope for node in driver.program.graph.walk()} if keep_float else set()
+    for path in keep_float:
+        if not any(f"{scope}.".startswith(f"{path}.") for scope in scopes):
+            raise InspectorError(f"keep-float names {path}, and there is no such layer{did_you_mean(path, scopes)}")
+
+
 @rewrite("aten::linear")
-def observe_linear(node: Node, edit: Rewrite, dynamic: bool) -> Outcome:
+def observe_linear(node: Node, edit: Rewrite, dynamic: bool, keep_float: Sequence[str]) -> Outcome:
     """Without calibration only linear layers are quantized: their time goes into reading the weight."""
     if not _is_new_site(node, edit):
         return None
-    if reason := why_weights_stay_float(node, edit):
+    if reason := _why_kept(node, keep_float) or why_weights_stay_float(node, edit):
         return Declined(reason)
     edit.set_input(node, 1, _observe(edit, node.inputs[1], Observer.WEIGHT if dynamic else Observer.FLOAT16))
     if not dynamic:
@@ -92,7 +106,9 @@ def observe_linear(node: Node, edit: Rewrite, dynamic: bool) -> Outcome:
 
 
 @rewrite(*FORMS)
-def observe_operator(node: Node, edit: Rewrite, weights: Observer, strides: StrideReaders) -> Outcome:
+def observe_operator(
+    node: Node, edit: Rewrite, weights: Observer, strides: StrideReaders, keep_float: Sequence[str]
+) -> Outcome:
     """A quantized operator needs a scale and a zero point for each operand and for its result."""
     if not _is_new_site(node, edit):
         return None
@@ -105,7 +121,7 @@ def observe_operator(node: Node, edit: Rewrite, weights: Observer, strides: Stri
     result = (relu or node).output
     if all(user.kind in (OBSERVE, "aten::quantize_per_tensor") for user in result.users) and node.kind not in LAYERS:
         return None  # It has been through this before.
-    if obstacle := _why_float(node, result, edit, strides):
+    if obstacle := _why_kept(node, keep_float) or _why_float(node, result, edit, strides):
         return Declined(obstacle)
 
     added = [f"the input {value!r}" for value, source in sources.items() if not source]
@@ -159,14 +175,17 @@ def _set_operands(node: Node, edit: Rewrite, values: list[Value]) -> None:
     edit.set_inputs(node, [*values, *node.inputs[len(values) :]])
 
 
-def insert_float16(driver: Driver) -> None:
-    sweep_with(driver, observe_linear, False)
+def insert_float16(driver: Driver, *, keep_float: tuple[str, ...] = ()) -> None:
+    _require_layers(driver, keep_float)
+    sweep_with(driver, observe_linear, False, keep_float)
 
 
-def insert_dynamic(driver: Driver) -> None:
-    sweep_with(driver, observe_linear, True)
+def insert_dynamic(driver: Driver, *, keep_float: tuple[str, ...] = ()) -> None:
+    _require_layers(driver, keep_float)
+    sweep_with(driver, observe_linear, True, keep_float)
 
 
-def insert_static(driver: Driver, *, per_channel: bool = False) -> None:
+def insert_static(driver: Driver, *, per_channel: bool = False, keep_float: tuple[str, ...] = ()) -> None:
+    _require_layers(driver, keep_float)
     weights = Observer.PER_CHANNEL if per_channel else Observer.WEIGHT
-    sweep_with(driver, observe_operator, weights, StrideReaders(driver.aliases))
+    sweep_with(driver, observe_operator, weights, StrideReaders(driver.aliases), keep_float)

@@ -13,7 +13,7 @@ from inspector.passes.faults import FAULTS
 from inspector.ui.canvas.controls import DEPTHS
 from inspector.ui.canvas.focus import Focus
 from inspector.ui.canvas.widget import Canvas
-from inspector.ui.controllers import blame, fuzzing
+from inspector.ui.controllers import blame, fuzzing, quantizing
 from inspector.ui.controllers.breakpoints import Breaks
 from inspector.ui.controllers.torch_compare import check_kernels, compare_with_pytorch
 from inspector.ui.controllers.user_numbers import choose_numbers
@@ -389,6 +389,26 @@ ACTIONS = (
         "Reduce…",
         lambda p: blame.reduce(p.session, p.window),
         enabled=lambda p: blame.blames_a_rule(p.session),
+    ),
+    Action(
+        "calibrate-file",
+        "Run",
+        "Calibrate on a file…",
+        lambda p: quantizing.calibrate_on_file(p.session, p.window),
+        divided=True,
+    ),
+    Action(
+        "calibrate-folder",
+        "Run",
+        "Calibrate on a folder…",
+        lambda p: quantizing.calibrate_on_folder(p.session, p.window),
+    ),
+    Action(
+        "keep-float",
+        "Run",
+        "Layers to keep in float…",
+        lambda p: quantizing.keep_float(p.session, p.window),
+        enabled=_has_steps,
     ),
     Action(
         "pytorch-pass", "Run", "Compare with PyTorch's pass", lambda p: compare_with_pytorch(p.session), divided=True

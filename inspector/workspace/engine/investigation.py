@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 
 from inspector.bridge.fallback import INSTALLED_TORCH
 from inspector.debug.hunting import awkward_inputs
+from inspector.debug.verdicts import Progress, quietly
 from inspector.errors import InspectorError
 from inspector.formats.archive import map_file
 from inspector.formats.inputs import Inputs, InputSpec, argument_types, choose_inputs
@@ -32,6 +33,7 @@ from inspector.workspace.engine.sources import StepSource, open_source
 
 T = TypeVar("T")
 
+_UNUSED = "The calibration batches were not used, as no pass here calibrates on them."
 _LARGEST_COPY = 256 << 20
 
 
@@ -61,6 +63,8 @@ class Investigation:
         """A declined candidate that is on show in place of a step."""
         self.anchor: int | None = None
         """The position that the one on show is diffed against, if the timeline has a second handle."""
+        self.progress: Progress = quietly
+        """Hears of a pass's long work, such as calibration."""
         self.cache = Cache()
         """What jobs keep for later jobs. It is dropped when the steps start again."""
 
@@ -106,7 +110,11 @@ class Investigation:
 
     @property
     def made_by(self) -> Stages:
-        """The pipeline that makes all the steps again, if there is one."""
+        """The pipeline that makes all the steps again, if there is one. It would not without its calibration."""
+        return self.passes_run if self.request.calibration is None else ()
+
+    @property
+    def passes_run(self) -> Stages:
         return self.source.made_by(self.request) if self._made_by is None else self._made_by
 
     @property
@@ -156,7 +164,7 @@ class Investigation:
 
     def append(self, stages: Stages, own: Catalogue | None = None) -> None:
         """Run more passes after the steps that are there, as a script does."""
-        earlier = self.made_by if self.journal.steps else ()
+        earlier = self.passes_run if self.journal.steps else ()
         is_repeatable = own is None and bool(earlier or not self.journal.steps)
         self.run_passes(stages, own=own)
         self._made_by = (*earlier, *stages) if is_repeatable else ()
@@ -191,15 +199,29 @@ class Investigation:
         self, stages: Stages, listen: Listener | None = None, stop: int | None = None, own: Catalogue | None = None
     ) -> None:
         """Add the steps of these passes, with the request's skips, faults and inputs. `own` has a script's passes."""
+        options = replace(self.pass_options(), stop=stop)
+        run_pipeline(self.journal, stages, options, listen, own or catalogue(self.request.plugins))
+        is_calibrated = any(step.rule == "record_range" for step in self.journal.steps)
+        if (
+            stages
+            and self.request.calibration is not None
+            and not is_calibrated
+            and _UNUSED not in self.program.notices
+        ):
+            self.program.notices.append(_UNUSED)
+        elif is_calibrated and _UNUSED in self.program.notices:
+            self.program.notices.remove(_UNUSED)
 
+    def pass_options(self) -> Options:
         def noting(ask: Callable[[], T]) -> T:
             self.rests_on_inputs = True
             return ask()
 
         request = self.request
         inputs, types = lambda: noting(self.inputs).values, lambda: noting(self.argument_types)
-        options = Options(request.skip, stop, request.faults, request.settings, inputs, types)
-        run_pipeline(self.journal, stages, options, listen, own or catalogue(request.plugins))
+        return Options(
+            request.skip, None, request.faults, request.settings, inputs, types, request.calibration, self.progress
+        )
 
     def seek(self, position: int) -> None:
         start = self.journal.position

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from inspector.formats.calibration import Calibration
 from inspector.formats.inputs import InputSpec
 from inspector.formats.numbers import Numbers
 from inspector.runtime.running import RunSettings
@@ -27,6 +28,8 @@ class Request:
     skip: frozenset[int] = frozenset()
     faults: frozenset[str] = frozenset()
     inputs: InputSpec = field(default_factory=InputSpec)
+    calibration: Calibration | None = None
+    """The batches that static quantization finds its ranges on, in place of the inputs."""
     settings: RunSettings = field(default_factory=RunSettings)
     tolerance: float | None = None
     """A share of each result's largest magnitude, in place of the error that rounding is measured to cause."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from inspector.debug.check import Coverage
 from inspector.debug.compare import Judge
-from inspector.debug.verdicts import Comparison
+from inspector.debug.verdicts import Comparison, quietly
 from inspector.errors import counted
 from inspector.ir.journal import PassRun
 from inspector.passes.driver import Event
@@ -52,8 +52,10 @@ def record(work: Investigation, report: Report) -> bool:
             flush()
 
     try:
+        work.progress = relaying(report)
         work.make_steps(listen)
     finally:
+        work.progress = quietly
         flush()
     return work.rests_on_inputs
 

@@ -14,6 +14,7 @@ from inspector.analysis.audit import Observed, Severity
 from inspector.analysis.memory_map import MemoryMap, memory_map
 from inspector.debug.check import Blame
 from inspector.debug.numerics.measures import numbers
+from inspector.debug.values.layer_noise import layer_noise
 from inspector.debug.verdicts import Comparison
 from inspector.errors import InspectorError
 from inspector.ir.graph import NOT_CONSTANT, Node, Site, Value
@@ -26,10 +27,12 @@ from inspector.runtime.running import run
 from inspector.workspace.engine.analysis_cache import Look
 from inspector.workspace.engine.checking import check
 from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.keep_float import keep_float
 from inspector.workspace.engine.sites import every_site
 from inspector.workspace.jobs import steps as jobs
 from inspector.workspace.jobs.fuzzing import FIRST_PLAN, fuzz
 from inspector.workspace.lessons.references import find, is_operator, refusals_of, steps_of
+from inspector.workspace.overlays.divergence import list_values
 
 Fact = bool | int | float | str
 FACTS: dict[str, Callable[..., Fact]] = {}
@@ -277,6 +280,21 @@ def error(at: Moment) -> float:
 def snr(at: Moment) -> float:
     """The worst result's ratio of signal to that noise, in decibels."""
     return at.comparison.snr
+
+
+@fact
+def noisiest_layer(at: Moment) -> str:
+    """The module that adds the most noise of its own, which the Values panel lists first."""
+    rows = layer_noise(list_values(at.work, lambda _: None, at.position).rows)
+    return next((row.layer for row in rows if row.layer), "none")
+
+
+@fact
+def float_layers(at: Moment, decibels: str) -> int:
+    """The fewest layers to keep in float for the whole pipeline to reach this ratio."""
+    if not decibels.isdecimal():
+        raise InspectorError(f"{decibels!r} is not a whole number of decibels")
+    return len(keep_float(at.work, int(decibels)).layers)
 
 
 @fact

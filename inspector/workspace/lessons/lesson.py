@@ -97,5 +97,6 @@ def name_of(path: Path) -> str:
 
 def bundled_titles() -> dict[Path, str]:
     """Our own lessons in order, for a menu. Only the head of each file is read."""
-    heads = {path: path.read_text("utf-8").partition("[[")[0] for path in sorted(_FOLDER.glob("*.toml"))}
+    paths = sorted(_FOLDER.glob("*.toml"), key=lambda path: int(path.name.partition("-")[0]))
+    heads = {path: path.read_text("utf-8").partition("[[")[0] for path in paths}
     return {path: tomllib.loads(head)["title"] for path, head in heads.items()}

@@ -21,7 +21,19 @@ T = TypeVar("T")
 
 FORMAT, SUFFIX = 1, ".toml"
 _RUNNING_PANELS = ("compare", "blame", "fuzz")
-PANELS = ("ir", "source", "inputs", "problems", "tensor", "module", "memory", "storage", "pipeline", *_RUNNING_PANELS)
+PANELS = (
+    "ir",
+    "source",
+    "inputs",
+    "problems",
+    "tensor",
+    "module",
+    "memory",
+    "storage",
+    "pipeline",
+    "values",
+    *_RUNNING_PANELS,
+)
 _INPUTS = {"shapes": parse_shapes, "dtypes": parse_dtypes, "devices": parse_devices}
 _SCENE_KEYS = ("say", "passes", "faults", *_INPUTS, "step", "declined", "select", "overlay", "panel")
 _QUESTION_KEYS = ("ask", "answer", "choices", "within", "reveal")
