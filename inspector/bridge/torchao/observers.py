@@ -11,8 +11,9 @@ from inspector.passes.quantization.operators import OBSERVE as OBSERVE
 
 def is_observer(module: Any) -> bool:
     """torchao's or `torch.ao`'s. One whose `forward` is the user's own may change the tensor, and so is none."""
-    is_theirs = getattr(type(module).forward, "__module__", "").startswith(("torchao.", "torch.ao."))
-    return is_theirs and any(base.__name__ == "ObserverBase" for base in type(module).__mro__)
+    if not any(base.__name__ == "ObserverBase" for base in type(module).__mro__):
+        return False
+    return str(type(module).forward.__module__).startswith(("torchao.", "torch.ao."))
 
 
 def observes(now: Value, was: Value) -> bool:
