@@ -65,7 +65,8 @@ class Lineage:
     def _pair_quantized(self, program: Program) -> None:
         """A quantized value stands for the float one that it is made from, or that is made from it."""
         for node in (node for graph in program.functions.values() for node in graph.walk()):
-            if family_of(node.kind) in (Family.QUANTIZE, Family.DEQUANTIZE):
+            # Only ATen's quantized tensors carry their scale. Those of the other namespaces are bare integers.
+            if family_of(node.kind) in (Family.QUANTIZE, Family.DEQUANTIZE) and node.kind.startswith("aten::"):
                 ends = node.inputs[0].id, node.outputs[0].id
                 for known, other in (ends, ends[::-1]):
                     if self._of(other) is None and (original := self._of(known)):
