@@ -29,7 +29,9 @@ _OPTION = "keep-float"
 _FOR_MODULES = """KEEP = {layers!r}
 quantize_(model, config, filter_fn=lambda module, name: isinstance(module, nn.Linear) and name not in KEEP)"""
 _FOR_GRAPHS = """KEEP = {layers!r}
-quantizer.set_filter_function(lambda node: [*node.meta.get("nn_module_stack", {{0: [""]}}).values()][-1][0] not in KEEP)"""
+quantizer.set_filter_function(
+    lambda node: [*(node.meta.get("nn_module_stack") or {{0: [""]}}).values()][-1][0] not in KEEP
+)"""
 
 
 class _Variants(NamedTuple):
