@@ -153,6 +153,10 @@ def errors(camera: Camera) -> None:
     camera.open("example:mlp", "quantize-static", overlay="error")
     camera.do("end", "fit")
     camera.save_overlay()
+    camera.session.set_overlay("local-error")
+    camera.settle()
+    camera.save_overlay()
+    camera.session.set_overlay("error")
     camera.save_panel("values")
     table = camera.workbench.panel("values").table
     table.selectRow(0)

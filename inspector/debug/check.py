@@ -172,7 +172,7 @@ def _check(judge: Judge, options: CheckOptions, inputs: str, end: int) -> Report
     ends = sorted({min(run.end, end) for run in journal.passes if run.start < min(run.end, end)})
     positions = changing if options.scan else ends
     judge.expected_work = 1 if options.final else len(positions)
-    blame = None
+    judge.is_hasty, blame = options.final, None
     if not options.final or options.scan or (last := judge.at(end)).verdict.is_bad or not last.is_judged:
         judge.judge_by_pass()
         judge.expected_work, good = len(positions), 0
@@ -180,7 +180,7 @@ def _check(judge: Judge, options: CheckOptions, inputs: str, end: int) -> Report
             if _counts(judge, position, end) and judge.at(position).verdict.is_bad and blame is None:
                 number = first_bad_step(judge, good, position)
                 evidence = judge.at(number if _counts(judge, number, end) else position)
-                blame = _blame(judge, number, replace(evidence, position=number))
+                blame = _blame(judge, number, evidence)
             good = position
     judge.at(end)
     counting = [found for at, found in sorted(judge.judged.items()) if (at or not end) and _counts(judge, at, end)]
@@ -226,6 +226,10 @@ def _blame(judge: Judge, number: int, evidence: Comparison) -> Blame:
     elif evidence.losses:
         costliest = by_layer(evidence.losses)[0]
         modules, source = costliest.modules, costliest.source
+    if evidence.position != number:
+        # The nodes of a later position need not exist at this one.
+        fault, losses = fault and replace(fault, site=None), [replace(loss, site=None) for loss in evidence.losses]
+        evidence = replace(evidence, position=number, site=None, fault=fault, losses=losses)
     return Blame(stage, run.name, number, evidence, journal.step(number).rule, run.phase, modules, source)
 
 
@@ -244,7 +248,7 @@ def _held_to_floor(judge: Judge, report: Report) -> Report:
     return replace(
         report,
         verdict=end.verdict,
-        first_bad=_blame(judge, number, replace(end, position=number)),
+        first_bad=_blame(judge, number, end),
         end=end,
         points=points,
     )

@@ -10,9 +10,8 @@ from typing import Any
 from inspector.debug import compare_outputs as outputs
 from inspector.debug.end_to_end import EndToEnd, summary
 from inspector.debug.local.judgement import Judgement, Origins
-from inspector.debug.local.regions import family
-from inspector.debug.local.tape import Moment, Tape
-from inspector.debug.losses import fault_text, loss_text, top_1_agreement
+from inspector.debug.local.tape import Moment
+from inspector.debug.losses import faulty_verdict, lossy_verdict
 from inspector.debug.numerics.measures import decibels, epsilon
 from inspector.debug.observing import Observation
 from inspector.debug.real_runs import as_seen_in_pytorch, real_observation
@@ -20,7 +19,7 @@ from inspector.debug.runs import Ran, Runs
 from inspector.debug.verdicts import Comparison, LocalError, Pair, Progress, Verdict, quietly
 from inspector.errors import CannotRunError
 from inspector.ir.copying import flatten
-from inspector.ir.families import Family, precision_of
+from inspector.ir.families import precision_of
 from inspector.ir.graph import Origin, Site
 from inspector.ir.journal import Journal
 from inspector.passes.table import PASSES
@@ -65,6 +64,8 @@ class Judge:
         self.expected_work = 1
         """How many positions the caller means to judge, for the progress; 0 if that would say nothing."""
         self.on_judged: Callable[[Comparison], object] | None = None
+        self.is_hasty = False
+        """Whether to leave a layer's last few bits of float32 unmeasured. It is set once results plainly differ."""
         self._is_by_pass = False
         self._home = journal.position
         self._ends = sorted({run.end for run in journal.passes if run.end > run.start})
@@ -168,6 +169,8 @@ class Judge:
         before, origin = self._run_of(anchor), self._run_of(self._origin(position))
         inherited = self.at(anchor).losses if anchor in self.judged else []
         pairs = outputs.weigh(origin.seen, ran.seen, outputs.FEW_ULPS)
+        plainly_differ = not inherited and _plainly_differ(pairs)
+        self.is_hasty |= plainly_differ
         imposed: dict[Moment, Any] = {}
         steered, judgement = ran, self._judgement(before, ran)
         for _ in range(_MOST_STEERED_RUNS):
@@ -177,9 +180,9 @@ class Judge:
                 break
             steered, judgement = again, self._judgement(before, again)
         gap = judgement.alignment.stopped if judgement else "its run is too long to keep"
-        fault, losses = self._errors(judgement, anchor, position, not inherited and _plainly_differ(pairs))
-        if fault and not gap:
-            return _with_fault(position, pairs, fault)
+        fault, losses = self._errors(judgement, anchor, position, plainly_differ)
+        if fault:
+            return faulty_verdict(position, pairs, fault)
         quantizes = bool(losses) or (bool(gap) and self._brings_quantized_operators(anchor, position))
         base = anchor if inherited else self._origin(position)
 
@@ -196,12 +199,12 @@ class Judge:
         if _any_bad(own) and judgement and (again := self._steered(position, judgement, imposed)):
             own = tied if not _any_bad(tied := weighed(again.seen)) else own
         if _any_bad(own):
-            found = _with_fault(position, pairs, fault) if fault else summary(position, own)
-            if inherited and not fault:
+            found = summary(position, own)
+            if inherited:
                 reason = f"{found.reason}, against the quantized program of step {anchor:,}"
                 found = replace(found, reason=reason, pairs=_rebased(pairs, own))
         elif quantizes or inherited:
-            found = self._lossy(position, pairs, [*inherited, *losses], origin.tape)
+            found = lossy_verdict(position, pairs, [*inherited, *losses], origin.tape)
         else:
             found = summary(position, _rebased(pairs, own), after_ties=bool(imposed))
         if gap and not found.verdict.is_bad:
@@ -214,7 +217,11 @@ class Judge:
             return None
         self._report("Judging each rewrite where it is made")
         judgement = Judgement(
-            before.tape, after.tape, self.runs.evaluator, outputs.renamed_places(before.seen, after.seen)
+            before.tape,
+            after.tape,
+            self.runs.evaluator,
+            outputs.renamed_places(before.seen, after.seen),
+            is_hasty=self.is_hasty,
         )
         if any(result.inputs[0] is not target for result, target in judgement.alignment.targets.items()):
             judgement.alignment.run()
@@ -244,19 +251,6 @@ class Judge:
             return next((loss for loss in narrowed if loss.nodes), narrowed[0]), []
         return None, losses
 
-    def _lossy(self, position: int, pairs: list[Pair], losses: list[LocalError], tape: Tape) -> Comparison:
-        pairs = [
-            replace(pair, verdict=Verdict.LOSSY if pair.max_error else Verdict.SAME, reason="", excess=0.0)
-            for pair in pairs
-        ]
-        if not any(pair.max_error for pair in pairs):
-            reason = "every result is identical on these inputs, though the program is quantized"
-            return Comparison(position, Verdict.LOSSY, reason, pairs, losses=losses)
-        agreement = top_1_agreement(pair for pair in pairs if _is_scores(tape, pair))
-        return Comparison(
-            position, Verdict.LOSSY, loss_text(pairs, losses, agreement), pairs, losses=losses, agreement=agreement
-        )
-
     def _of_real_run(self, position: int, anchor: int, seen: Observation) -> Comparison:
         origin = self._run_of(0)
         before = self.judged.get(anchor) if anchor else None
@@ -269,7 +263,7 @@ class Judge:
             found = (
                 summary(position, pairs)
                 if _any_bad(pairs)
-                else self._lossy(position, pairs, before.losses, origin.tape)
+                else lossy_verdict(position, pairs, before.losses, origin.tape)
             )
         else:
             found = summary(position, self._whole.weigh(0, origin, seen, is_vouched_for=False, looks_for_ties=True))
@@ -335,12 +329,6 @@ def _plainly_differ(pairs: list[Pair]) -> bool:
     return any(0 < epsilon(pair.eager) < 1e-6 and pair.snr < -decibels(2000 * epsilon(pair.eager)) for pair in pairs)
 
 
-def _with_fault(position: int, pairs: list[Pair], fault: LocalError) -> Comparison:
-    found = summary(position, pairs)
-    reason = f"{found.reason}; {fault_text(fault)}" if found.verdict.is_bad else fault_text(fault)
-    return replace(found, verdict=Verdict.DIFFERENT, reason=reason, fault=fault)
-
-
 def _rebased(pairs: list[Pair], judged: list[Pair]) -> list[Pair]:
     """The pairs with the reference's values, and the verdicts that they got against another run."""
     by_place = {pair.place: pair for pair in judged}
@@ -351,11 +339,3 @@ def _rebased(pairs: list[Pair], judged: list[Pair]) -> list[Pair]:
         )
         for pair, other in zip(pairs, verdicts, strict=True)
     ]
-
-
-def _is_scores(tape: Tape, pair: Pair) -> bool:
-    """Whether a result comes from a linear layer or a softmax, so that its largest element is an answer."""
-    term = tape.results.get(pair.place) if pair.place.kind == "output" else None
-    while term and family(term) in (Family.SHAPE, Family.CAST, Family.DEQUANTIZE):
-        term = next((each for each in term.inputs if not each.is_fixed), None)
-    return term is not None and family(term) in (Family.PRODUCT, Family.SOFTMAX)

@@ -10,7 +10,8 @@ from typing import Any
 
 from inspector.debug import compare_outputs as outputs
 from inspector.debug.error_bounds import Allowance
-from inspector.debug.numerics.measures import largest_finite
+from inspector.debug.numerics.measures import epsilon, few_ulps, largest_finite, magnitudes
+from inspector.debug.numerics.noise import is_plainly_rounding
 from inspector.debug.observing import Observation, Place
 from inspector.debug.runs import Ran, Runs
 from inspector.debug.verdicts import Comparison, Pair, Verdict
@@ -25,7 +26,18 @@ _FURTHER_LOSS = 4.0
 """In decibels: how much more than ours another implementation of a quantized program may lose."""
 
 
+def _beyond_deep_rounding(place: Place, expected: Any, actual: Any, gap: Array) -> float:
+    typical = 8 * few_ulps(expected) if epsilon(expected) < 1e-6 else few_ulps(expected)
+    return 0.0 if is_plainly_rounding(gap, magnitudes(expected), typical, 12 * typical) else math.inf
+
+
+_AS_DEEP_NETWORKS_ROUND = outputs.Limit("", _beyond_deep_rounding)
+"""Where every rewrite is right, this little needs no measuring."""
+
+
 class EndToEnd:
+    """It keeps the bounds that it has measured, for each position that others are compared with."""
+
     def __init__(self, runs: Runs, report: Callable[[str], None]) -> None:
         self._runs, self._report = runs, report
         self._allowances: dict[int, Allowance] = {}
@@ -45,6 +57,8 @@ class EndToEnd:
             pairs
         ):
             return pairs
+        if is_vouched_for and not _count_bad(close := outputs.weigh(expected.seen, seen, _AS_DEEP_NETWORKS_ROUND)):
+            return close
         runs = self._runs
         if position not in self._allowances:
             given = runs.arguments_at(position)

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
+from inspector.debug.end_to_end import summary
+from inspector.debug.local.regions import family
+from inspector.debug.local.tape import Tape
 from inspector.debug.placing import described
-from inspector.debug.verdicts import LocalError, Pair
+from inspector.debug.verdicts import Comparison, LocalError, Pair, Verdict
+from inspector.ir.families import Family
 from inspector.ir.tensor import Tensor
 
 RUINED = 10.0
@@ -19,7 +24,26 @@ def where(error: LocalError) -> str:
     return f"{error.operator} {described(error.modules, error.source, most=2)}".strip()
 
 
-def fault_text(fault: LocalError) -> str:
+def faulty_verdict(position: int, pairs: list[Pair], fault: LocalError) -> Comparison:
+    found = summary(position, pairs)
+    reason = f"{found.reason}; {_fault_text(fault)}" if found.verdict.is_bad else _fault_text(fault)
+    return replace(found, verdict=Verdict.DIFFERENT, reason=reason, fault=fault)
+
+
+def lossy_verdict(position: int, pairs: list[Pair], losses: list[LocalError], reference: Tape) -> Comparison:
+    pairs = [
+        replace(pair, verdict=Verdict.LOSSY if pair.max_error else Verdict.SAME, reason="", excess=0.0)
+        for pair in pairs
+    ]
+    if not any(pair.max_error for pair in pairs):
+        reason = "every result is identical on these inputs, though the program is quantized"
+        return Comparison(position, Verdict.LOSSY, reason, pairs, losses=losses)
+    agreement = _top_1_agreement(pair for pair in pairs if _is_scores(reference, pair))
+    reason = _loss_text(pairs, losses, agreement)
+    return Comparison(position, Verdict.LOSSY, reason, pairs, losses=losses, agreement=agreement)
+
+
+def _fault_text(fault: LocalError) -> str:
     if fault.narrowed_to:
         return (
             f"{where(fault)} is narrowed to {fault.narrowed_to}, which is at {fault.snr:.0f} dB there; if that is "
@@ -40,7 +64,7 @@ def by_layer(losses: Iterable[LocalError]) -> list[LocalError]:
     return list(layers.values())
 
 
-def loss_text(pairs: list[Pair], losses: list[LocalError], agreement: float | None) -> str:
+def _loss_text(pairs: list[Pair], losses: list[LocalError], agreement: float | None) -> str:
     """The ratio, the top-1 agreement and the layer that costs most."""
     worst = min(pairs, key=lambda pair: pair.snr)
     parts = [f"{worst.place} is at {worst.snr:.1f} dB" if math.isfinite(worst.snr) else f"{worst.place} is changed"]
@@ -58,7 +82,7 @@ def loss_text(pairs: list[Pair], losses: list[LocalError], agreement: float | No
     return f"{text}; {where(costliest)} costs most, at {costliest.snr:.1f} dB{cause}"
 
 
-def top_1_agreement(pairs: Iterable[Pair]) -> float | None:
+def _top_1_agreement(pairs: Iterable[Pair]) -> float | None:
     """Of results that are scores along their last axis: the share of rows whose best is the same."""
     agree = [
         (pair.eager.to_numpy().argmax(-1) == pair.optimized.to_numpy().argmax(-1)).ravel()
@@ -70,3 +94,11 @@ def top_1_agreement(pairs: Iterable[Pair]) -> float | None:
         and pair.eager.sizes[-1] > 1
     ]
     return float(np.concatenate(agree).mean()) if agree else None
+
+
+def _is_scores(tape: Tape, pair: Pair) -> bool:
+    """Whether a result comes from a linear layer or a softmax, so that its largest element is an answer."""
+    term = tape.results.get(pair.place) if pair.place.kind == "output" else None
+    while term and family(term) in (Family.SHAPE, Family.CAST, Family.DEQUANTIZE):
+        term = next((each for each in term.inputs if not each.is_fixed), None)
+    return term is not None and family(term) in (Family.PRODUCT, Family.SOFTMAX)

@@ -76,8 +76,8 @@ def observe(
         number = next(calls)
         results = {Place(number, "output", path): value for path, value in _contents(_outputs(call.results))}
         for place, value in results.items():
-            seen.values[place] = snapshot(value)
             on_value(place, value)
+            seen.values[place] = snapshot(value)
             if isinstance(value, Tensor) and value.numel:
                 seen.strides[place] = tuple(
                     step for size, step in zip(value.sizes, value.strides, strict=True) if size > 1

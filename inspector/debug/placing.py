@@ -10,7 +10,10 @@ from inspector.ir.journal import Journal
 
 
 def origins_of_step(journal: Journal, number: int, with_rewired: bool = False) -> list[Origin]:
-    """Of the operators that a step looked at, removed or made; and if there are none, of those that it rewired."""
+    """Of the operators that a step looked at, removed or made; and if there are none, of those that it rewired.
+
+    It moves the journal.
+    """
     step = journal.step(number)
     added, changed, removed = step.touched()
     subject = set() if step.subject is None else {step.subject}
@@ -25,10 +28,10 @@ def origins_of_step(journal: Journal, number: int, with_rewired: bool = False) -
 def _origins(journal: Journal, ids: Iterable[int], position: int) -> list[Origin]:
     if not (wanted := set(ids)):
         return []
-    with journal.visiting(position):
-        # Flattening counts each path from the model's root.
-        nodes = flatten(journal.program).nodes.items()
-        return [node.origin for site, node in nodes if site[-1] in wanted and node.kind not in OPERANDS]
+    journal.seek(position)
+    # Flattening counts each path from the model's root.
+    nodes = flatten(journal.program).nodes.items()
+    return [node.origin for site, node in nodes if site[-1] in wanted and node.kind not in OPERANDS]
 
 
 def modules_of(origins: Iterable[Origin]) -> list[str]:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from inspector.debug.check import Blame, Report
 from inspector.debug.graph_diff.lineage import CAPTURE_RULE, STAGE_RULE
+from inspector.debug.losses import by_layer, where
 from inspector.debug.numerics.measures import Error, describe
 from inspector.debug.placing import described
-from inspector.debug.verdicts import Comparison, Verdict
+from inspector.debug.verdicts import Comparison, LocalError, Verdict
 from inspector.errors import counted
 from inspector.ir.journal import Journal
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from inspector.debug.values.pairing import PairedValue, Pairing
 
 _COLOURS = {Verdict.SAME: "green", Verdict.LOSSY: "yellow", Verdict.DIFFERENT: "red", Verdict.BROKEN: "red"}
-_MOST_ROWS = 12
+_MOST_ROWS, _MOST_LAYERS = 12, 5
 
 
 def as_json(journal: Journal, report: Report, pairing: Pairing | None = None) -> dict[str, Any]:
@@ -30,6 +31,8 @@ def as_json(journal: Journal, report: Report, pairing: Pairing | None = None) ->
         "first_bad": report.first_bad and _blame_json(journal, report.first_bad),
         "reason": report.deciding.reason,
         "snr": report.snr,
+        "top_1_agreement": report.end.agreement,
+        "layers": [_local_json(loss) for loss in by_layer(report.end.losses)],
         "inputs": report.inputs,
         "steps": report.end.position,
         "values": _pairs_json(report.end),
@@ -62,9 +65,21 @@ def _blame_json(journal: Journal, blame: Blame) -> dict[str, Any]:
         "phase": blame.phase,
         "modules": blame.modules,
         "source": blame.source,
+        "local": blame.evidence.fault and _local_json(blame.evidence.fault),
         "title": step.title,
         "rule_source": step.rule_source and str(step.rule_source),
         "values": _pairs_json(blame.evidence),
+    }
+
+
+def _local_json(error: LocalError) -> dict[str, Any]:
+    ratios = {"snr": error.snr, "allowed_snr": error.allowed}
+    return {
+        "operator": error.operator,
+        "modules": error.modules,
+        "source": error.source,
+        **{name: ratio if math.isfinite(ratio) else None for name, ratio in ratios.items()},
+        "clipped": error.clipped,
     }
 
 
@@ -74,7 +89,8 @@ def _pairs_json(comparison: Comparison) -> list[dict[str, Any]]:
 
 def _value_json(value: PairedValue) -> dict[str, Any]:
     local = value.local and _error_json(value.local)
-    return {"value": value.label, "accumulated": _error_json(value.accumulated), "local": local}
+    place = {"module": value.module or None, "source": value.source, "rule": value.rule or None}
+    return {"value": value.label, **place, "accumulated": _error_json(value.accumulated), "local": local}
 
 
 def _error_json(error: Any) -> dict[str, float | None]:
@@ -95,17 +111,25 @@ def print_report(journal: Journal, report: Report, pairing: Pairing | None = Non
         rows = [(p.name, describe(p.optimized), *_figures(p), str(p.verdict)) for p in pairs]
         console.print("", _table(("Value", "Type", "Max error", "SNR", "Verdict"), rows), sep="\n")
     if pairing:
-        values = sorted(pairing.values.values(), key=lambda value: (not value.diverges, value.accumulated.snr))
-        rows = [(v.label, *_figures(v.local), *_figures(v.accumulated)) for v in values if v.accumulated.max_error]
-        if rows:
-            console.print(
-                "", _table(("Intermediate value", "Local error", "SNR", "Accumulated", "SNR"), rows), sep="\n"
-            )
+        values = sorted(pairing.values.values(), key=lambda value: value.noise_rank)
+        values = [value for value in values if value.accumulated.max_error or value.diverges]
+        if lines := [(v.label, v.module, *_figures(v.local), *_figures(v.accumulated)) for v in values]:
+            headers = "Intermediate value", "Module", "Local error", "SNR", "Accumulated", "SNR"
+            console.print("", _table(headers, lines), sep="\n")
         first = pairing.first_divergence
-        console.print(f"\nFirst to diverge: {first.label}" if first else "\nNo paired value diverges.")
+        console.print(f"\nFirst to diverge: {_value_text(first)}" if first else "\nNo paired value diverges.")
+    elif len(layers := by_layer(shown.losses)) > 1:
+        worst = [(where(loss), f"{loss.snr:.1f} dB", f"{loss.clipped:.2%}" if loss.clipped else "") for loss in layers]
+        console.print("", _table(("Layer", "Its own SNR", "Clipped"), worst, _MOST_LAYERS), sep="\n")
     console.print(f"\nJudged: {len(report.points):,} of {counted(report.end.position, 'step')}", style="dim")
     for line in report.coverage.lines():
         console.print(line, style="dim")
+
+
+def _value_text(value: PairedValue) -> str:
+    place = described([value.module] if value.module else [], value.source)
+    ratio = f"at {value.local.snr:.1f} dB" if value.local and math.isfinite(value.local.snr) else ""
+    return ", ".join(filter(None, (f"{value.label} {place}".strip(), ratio, value.rule and f"made by {value.rule}")))
 
 
 def blame_lines(journal: Journal, report: Report) -> list[str]:
@@ -150,11 +174,11 @@ def _figures(error: Error | Any) -> tuple[str, str]:
     return f"{error.max_error:.3g}", f"{error.snr:.1f} dB" if math.isfinite(error.snr) else "-"
 
 
-def _table(headers: tuple[str, ...], rows: list[Any]) -> Table:
+def _table(headers: tuple[str, ...], rows: list[Any], most: int = _MOST_ROWS) -> Table:
     from rich.table import Table
 
-    more = len(rows) - _MOST_ROWS
+    more = len(rows) - most
     table = Table(*headers, box=None, pad_edge=False, caption=f"and {more:,} more" if more > 0 else None)
-    for row in rows[:_MOST_ROWS]:
+    for row in rows[:most]:
         table.add_row(*row)
     return table

@@ -105,6 +105,11 @@ class Comparison:
     """If not, the position could not be run, and the verdict says nothing."""
 
     @property
+    def guilty_site(self) -> Site | None:
+        """The node that raises, or else the one whose result is wrong where it is made."""
+        return self.site or (self.fault.site if self.fault else None)
+
+    @property
     def max_error(self) -> float:
         return max((pair.max_error for pair in self.pairs), default=0.0)
 

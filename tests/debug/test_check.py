@@ -9,7 +9,8 @@ from inspector.formats.loading import load_text
 from inspector.ir import types
 from inspector.ir.device import CUDA
 from inspector.ir.editor import Editor
-from inspector.ir.journal import Journal, Status
+from inspector.ir.journal import Journal, RealRun, Status
+from inspector.runtime.executor import Executor
 from tests.debug.programs import function, nodes, noise, record, stages, tensor
 
 X = [tensor([[1, 2], [3, 4]])]
@@ -166,3 +167,42 @@ def test_blame_gives_the_rule_the_phase_and_the_line():
     blame = check(journal, X).first_bad
     assert (blame.rule, blame.phase, blame.modules) == ("by_hand", "post_grad", [])
     assert blame.source.endswith(":3")
+
+
+def test_the_first_line_says_when_nothing_was_compared():
+    assert "nothing changed" in check(scaling([]), X).end.reason
+
+
+def test_a_step_that_only_a_back_end_understands_is_not_judged():
+    journal = scaling([1], [5])
+    journal.step(2).opaque = True
+    report = check(journal, X)
+    assert report.verdict is Verdict.SAME and "step 2 was not run" in report.end.reason
+    assert [point.position for point in report.points] == [1]
+
+
+@pytest.mark.parametrize(
+    ("result", "arguments", "words"),
+    [
+        (lambda x: tensor([[1, 2], [3, 4]]), X, "same: every value"),
+        (lambda x: tensor([[1, 2], [3, 5]]), X, "different: output 0 is off by 1"),
+        (lambda x: x, X, "different: output 0 shares memory with input 0"),
+        (lambda x: x, [noise(2, 2)], "the generated code was not run"),
+    ],
+)
+def test_what_a_back_end_really_computed_is_judged_in_place_of_a_run(result, arguments, words):
+    journal = scaling([1], [1])
+    journal.step(2).real = RealRun(tuple(X), (result(X[0]),), tuple(X))
+    report = check(journal, arguments)
+    assert words in f"{report.verdict}: {report.deciding.reason}"
+
+
+def test_later_runs_skip_what_earlier_ones_computed_and_still_see_a_lost_write(monkeypatch):
+    body = "y = x.exp().sin()\ny.cos_()\n{}\nreturn y.tanh().sum(0)"
+    journal = stages(body.format("y[0].zero_()"), body.format("y[0].fill_(0)"), body.format("pass"))
+    ran, evaluate = [], Executor._run_kernel
+    monkeypatch.setattr(
+        Executor, "_run_kernel", lambda self, node, *rest: ran.append(node.kind) or evaluate(self, node, *rest)
+    )
+    assert check(journal, [noise(64, 64)]).first_bad.pass_name == "stage2"
+    assert ran.count("aten::exp") == 1

@@ -1,5 +1,7 @@
 """Intermediate values against the eager run: the table, the pair and the overlay."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -88,3 +90,10 @@ def test_a_picture_has_the_overlay_too(qapp, tmp_path):
     flags = ["-p", "dce", "--fault", "missing-alias-annotations", "--overlay", "error", "-o", str(tmp_path / "e.svg")]
     assert main(["render", str(example_named("views").path), *flags]) == 0
     assert "diverges here" in (tmp_path / "e.svg").read_text()
+
+
+def test_the_local_overlay_lights_only_where_error_is_made(user):
+    user.open(example_named("mlp").path, passes=("quantize-dynamic",), step=sys.maxsize, overlay="local-error")
+    labels = {site: mark.badge for site, mark in user.window.workbench.canvas.look.overlay.marks.items()}
+    kinds = {user.work.program.values[site[-1]].node.kind: label for site, label in labels.items()}
+    assert kinds["aten::relu"] == "equal" and kinds["quantized::linear_dynamic"].endswith("dB")

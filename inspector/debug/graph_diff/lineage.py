@@ -1,11 +1,10 @@
 """Which value of the program as loaded each later value stands for. One pass over the journal finds them all."""
 
-from collections.abc import Collection
 from typing import NamedTuple
 
 from inspector.ir import edits
-from inspector.ir.families import CONSTRUCTORS, Family, family_of
-from inspector.ir.graph import CALLS, Graph, Site, Value
+from inspector.ir.families import Family, family_of
+from inspector.ir.graph import CALLS, Site
 from inspector.ir.journal import Journal, Step
 from inspector.ir.program import Program
 
@@ -71,26 +70,3 @@ class Lineage:
                 for known, other in (ends, ends[::-1]):
                     if self._of(other) is None and (original := self._of(known)):
                         self._made[other] = Ancestor(original.site, other)
-
-
-def reaching_results(graph: Graph, agreeing: Collection[int]) -> set[int]:
-    """The ids of the values from which an error could get to a result or a write without passing one that agrees."""
-    reached: set[int] = set()
-
-    def spread(pending: list[Value]) -> None:
-        while pending:
-            value = pending.pop()
-            if value.id not in reached and value.id not in agreeing:
-                reached.add(value.id)
-                node = value.node.parent or value.node if value.node.kind == "prim::Param" else value.node
-                pending += [*node.inputs, *(result for block in node.blocks for result in block.results)]
-
-    packed = [value.node.inputs if value.node.kind in CONSTRUCTORS else (value,) for value in graph.results]
-    spread([value for values in packed for value in values])
-    results_differ = bool(reached)
-    for node in graph.walk():
-        if node.kind == "prim::SetAttr":
-            spread([node.inputs[1]])
-        elif node.schema and node.schema.is_mutable and (results_differ or not node.inputs[0].node.schema):
-            spread(list(node.outputs))
-    return reached

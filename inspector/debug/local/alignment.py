@@ -7,21 +7,22 @@ a guess: if a later value is wrong with the stand-in and right without it, the t
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from inspector.debug.local.assessment import Finding, Outcome, assess
+from inspector.debug.local.assessment import Finding, Outcome, Standard, assess
 from inspector.debug.local.counterparts import Counterpart, Counterparts
 from inspector.debug.local.evaluator import Evaluator
-from inspector.debug.local.grids import grids_of
+from inspector.debug.local.grids import grids_of, may_clip, operands_of_layers
 from inspector.debug.local.operations import Adapt, View
-from inspector.debug.local.regions import Region, family, is_layer, region_between
+from inspector.debug.local.regions import Region, is_layer, region_between
 from inspector.debug.local.tape import Tape
 from inspector.debug.local.terms import Term, ancestry
 from inspector.debug.numerics.measures import EXACT, array_of, identical, measure_arrays, spacing
 from inspector.errors import RunError
-from inspector.ir.families import Family
 from inspector.ir.tensor import Tensor
 
 _BETTER = 4.0
@@ -45,6 +46,10 @@ class Match:
         return self.finding.outcome is Outcome.WRONG
 
 
+_RIGHT: WeakKeyDictionary[Tape, dict[tuple[Term, Term | None], Match]] = WeakKeyDictionary()
+"""For each reference, the terms that were found right, each with its target. Most come again at later steps."""
+
+
 class Alignment:
     """`targets` gives the candidate's results their counterparts. `hints` says what to try where nothing is near."""
 
@@ -55,6 +60,7 @@ class Alignment:
         evaluator: Evaluator,
         targets: Mapping[Term, Term],
         hints: Mapping[Term, Term] | None = None,
+        is_hasty: bool = False,
     ) -> None:
         self.reference, self.candidate, self.evaluator, self.targets = reference, candidate, evaluator, targets
         self._hints = hints or {}
@@ -69,7 +75,9 @@ class Alignment:
         """Why the rest of the run could not be judged, if it could not."""
         self._index = {term: index for index, term in enumerate(self.order)}
         self._counterparts = Counterparts(reference)
-        self._narrowest = max((spacing(term.dtype) for term in reference.moments if term.dtype), default=0.0)
+        spacings = (spacing(term.dtype) for term in reference.moments if term.dtype)
+        self._standard = Standard(max(spacings, default=0.0), is_hasty)
+        self._before_grids = operands_of_layers(self.order)
         self._inputs = dict(zip(candidate.inputs, reference.inputs, strict=False))
         self._paired: dict[Term, int] = {}
         self._doubts: dict[Term, frozenset[Term]] = {}
@@ -77,7 +85,7 @@ class Alignment:
         """Terms that were paired by mistake, and are paired no more."""
         self._beyond: set[Term] = set()
         """Terms that follow from those, and are paired only if they are right."""
-        self._right: dict[tuple[Term, Counterpart], Match] = {}
+        self._right = _RIGHT.setdefault(reference, {})
         self.on_visit: Callable[[Term], object] | None = None
         """Told each term once it is paired, and again if it is paired anew."""
 
@@ -87,7 +95,8 @@ class Alignment:
             try:
                 back = self._visit(term)
             except RunError as error:
-                self.stopped = f"on the reference's operands it raises: {error}"
+                back = self._stop(term, f"on the reference's operands it raises: {error}")
+            if self.stopped:
                 break
             if back is None and self.on_visit:
                 self.on_visit(term)
@@ -120,7 +129,16 @@ class Alignment:
             self.matches[term], self.stand_ins[term] = match, self._stand_in(forced, match)
             self._paired.setdefault(match.reference, self._index[term])
         if term in self.candidate.choices and not identical(self.evaluator.value(forced), self.candidate.choices[term]):
-            self.stopped = "on the reference's operands it takes another path"
+            return self._stop(term, "on the reference's operands it takes another path")
+        return None
+
+    def _stop(self, term: Term, why: str) -> int | None:
+        """If a doubtful stand-in may be what led the run astray, it goes, and the index to go back to is returned."""
+        if doubts := [doubt for each in term.inputs for doubt in self._doubts[each]]:
+            latest = max(doubts, key=self._index.__getitem__)
+            self._mistaken.add(latest)
+            return self._index[latest]
+        self.stopped = why
         return None
 
     def _rewind(self, start: int, end: int) -> int:
@@ -134,20 +152,22 @@ class Alignment:
             return Match(self.targets[term])
         if forced in self.reference.moments:
             return Match(forced)
-        counterpart = None if term in self._mistaken else self._counterpart(term, forced)
-        return self._judged(term, forced, counterpart) if counterpart else None
+        if term in self._mistaken:
+            return None
+        key = forced, self.targets.get(term)
+        if key not in self._right and (counterpart := self._counterpart(term, forced)):
+            match = self._judged(term, forced, counterpart)
+            if not match or match.is_wrong:
+                return match
+            self._right[key] = match
+        return self._right.get(key)
 
     def _judged(self, term: Term, forced: Term, counterpart: Counterpart) -> Match | None:
-        if known := self._right.get((forced, counterpart)):
-            return known
         region = region_between(counterpart.term, forced, self.reference.moments, self._paired, counterpart.axes)
         if term not in self.targets and term not in self._inputs and not self._may_differ(forced, region):
             is_equal = not self._error(forced, counterpart)[0]
             return Match(counterpart.term, region=region) if is_equal else None
-        match = Match(counterpart.term, assess(region, self.evaluator, self._narrowest), region)
-        if not match.is_wrong:
-            self._right[forced, counterpart] = match
-        return match
+        return Match(counterpart.term, assess(region, self.evaluator, self._standard), region)
 
     def _may_differ(self, forced: Term, region: Region) -> bool:
         """A constant that a rewrite made is judged by what it computes, unless it is a weight on a grid."""
@@ -183,31 +203,22 @@ class Alignment:
         return found[errors.index(max(errors, key=lambda error: error[1]))]
 
     def _guessed(self, term: Term, forced: Term, new: list[Term], operands: list[Term]) -> list[Counterpart]:
-        """Without a counterpart, a gross fault or harsh clipping would be judged only after many more layers."""
+        """Without a counterpart, a gross fault or harsh clipping would be lost in the noise of later layers."""
         assert forced.layout is not None
         hint = self._hints.get(term)
         if hint and hint.layout and hint.layout.sizes == forced.layout.sizes:
             return [Counterpart(hint)]
         if forced.layout.dtype.category < 2 and not forced.layout.quantizer:
             return []
-        layers = sum(is_layer(each) and not each.is_fixed for each in new)
-        clips = any(
-            each.dtype
-            and each.dtype.category == 1
-            and each.layout
-            and each.layout.numel == forced.layout.numel
-            and not each.is_fixed
-            for each in new
-        )
-        clips |= any(family(each) is Family.FAKE_QUANTIZE or each.kind.startswith("aten::clamp") for each in new)
-        if layers > 1 or not (layers or clips):
+        layers, clips = sum(is_layer(each) and not each.is_fixed for each in new), may_clip(forced, new)
+        if layers > 1 or not (layers or clips or term in self._before_grids):
             return []
         return self._counterparts.ahead(forced, operands, layers, self._paired, clips)
 
     def _error(self, forced: Term, counterpart: Counterpart) -> tuple[float, float]:
         expected, actual = (array_of(self.evaluator.value(each)) for each in (counterpart.term, forced))
         if actual.size != expected.size:
-            return float("inf"), -float("inf")
+            return math.inf, -math.inf
         return measure_arrays(
             expected, (actual.transpose(counterpart.axes) if counterpart.axes else actual).reshape(expected.shape)
         )
@@ -227,13 +238,21 @@ class Alignment:
         for released in self._suspects(term, doubts):
             freed = self._without_stand_ins(term, released)
             try:
-                counterpart = self._counterpart(term, freed[term])
-                if not counterpart or self._error(freed[term], counterpart)[1] < match.finding.error.snr + _BETTER / 3:
-                    continue
+                axes = match.region.axes if match.region else None
+                counterpart = self._counterpart(term, freed[term]) or Counterpart(match.reference, axes)
                 start = min(map(self._index.__getitem__, released))
+                # Measuring a long region is slow. Where a short one clips, its plain error says nothing.
+                may_clip = (
+                    len(freed) <= _LOOKED_BACK
+                    and released[-1] in doubts
+                    and self.matches[released[-1]].finding.has_grid
+                )
+                least = -math.inf if may_clip else match.finding.error.snr + _BETTER / 3
+                if self._error(freed[term], counterpart)[1] < least:
+                    continue
                 paired = {each for each, index in self._paired.items() if index < start}
                 region = region_between(counterpart.term, freed[term], self.reference.moments, paired, counterpart.axes)
-                finding = assess(region, self.evaluator, self._narrowest)
+                finding = assess(region, self.evaluator, self._standard)
             except RunError:
                 continue
             if finding.outcome is not Outcome.WRONG and finding.snr >= match.finding.snr + _BETTER:

@@ -9,7 +9,7 @@ import numpy as np
 
 from inspector.debug.local.alignment import Alignment
 from inspector.debug.local.operations import Adapt, widened
-from inspector.debug.local.regions import Signs, call_of, family, in_reference_order
+from inspector.debug.local.regions import Signs, call_of, family, in_reference_order, is_layer
 from inspector.debug.local.terms import Term, ancestry
 from inspector.debug.numerics.measures import array_of, gaps, is_inexact, is_numeric, measure_arrays, sizes_of, spacing
 from inspector.debug.numerics.noise import scales_of
@@ -64,26 +64,27 @@ class _Three(NamedTuple):
         return bool(plain.shape[-1] > 2 and is_affine and (factor > 0).all())
 
 
-def fate_of(alignment: Alignment, doubt: Term) -> Fate:
+def fate_of(alignment: Alignment, doubt: Term, most_layers: int | None = None) -> Fate:
     """The difference is followed through the candidate, beside noise from the same place, until it is gone or seen."""
     match = alignment.matches[doubt]
     if doubt in alignment.targets or match.finding.difference is None or not match.reference.layout:
         return Fate.MATTERS
     try:
         with np.errstate(all="ignore"):
-            return _followed(alignment, doubt)
+            return _followed(alignment, doubt, most_layers)
     except RunError:
         return Fate.MATTERS
 
 
-def _followed(alignment: Alignment, doubt: Term) -> Fate:
+def _followed(alignment: Alignment, doubt: Term, most_layers: int | None) -> Fate:
     finding, evaluator = alignment.matches[doubt].finding, alignment.evaluator
     wide = DType.FLOAT32 if finding.has_grid or finding.noise > 100 * spacing(DType.FLOAT32) else DType.FLOAT64
     runs = {doubt: _start(alignment, doubt, wide)}
-    limit = _ABSORBED if finding.is_near_grid else min(_ABSORBED, runs[doubt].ratio / 2)
+    limit = _ABSORBED if finding.is_near_grid else min(_ABSORBED, runs[doubt].ratio / (4 if finding.has_grid else 2))
     rest = alignment.order[alignment.order.index(doubt) + 1 :]
     last_use = {each: term for term in rest for each in term.inputs}
-    deciding = _final_decisions(alignment)
+    deciding, region, layers = _final_decisions(alignment), alignment.matches[doubt].region, 0
+    has_other_weights = region is not None and bool(region.candidate.constants)
     for term in rest:
         if not (reached := [runs[each] for each in term.inputs if each in runs]):
             continue
@@ -108,6 +109,11 @@ def _followed(alignment: Alignment, doubt: Term) -> Fate:
             if term in alignment.candidate.choices:
                 return Fate.MATTERS
             runs[term] = three
+            layers += is_layer(term) and any(each.is_fixed for each in term.inputs)
+            if layers == most_layers:
+                return Fate.MATTERS
+        elif has_other_weights and family(term) in (Family.ACTIVATION, Family.MAX_POOL):
+            return Fate.MATTERS  # A wrong channel that these inputs leave switched off is still wrong.
         for each in term.inputs:
             # Where the run raised before its end, what was still to be read counts as a result.
             if last_use[each] is term:

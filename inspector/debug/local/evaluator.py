@@ -23,17 +23,14 @@ class Evaluator:
         self._recent: OrderedDict[Term, tuple[Any, int]] = OrderedDict()
         self._kept_bytes = self._recent_bytes = self._largest = 0
 
-    def keep(self, term: Term, tensor: Tensor) -> None:
+    def keep(self, term: Term, tensor: Tensor, always: bool = False) -> None:
         """Take a run's fresh result without copying it. If the run writes to it later, that makes the copy."""
         size = tensor.storage.data.size
-        if term not in self._kept and self._kept_bytes + size <= _KEPT_BYTES:
+        if term not in self._kept and (always or self._kept_bytes + size <= _KEPT_BYTES):
             kept = self._kept[term] = tensor.strided(tensor.sizes, tensor.strides)
             kept.storage = tensor.storage.fork()
             tensor.storage.data = kept.storage.data
             self._kept_bytes += size
-
-    def kept(self, term: Term | None) -> Tensor | None:
-        return self._kept.get(term) if term else None
 
     def value(self, term: Term) -> Any:
         if self._is_known(term):

@@ -27,6 +27,10 @@ Origins = Callable[[Site], Origin]
 """Gives a node's module, counted from the model's root, and its line."""
 
 
+_FEW_LAYERS = 2
+"""Where the results plainly differ, a difference that has come through this many layers is taken for the cause."""
+
+
 class Judgement:
     """`places` gives the reference's name for each of the candidate's results, where that is another."""
 
@@ -37,13 +41,14 @@ class Judgement:
         evaluator: Evaluator,
         places: Mapping[Place, Place],
         hints: Mapping[Term, Term] | None = None,
+        is_hasty: bool = False,
     ) -> None:
         targets = {
             evaluator.terms.make(Result(str(place)), [term]): reference.results[name]
             for place, term in candidate.results.items()
             if (name := places.get(place, place)) in reference.results
         }
-        self.alignment = Alignment(reference, candidate, evaluator, targets, hints)
+        self.alignment = Alignment(reference, candidate, evaluator, targets, hints, is_hasty)
         self.dismissed: set[Term] = set()
         """The wrong pairs that were found not to matter."""
 
@@ -55,7 +60,7 @@ class Judgement:
         ]:
             doubt = open_doubts[0]
             is_only = results_differ and len(open_doubts) == 1 and not confirmed
-            fate = Fate.MATTERS if is_only else fate_of(self.alignment, doubt)
+            fate = Fate.MATTERS if is_only else fate_of(self.alignment, doubt, _FEW_LAYERS if results_differ else None)
             if fate is Fate.MISPAIRED:
                 self.alignment.unpair(doubt)
             elif fate is Fate.HARMLESS:

@@ -61,6 +61,7 @@ class Call:
         for device, dtype in () if wide else self.autocast:
             given = autocast_arguments(self.kind, given, device, dtype)
         context = settings.context()
+        context.autocast = {} if wide else dict(self.autocast)
         if self.generator:
             context.random.bit_generator.state = self.generator
         with np.errstate(all="ignore"):

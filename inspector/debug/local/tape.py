@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from inspector.analysis.effects import DROPOUTS, hidden_writes, is_opaque, moves_elements
+from inspector.analysis.effects import hidden_writes, is_opaque, is_random, moves_elements
 from inspector.debug.local.evaluator import Evaluator
 from inspector.debug.local.operations import Call, Overwrite, Pick, View, produced
+from inspector.debug.local.reuse import LARGE, Reuse
 from inspector.debug.local.terms import Term
 from inspector.debug.observing import Place
 from inspector.ir.dtypes import DType
-from inspector.ir.families import Family, family_of
 from inspector.ir.graph import STRUCTURAL, Node, Site, Value
 from inspector.ir.program import Program
 from inspector.ir.tensor import Storage, Tensor
@@ -33,7 +33,10 @@ _READERS = (
     "_choose_qparams_per_tensor"
 )
 _READING_NUMBERS = frozenset({*(f"aten::{name}" for name in _READERS.split()), "prim::tolist"})
-_NEVER_VIEWS = frozenset({Family.CONVOLUTION, Family.PRODUCT, Family.BATCH_NORM, Family.MAX_POOL, Family.ATTENTION})
+_READING_STORAGE = frozenset(
+    {"as_strided", "as_strided_copy", "as_strided_scatter", "resize", "resize_as", "_reshape_alias"}
+)
+"""These reach elements outside their operand, of which a term knows nothing."""
 
 
 class Moment(NamedTuple):
@@ -44,7 +47,7 @@ class Moment(NamedTuple):
     position: int
 
 
-@dataclass
+@dataclass(eq=False)
 class Tape:
     """One run of one program."""
 
@@ -64,7 +67,7 @@ class Tape:
 
 
 class Recorder(Executor):
-    """A hook that writes a tape. As the run's executor, it also skips the layers whose results are still at hand.
+    """A hook that writes a tape. As the run's executor, it also skips the operators that an earlier run had.
 
     `imposed` has the results to go on with in place of the run's own.
     """
@@ -72,29 +75,33 @@ class Recorder(Executor):
     def __init__(self, program: Program, evaluator: Evaluator, imposed: Mapping[Moment, Any] | None = None) -> None:
         super().__init__(evaluator.settings.executor.kernels, evaluator.settings.executor.fallback)
         self.tape = Tape()
-        self._program, self._evaluator, self._terms = program, evaluator, evaluator.terms
+        self._terms = evaluator.terms
         self._imposed = imposed or {}
         # A planned buffer and borrowed kernels can write where no schema says so.
-        self._reuses = not (imposed or plan_of(program) or self.borrowed(program))
+        self._reuse = None if imposed or plan_of(program) or self.borrowed(program) else Reuse(evaluator)
         self._tensors: WeakKeyDictionary[Tensor | Object, tuple[Term, int]] = WeakKeyDictionary()
         """With how many of the writes to its storage the term has taken in."""
         self._writes: WeakKeyDictionary[Storage, list[tuple[Term, View]]] = WeakKeyDictionary()
         self._floats: dict[int, tuple[Term, float]] = {}
         self._integers: dict[Value, tuple[Term, int]] = {}
-        self._calls: dict[Site, Call] = {}
+        self._calls: dict[Node, Call] = {}
         self._visits: Counter[Site] = Counter()
         self._generator: Any = None
+        self._autocast: tuple[tuple[str, DType], ...] = ()
 
     def evaluate(self, node: Node, arguments: Sequence[Any], context: Context) -> Results:
-        schema = node.schema
-        is_random = schema is not None and ("nondeterministic_seeded" in schema.tags or node.kind in DROPOUTS)
-        self._generator = context.random.bit_generator.state if is_random else None
-        is_layer = family_of(node.kind) in _NEVER_VIEWS and len(node.outputs) == 1 and not is_random
-        is_pure = is_layer and schema is not None and not schema.is_mutable and self._reuses and self.tape.is_whole
-        if is_pure and all(tensor in self._tensors for tensor in tensors_in(list(arguments))):
-            term = self._terms.find(_call_of(node, arguments), self._arguments(node, arguments))
-            if kept := self._evaluator.kept(term):
-                return (Forker()(kept),)
+        self._generator = context.random.bit_generator.state if is_random(node) else None
+        self._autocast = tuple(context.autocast.items())
+        if is_opaque(node) or _name(node) in _READING_STORAGE:
+            self._reuse = None
+        is_plain = node.schema and len(node.outputs) == 1 and not (self._generator or self._autocast)
+        if self._reuse and self.tape.is_whole and is_plain and node.schema and not moves_elements(node.schema):
+            tensors = tensors_in(list(arguments))
+            if any(each.numel >= LARGE for each in tensors) and all(each in self._tensors for each in tensors):
+                call = self._call(node, arguments)
+                term = self._terms.find(call, self._arguments(node, arguments))
+                if result := self._reuse.result(term, arguments, call.written):
+                    return (result,)
         return super().evaluate(node, arguments, context)
 
     def __call__(self, site: Site, node: Node, arguments: Sequence[Any], results: Results) -> Results | None:
@@ -118,9 +125,11 @@ class Recorder(Executor):
     def note_result(self, place: Place, value: Any) -> None:
         if self.tape.is_whole and (term := self._term_of_number(None, value)):
             self.tape.results[place] = term
+            if self._reuse and isinstance(value, Tensor):
+                self._reuse.keep_result(value)
 
     def _record(self, site: Site, node: Node, arguments: Sequence[Any], results: Results) -> Results:
-        call = self._call(site, node, arguments)
+        call = self._call(node, arguments)
         made = produced(results, [arguments[position] for position in call.written])
         if not any(map(_is_data, made)):
             reads_data = node.kind in _READING_NUMBERS
@@ -128,6 +137,8 @@ class Recorder(Executor):
                 return results
         elif not call.written and all(_is_data(each) and each in self._tensors for each in made):
             return results  # It handed on what it was given.
+        if self._autocast:
+            call = replace(call, autocast=self._autocast)
         if self._generator:
             call = replace(call, draw=self._generator["state"]["state"], generator=self._generator)
         whole = self._terms.make(call, self._arguments(node, arguments))
@@ -146,10 +157,11 @@ class Recorder(Executor):
             if moment in self._imposed:
                 value, results = _imposed(value, self._imposed[moment], results, any(value is each for each in written))
             if isinstance(value, Tensor):
-                if value in written and not (node.schema and "inplace_view" in node.schema.tags):
+                is_written = value in written and not (node.schema and "inplace_view" in node.schema.tags)
+                if is_written:
                     self._writes.setdefault(value.storage, []).append((term, View.of(value)))
-                if self._reuses and _is_own(value, arguments, written):
-                    self._evaluator.keep(term, value)
+                if self._reuse and (is_written or not written):
+                    self._reuse.note(term, value, arguments, is_written)
             self._track(term, value, node.outputs[position] if len(made) == len(node.outputs) else None)
         return results
 
@@ -164,15 +176,10 @@ class Recorder(Executor):
             if not output or any(user.schema is None or moves_elements(user.schema) for user in output.users):
                 self.tape.choices[term] = value
 
-    def _call(self, site: Site, node: Node, arguments: Sequence[Any]) -> Call:
-        if site not in self._calls or hidden_writes(node):
-            around = [outer for id_ in site for outer in reversed(list(self._program.nodes[id_].ancestors()))]
-            modes = {outer.attributes["device"]: outer.attributes for outer in around if outer.kind == "prim::Autocast"}
-            autocast = tuple(
-                (device, DType.from_code(mode["dtype"])) for device, mode in modes.items() if mode["enabled"]
-            )
-            self._calls[site] = replace(_call_of(node, arguments), autocast=autocast)
-        return self._calls[site]
+    def _call(self, node: Node, arguments: Sequence[Any]) -> Call:
+        if node not in self._calls or hidden_writes(node):
+            self._calls[node] = _call_of(node, arguments)
+        return self._calls[node]
 
     def _arguments(self, node: Node, arguments: Sequence[Any]) -> list[Any]:
         return [self._argument(value, argument) for value, argument in zip(node.inputs, arguments, strict=True)]
@@ -206,6 +213,8 @@ class Recorder(Executor):
         for write, view in writes[taken_in:]:
             assert isinstance(data, Tensor) and term.layout is not None
             layout = term.layout
+            if write.dtype is not layout.dtype:
+                self._reuse = None
             term = self._terms.make(Overwrite(View(data.offset, layout.sizes, data.strides), view), [term, write])
             term.layout = term.layout or layout
             self.tape.moments.setdefault(term, [])
@@ -217,10 +226,8 @@ def _is_data(value: Any) -> bool:
     return isinstance(value, Tensor) or (isinstance(value, Object) and value.is_native)
 
 
-def _is_own(result: Tensor, arguments: Sequence[Any], written: list[Tensor]) -> bool:
-    """Whether a result is fresh and large enough to be worth keeping."""
-    given = tensors_in(list(arguments))
-    return not written and result.numel >= 1024 and all(result.storage is not each.storage for each in given)
+def _name(node: Node) -> str:
+    return node.kind.partition("::")[2].removesuffix("_")
 
 
 def _call_of(node: Node, arguments: Sequence[Any]) -> Call:

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
 from inspector.debug.local.sketches import sketch_of
-from inspector.debug.numerics.measures import identical, snapshot
+from inspector.debug.numerics.measures import address_of, identical, snapshot
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.values import Object
@@ -44,6 +44,8 @@ class Term:
     layout: Tensor | None = None
     """Of a term that is a tensor, once it has been computed: that tensor without its storage."""
     sketch: Array | None = None
+    fills_storage: bool = False
+    """Whether a run has shown its value to be all of a storage, which nothing else then holds a part of."""
     serial: int = field(default_factory=count().__next__)
     """Greater than that of each input."""
 
@@ -91,12 +93,19 @@ class Terms:
 
     def leaf(self, value: Tensor | Object, is_fixed: bool) -> Term:
         """For a weight, an input or packed weights. Equal contents give one term."""
+        # Weights are read again by every run, and read-only bytes cannot have changed.
+        is_mapped = isinstance(value, Tensor) and not value.storage.data.flags.writeable
+        address = (address_of(value), is_fixed) if isinstance(value, Tensor) and is_mapped else None
+        if term := self._made.get(address):
+            return term
         outline = _outline(value)
         for rank in count():
             term = self._made.get(key := (outline, is_fixed, rank))
             if term is None:
                 term = self._made[key] = Term(None, (), (), is_fixed, snapshot(value))
                 term.describe(value)
+                if address:
+                    self._made[address] = term
             elif not _same_contents(term.held, value):
                 continue
             return term
@@ -155,6 +164,6 @@ def _same_contents(a: Any, b: Any) -> bool:
     if a.quantizer is not b.quantizer:
         return identical(a, b) and bool((a.array == b.array).all())
     bits = f"u{min(a.dtype.itemsize, 8)}"
-    if a.array.__array_interface__ == b.array.__array_interface__:
+    if address_of(a) == address_of(b):
         return True
     return identical(a, b) if a.dtype.is_complex else bool((a.array.view(bits) == b.array.view(bits)).all())

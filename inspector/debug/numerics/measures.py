@@ -72,16 +72,25 @@ def describe(value: Any) -> str:
     return "an object" if isinstance(value, Object) else str(type_of(value))
 
 
+def address_of(tensor: Tensor) -> tuple[object, ...]:
+    """Equal for two tensors that are the same view of the same bytes."""
+    start = tensor.storage.data.__array_interface__["data"][0]
+    return start, tensor.offset, tensor.sizes, tensor.strides, tensor.dtype, tensor.device, tensor.quantizer
+
+
 def identical(a: Any, b: Any) -> bool:
     """Equal in type and in every element, with NaN equal to NaN."""
+    if isinstance(a, Tensor) and isinstance(b, Tensor):
+        if address_of(a) == address_of(b):
+            return True
+    elif a is b:
+        return True
     if describe(a) != describe(b):
         return False
     if isinstance(a, list | tuple):
         return len(a) == len(b) and all(map(identical, a, b))
     if not isinstance(a, Tensor):
         return bool(isinstance(a, Object) or a == b or (a != a and b != b))
-    if a.quantizer is b.quantizer and a.array.__array_interface__ == b.array.__array_interface__:
-        return True
     return bool(np.array_equal(a.to_numpy(), b.to_numpy(), equal_nan=is_inexact(a)))
 
 

@@ -1,50 +1,37 @@
-"""Intermediate values of the optimized run, each beside the eager value that it stands for."""
+"""Intermediate values of the candidate, each beside the value of the reference that it stands for."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from inspector.debug.graph_diff.lineage import STAGE_RULE, Ancestor, Lineage, reaching_results
-from inspector.debug.numerics.measures import (
-    Error,
-    describe,
-    few_ulps,
-    is_numeric,
-    largest_finite,
-    magnitudes,
-    measure,
-    numbers,
-    shape,
-    snapshot,
-)
+from inspector.debug.compare_outputs import renamed_places
+from inspector.debug.graph_diff.lineage import Ancestor, Lineage
+from inspector.debug.local.judgement import Judgement
+from inspector.debug.local.tape import Recorder
+from inspector.debug.local.terms import Term
+from inspector.debug.numerics.measures import EXACT, Error, measure, numbers, shape
+from inspector.debug.placing import source_of
+from inspector.debug.runs import Runs
 from inspector.debug.verdicts import Progress, quietly
 from inspector.errors import InspectorError, RunError
 from inspector.ir.copying import flatten
-from inspector.ir.families import CONSTRUCTORS
-from inspector.ir.graph import Graph, Node, Site
+from inspector.ir.graph import Origin, Site
 from inspector.ir.journal import Journal
-from inspector.ir.tensor import PerTensor, Tensor
-from inspector.runtime.running import RunSettings, run
-from inspector.runtime.structure import Results
-
-_VISITS = 32
-"""How many trips of a loop, or calls, are compared for one value."""
-
-_GROSS_SNR, _CLOSE_SNR = 20.0, 80.0
-"""In decibels. An error as large as the first does not shrink to the second by itself."""
+from inspector.ir.tensor import Tensor
+from inspector.runtime.running import RunSettings
 
 AT_END = -1
 """In place of a visit: a result or an input as the last call left it."""
 
-_NOT_COMPUTED = frozenset({"prim::Constant", "prim::GetAttr"})
+_MOST_CONFIRMED = 3
+"""Following a difference to the results is slow, so after this many faults the wrong pairs are taken as they are."""
 
 
 @dataclass(frozen=True)
@@ -56,27 +43,36 @@ class PairedValue:
     label: str
     accumulated: Error
     local: Error | None = None
-    """The error of its node alone, given the eager run's operands; None if that run did not reach it."""
+    """The error of its own region, given the reference's operands."""
     diverges: bool = False
-    """Whether the local error is more than one operator's rounding."""
+    """Whether it is wrong where it is made; or, if no value is, whether it is quantized there."""
     visit: int = 0
     is_tensor: bool = True
+    module: str = ""
+    source: str | None = None
+    rule: str = ""
+    """That of the last step that made or changed its node."""
+    is_wrong: bool = False
 
     @property
     def noise_rank(self) -> tuple[float, float]:
-        """The noisiest value has the lowest."""
-        return self.local.snr if self.local else math.inf, self.accumulated.snr
+        """The noisiest value has the lowest. Wrong ones come before all others, and rank alike."""
+        return (
+            (-math.inf, -math.inf)
+            if self.is_wrong
+            else (self.local.snr if self.local else math.inf, self.accumulated.snr)
+        )
 
 
 @dataclass(frozen=True)
 class Pairing:
     position: int
     values: dict[Site, PairedValue]
-    """By site in the optimized program, in the order in which they were computed."""
+    """By site in the candidate, in the order in which they were computed."""
     unpaired: list[Site]
-    """The tensors that were computed and stand for no eager one."""
+    """The tensors that were computed and stand for none of the reference's."""
     stopped: str = ""
-    """Why the optimized run ended early, if it did."""
+    """Why the candidate's run ended early, if it did."""
 
     @property
     def first_divergence(self) -> PairedValue | None:
@@ -91,10 +87,6 @@ class ValueTriple:
     """Optimized less eager, dequantized and in double precision; None if their shapes differ."""
 
 
-Meeting = Callable[[Site, Node, Site, int, Any, Any], Any]
-"""Told a value's site, its node, the eager site, the visit, and the eager and optimized values; returns the latter."""
-
-
 def pair_values(
     journal: Journal,
     position: int,
@@ -102,53 +94,45 @@ def pair_values(
     settings: RunSettings | None = None,
     progress: Progress = quietly,
 ) -> Pairing:
-    """Three runs: eager, optimized, and optimized with every paired value set to the eager one once it is measured."""
-    found: dict[Site, PairedValue] = {}
-    local: dict[Site, tuple[bool, Error]] = {}
-    far: set[Site] = set()
-    at_end: dict[Site, PairedValue] = {}
+    """The pairs are those of the local judge, and so are their local errors."""
+    with journal.visiting(journal.position):
+        pairs = _Pairs(journal, position, arguments, settings, progress)
+        accumulated: dict[Term, Error] = {}
 
-    def accumulate(site: Site, node: Node, eager_site: Site, visit: int, eager: Any, value: Any) -> Any:
-        error = measure(eager, value)
-        if visit == AT_END:
-            if site in found:
-                at_end[site] = replace(found[site], accumulated=error, visit=AT_END)
-            return value
-        if _beyond_rounding(eager, value, error):
-            far.add(site)
-        if site not in found or error.max_error > found[site].accumulated.max_error:
-            label = f"{node.kind} {journal.program.values[site[-1]]!r}"
-            found[site] = PairedValue(site, eager_site, label, error, visit=visit, is_tensor=isinstance(value, Tensor))
-        return value
+        def accumulate(term: Term) -> None:
+            if (match := pairs.alignment.matches.get(term)) and term in pairs.wanted:
+                accumulated[term] = EXACT if match.reference is term else measure(*pairs.values_of(term))
 
-    def isolate(site: Site, node: Node, eager_site: Site, visit: int, eager: Any, value: Any) -> Any:
-        error = measure(eager, value)
-        seen = _beyond_rounding(eager, value, error), error
-        if visit == AT_END:
-            if site in at_end:
-                at_end[site] = replace(at_end[site], diverges=seen[0], local=error)
-            return value
-        local[site] = max(local.get(site, seen), seen)
-        return _overwritten(value, eager) if error.max_error else value
-
-    progress("Running the reference", 0, 3)
-    with _runs(journal, position, arguments, settings, None) as runs:
-        progress("Running the optimized program", 1, 3)
-        stopped = runs.optimized(accumulate)
-        progress("Running each node on the reference's operands", 2, 3)
-        runs.optimized(isolate)
-        if any(step.inferred or step.rule == STAGE_RULE for step in journal.steps[:position]):
-            # Two values that differ, with no effect on what follows, were matched by mistake.
-            gross = {site[-1] for site in far if found[site].accumulated.snr < _GROSS_SNR}
-            agreeing = {site[-1] for site, value in found.items() if value.accumulated.snr > _CLOSE_SNR}
-            reaching = reaching_results(journal.program.graph, agreeing)
-            found = {site: value for site, value in found.items() if site[-1] not in gross or site[-1] in reaching}
-    for site in found.keys() & local.keys():
-        found[site] = replace(found[site], diverges=local[site][0] and site in far, local=local[site][1])
-    if not any(value.diverges for value in found.values()):
-        # A lost or an extra write spoils a value that was right when it was computed.
-        found |= {site: value for site, value in at_end.items() if value.diverges and site in found}
-    return Pairing(position, found, [site for site in runs.tensors if site not in found], stopped)
+        pairs.alignment.on_visit = accumulate
+        wrong = pairs.align()
+        diverging = wrong or set(pairs.judgement.lossy())
+        journal.seek(position)
+        origins = {site: value.node.origin for site, value in flatten(journal.program).values.items()}
+        rules = {node: step.rule for step in journal.steps[:position] for ids in step.touched()[:2] for node in ids}
+        found: dict[Site, PairedValue] = {}
+        # A result that is wrong is so because of any earlier fault, and is only of interest without one.
+        for visit in pairs.visits(at_end=bool(wrong) and wrong <= pairs.alignment.targets.keys()):
+            finding, value = pairs.alignment.matches[visit.term].finding, journal.program.values[visit.site[-1]]
+            origin = origins.get(visit.site, Origin())
+            paired = PairedValue(
+                visit.site,
+                visit.eager_site,
+                f"{value.node.kind} {value!r}",
+                accumulated[visit.term],
+                finding.error,
+                visit.term in diverging,
+                visit.number,
+                visit.term.layout is not None,
+                origin.scope,
+                source_of([origin]),
+                rules.get(value.node.id, ""),
+                visit.term in wrong,
+            )
+            found[visit.site] = max(
+                found.get(visit.site, paired), paired, key=lambda v: (v.diverges, v.accumulated.max_error)
+            )
+        unpaired = [site for site, terms in pairs.tape.values.items() if site not in found and terms[0].layout]
+        return Pairing(position, found, unpaired, pairs.stopped)
 
 
 def fetch_pair(
@@ -159,118 +143,106 @@ def fetch_pair(
     settings: RunSettings | None = None,
     visit: int = 0,
 ) -> ValueTriple:
-    """The value at a site of the optimized program and its eager twin, as they were when computed."""
-    found: list[tuple[Any, Any]] = []
-
-    def keep(at: Site, node: Node, eager_site: Site, count: int, eager: Any, value: Any) -> Any:
-        if at == site and count == visit and not found:
-            found.append((eager, snapshot(value)))
-        return value
-
-    with _runs(journal, position, arguments, settings, site) as runs:
-        runs.optimized(keep)
-    if not found:
-        raise InspectorError("this value has no twin in the eager run: a rewrite made it up, or it was not computed")
-    eager, value = found[0]
+    """The value at a site of the candidate and its counterpart, as they were when computed."""
+    with journal.visiting(journal.position):
+        pairs = _Pairs(journal, position, arguments, settings, quietly)
+        pairs.align()
+        found = next((each for each in pairs.visits(at_end=True) if (each.site, each.number) == (site, visit)), None)
+        if found is None:
+            raise InspectorError(
+                "this value has no twin in the eager run: a rewrite made it up, or it was not computed"
+            )
+        eager, value = pairs.values_of(found.term)
     with np.errstate(all="ignore"):
         difference = Tensor.of(numbers(value) - numbers(eager)) if shape(value) == shape(eager) else None
     return ValueTriple(eager, value, difference)
 
 
-class _Runs:
-    def __init__(self, journal: Journal, position: int, arguments: Sequence[Any], settings: RunSettings | None) -> None:
-        self._journal, self._position, self._arguments, self._settings = journal, position, arguments, settings
-        self._ancestor = cache(Lineage(journal, position).ancestor)
-        self._eager: dict[Site, list[Any]] = defaultdict(list)
-        self._lasting = set(_lasting(journal.program.graph))
-        self._eager_at_end: dict[Site, Any] = {}
-        self.tensors: dict[Site, None] = {}
+class _Visit(NamedTuple):
+    site: Site
+    number: int
+    term: Term
+    eager_site: Site
 
-    def eager(self, only: Site | None) -> None:
-        program = self._journal.program
-        sites = [only] if only else flatten(program).values
-        wanted = {ancestor.site for site in sites if (ancestor := self._ancestor(site))}
-        lasting = {ancestor.site for site in self._lasting if (ancestor := self._ancestor(site))}
 
-        def keep(site: Site, node: Node, arguments: Sequence[Any], results: Results) -> None:
-            for output, result in zip(node.outputs, results, strict=True):
-                at = (*site[:-1], output.id)
-                if at in wanted and is_numeric(result) and len(self._eager[at]) < _VISITS:
-                    self._eager[at].append(snapshot(result))
-                if at in lasting and isinstance(result, Tensor):
-                    self._eager_at_end[at] = result
+class _Pairs:
+    """Both runs, aligned. The steps' provenance only suggests a counterpart where the numbers show none."""
 
-        self._journal.seek(0)
-        run(program, self._arguments, self._settings, [keep])
-        self._journal.seek(self._position)
-
-    def optimized(self, meet: Meeting) -> str:
-        visits: Counter[Ancestor] = Counter()
-        lasting: dict[Site, tuple[Node, Site, Any]] = {}
-
-        def hook(site: Site, node: Node, arguments: Sequence[Any], results: Results) -> Results | None:
-            if node.kind in _NOT_COMPUTED or (node.kind == "prim::Param" and node.parent is None and len(site) > 1):
-                return None
-            results = list(results)
-            for index, (output, result) in enumerate(zip(node.outputs, results, strict=True)):
-                at = (*site[:-1], output.id)
-                if isinstance(result, Tensor):
-                    self.tensors[at] = None
-                if is_numeric(result) and (ancestor := self._ancestor(at)):
-                    visit, twins = visits[ancestor], self._eager.get(ancestor.site, ())
-                    visits[ancestor] += 1
-                    if visit < len(twins):
-                        results[index] = meet(at, node, ancestor.site, visit, twins[visit], result)
-                    if at in self._lasting and ancestor.site in self._eager_at_end:
-                        lasting[at] = node, ancestor.site, results[index]
-            return results
-
+    def __init__(
+        self,
+        journal: Journal,
+        position: int,
+        arguments: Sequence[Any],
+        settings: RunSettings | None,
+        progress: Progress,
+    ) -> None:
+        runs, self._progress = Runs(journal, arguments, settings or RunSettings()), progress
+        progress("Running the reference", 0, 3)
+        reference, places, self.stopped = runs.reference, {}, ""
+        progress("Running the optimized program", 1, 3)
+        recorder = Recorder(runs.program(position), runs.evaluator)
         try:
-            run(self._journal.program, self._arguments, self._settings, [hook])
+            seen = runs.run(
+                position, runs.arguments_at(position), [], reference.seen.attributes, recorder=recorder
+            ).seen
+            places = renamed_places(reference.seen, seen)
         except RunError as error:
-            return str(error)
-        for site, (node, eager_site, value) in lasting.items():
-            meet(site, node, eager_site, AT_END, self._eager_at_end[eager_site], value)
-        return ""
+            self.stopped = str(error)
+        self.tape, self._theirs = recorder.tape, reference.tape.values
+        self._ancestors = dict(self._by_provenance(Lineage(journal, position)))
+        hints = {
+            self.tape.values[site][own]: self._theirs[at][visit] for (site, own), (at, visit) in self._ancestors.items()
+        }
+        self.judgement = Judgement(reference.tape, self.tape, runs.evaluator, places, hints)
+        self.alignment = self.judgement.alignment
+        self.wanted = {*(term for terms in self.tape.values.values() for term in terms), *self.alignment.targets}
 
+    def _by_provenance(self, lineage: Lineage) -> Iterator[tuple[tuple[Site, int], tuple[Site, int]]]:
+        """Copies of one value, as unrolling makes, stand for its successive visits."""
+        visits: Counter[Ancestor] = Counter()
+        for site, terms in self.tape.values.items():
+            if ancestor := lineage.ancestor(site):
+                for own in range(min(len(terms), len(self._theirs.get(ancestor.site, ())) - visits[ancestor])):
+                    yield (site, own), (ancestor.site, visits[ancestor] + own)
+                visits[ancestor] += len(terms)
 
-def _lasting(graph: Graph) -> Iterator[Site]:
-    """The values that the caller can see after a call."""
-    pending = [*graph.parameters, *graph.results]
-    for value in pending:
-        yield (value.id,)
-        if value.node.kind in CONSTRUCTORS:
-            pending += value.node.inputs
+    def align(self) -> set[Term]:
+        """Returns the terms that are wrong."""
+        self._progress("Running each rewrite on the reference's operands", 2, 3)
+        self.alignment.run()
+        for _ in islice(self.judgement.faults(), _MOST_CONFIRMED):
+            pass
+        return set(self.alignment.doubts) - self.judgement.dismissed
 
+    def visits(self, at_end: bool) -> Iterator[_Visit]:
+        matches, lost = self.alignment.matches, self.judgement.dismissed - set(self.judgement.lossy())
+        sites = {term: site for site, terms in reversed(self._theirs.items()) for term in terms}
+        for site, terms in self.tape.values.items():
+            for own, term in enumerate(terms):
+                if term in matches and term not in lost:
+                    at, visit = self._ancestors.get((site, own), ((), own))
+                    is_as_traced = bool(at) and self._theirs[at][visit] is matches[term].reference
+                    eager_site = at if is_as_traced else sites.get(matches[term].reference) or at or site
+                    yield _Visit(site, visit, term, eager_site)
+        own_sites = {term: site for site, terms in reversed(self.tape.values.items()) for term in terms}
+        for result in self.alignment.targets if at_end else ():
+            written = result.inputs[0]
+            while written not in own_sites and written.inputs:
+                written = written.inputs[0]
+            if result in matches and (site := own_sites.get(written, ())):
+                yield _Visit(site, AT_END, result, self._ancestors.get((site, 0), (site,))[0])
 
-@contextmanager
-def _runs(
-    journal: Journal, position: int, arguments: Sequence[Any], settings: RunSettings | None, only: Site | None
-) -> Iterator[_Runs]:
-    home = journal.position
-    try:
-        runs = _Runs(journal, position, arguments, settings)
-        runs.eager(only)
-        yield runs
-    finally:
-        journal.seek(home)
-
-
-def _beyond_rounding(eager: Any, value: Any, error: Error) -> bool:
-    if describe(eager) != describe(value) and not (isinstance(value, Tensor) and value.quantizer):
-        return True
-    return error.max_error > 0 and error.max_error > few_ulps(eager) * largest_finite(magnitudes(eager))
-
-
-def _overwritten(value: Any, eager: Any) -> Any:
-    """The value with the eager contents. A tensor is written in place, so that its views follow."""
-    if not isinstance(value, Tensor) or not isinstance(eager, Tensor):
-        return eager if type(value) is type(eager) else value
-    if value.sizes == eager.sizes and value.dtype.is_complex >= eager.dtype.is_complex:
-        if value.quantizer is None:
-            value.writable()[...] = eager.to_numpy()
-        elif isinstance(value.quantizer, PerTensor):
-            limits = np.iinfo(value.dtype.numpy)
-            steps = np.rint(np.nan_to_num(numbers(eager)) / value.quantizer.scale) + value.quantizer.zero_point
-            value.writable()[...] = np.clip(steps, limits.min, limits.max)
-    return value
+    def values_of(self, term: Term) -> tuple[Any, Any]:
+        """The reference's value, and the candidate's in the same shape."""
+        match, evaluator = self.alignment.matches[term], self.alignment.evaluator
+        expected, actual = evaluator.value(match.reference), evaluator.value(term)
+        axes = match.region.axes if match.region else None
+        if (
+            isinstance(actual, Tensor)
+            and isinstance(expected, Tensor)
+            and actual.numel == expected.numel
+            and (axes or actual.sizes != expected.sizes)
+        ):
+            array = actual.to_numpy()
+            actual = Tensor.of((array.transpose(axes) if axes else array).reshape(expected.sizes), actual.device)
+        return expected, actual

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import PurePath
 
 from inspector.debug.check import Blame
+from inspector.debug.placing import described
 from inspector.debug.verdicts import Verdict
 from inspector.errors import counted
 from inspector.ir.journal import Step
@@ -78,6 +79,7 @@ class BlamePanel(VerdictPanel):
             f"{without}: no step is to blame. Judged {judged}; at the end, {report.end.reason}.",
         )
         yield paragraph(join(self._searches(not options.scan, not options.hunt), " · "))
+        yield from self.losses(report.end)
         yield self.coverage(report.coverage)
         yield from self.pairs(report.end)
 
@@ -93,7 +95,7 @@ class BlamePanel(VerdictPanel):
             f", in {' › '.join(filter(None, (blame.phase, blame.pass_name)))}: ",
             tag("b", self.linked(step.title, names, blame.step)),
         )
-        links = list(self.culprit(blame.evidence.site, blame.step))
+        links = list(self.culprit(blame.evidence.guilty_site, blame.step))
         if blaming.blames_a_rule(session):
             links.append(self.link("Leave it out and rerun", partial(blaming.leave_out, session)))
             links.append(self.link("Reduce…", partial(blaming.reduce, session, self)))
@@ -106,17 +108,22 @@ class BlamePanel(VerdictPanel):
             )
         yield paragraph(join(links, " · "))
         evidence = [f"With {report.inputs}, {blame.reason}." if is_hunted else sentence(blame.reason)]
-        evidence.append("The program is good one step earlier.")
+        evidence += ["The program is good one step earlier."] if report.is_good_before_blame else []
         evidence += ["A later step hides the error."] * (not report.end.verdict.is_bad)
         said = self.linked(sentence(step.reason.strip().rpartition("\n")[2]), names, blame.step)
         rows = [
-            ("Evidence", self.linked(" ".join(evidence), names, blame.step)),
+            ("Evidence", self.linked(without_flags(" ".join(evidence)), names, blame.step)),
             ("Reason", join([said, *self._rule(step, blame.step)], " ")),
         ]
+        if blame.modules or blame.source:
+            rows.insert(
+                0, ("Where", self.linked(described(blame.modules, blame.source).removeprefix("in "), names, blame.step))
+            )
         rows.append(("Nodes", join(self.touched_links(blame.step), ", ") or Html("none")))
         rows += [("Remedy", join([step.remedy]))] if step.remedy else []
         for name, text in rows:
             yield paragraph(span(f"{name}: ", "muted"), text)
+        yield from self.losses(blame.evidence)
         yield from self.pairs(blame.evidence)
         yield self.coverage(report.coverage)
 

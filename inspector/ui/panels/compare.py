@@ -7,6 +7,7 @@ from inspector.ui.controllers.blame import find_bad_step
 from inspector.ui.panels.verdict import VerdictPanel, verdict_text
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.markup import Html, join, paragraph
+from inspector.ui.widgets.wording import without_flags
 from inspector.workspace.jobs.steps import Compared
 
 
@@ -50,7 +51,7 @@ class ComparePanel(VerdictPanel):
 
     def _comparison(self, compared: Compared, is_current: bool) -> Iterator[Html]:
         session, comparison = self.session, compared.comparison
-        position, links = comparison.position, list(self.culprit(comparison.site, comparison.position))
+        position, links = comparison.position, list(self.culprit(comparison.guilty_site, comparison.position))
         if comparison.verdict.is_bad:
             links.append(self.link("Find the first bad step", partial(find_bad_step, session)))
         if is_current:
@@ -62,8 +63,9 @@ class ComparePanel(VerdictPanel):
             verdict_text(comparison.verdict),
             f" in graph {source.graph} at " if len(source.summaries) > 1 else " at ",
             step,
-            self.linked(f": {comparison.reason}. ", position=position),
+            self.linked(f": {without_flags(comparison.reason)}. ", position=position),
             join(links, " · "),
         )
         yield from self.pairs(comparison)
+        yield from self.losses(comparison)
         yield self.coverage(compared.coverage)

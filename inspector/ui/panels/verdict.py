@@ -9,14 +9,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontMetrics
 
 from inspector.debug.check import Coverage
+from inspector.debug.losses import by_layer
 from inspector.debug.numerics import measures
 from inspector.debug.verdicts import Comparison, Pair, Verdict
 from inspector.errors import counted
 from inspector.ir.graph import Site
 from inspector.ir.tensor import Array, Tensor
+from inspector.ui.controllers import float_layers
 from inspector.ui.panels.base import PagePanel
 from inspector.ui.views import run_settings
-from inspector.ui.widgets.markup import Html, code, join, number, paragraph, sentence, span, tag
+from inspector.ui.widgets.markup import Html, code, join, number, paragraph, sentence, span, table, tag
 from inspector.ui.widgets.theme import text_font
 from inspector.ui.widgets.wording import without_flags
 from inspector.workspace.jobs.messages import Failed
@@ -29,7 +31,7 @@ VERDICTS = {
     Verdict.DIFFERENT: ("✗ Different", "error"),
     Verdict.BROKEN: ("✗ Broken", "error"),
 }
-_MOST_PAIRS, _MOST_NAMES = 24, 8
+_MOST_PAIRS, _MOST_NAMES, _MOST_LAYERS = 24, 8, 4
 _WIDE = 480
 """With less room than this, the difference goes under the two sides."""
 
@@ -58,6 +60,24 @@ class VerdictPanel(PagePanel):
         inputs, *gaps = coverage.lines()
         first = join([f"{inputs}; {settings}. ", change])
         return paragraph(join([first, *map(without_flags, gaps)], "<br>"), look="caption")
+
+    def losses(self, comparison: Comparison) -> Iterator[Html]:
+        """The layers that lose most, each with the way to keep it in float."""
+        session, layers, rows = self.session, by_layer(comparison.losses), []
+        for loss in layers[:_MOST_LAYERS]:
+            name = loss.modules[0] if loss.modules else loss.operator
+            shown = self.link(name, partial(session.show_node, loss.site, comparison.position)) if loss.site else name
+            cells = [shown, f"{loss.snr:.1f} dB" + (f", clips {loss.clipped:.2%}" if loss.clipped else "")]
+            if loss.modules and float_layers.can_keep(session):
+                cells.append(self.link("Keep this layer in float", partial(float_layers.toggle, session, name)))
+            rows.append(cells)
+        for name in float_layers.kept(session):
+            rows.append([name, "in float", self.link("Quantize it again", partial(float_layers.toggle, session, name))])
+        if rows:
+            yield table(rows, "spaced")
+        if len(layers) > _MOST_LAYERS:
+            more = counted(len(layers) - _MOST_LAYERS, "further layer loses", "further layers lose")
+            yield paragraph(f"{more} less. Each ratio is the layer's own, on the eager run's operands.", look="caption")
 
     def pairs(self, comparison: Comparison) -> Iterator[Html]:
         drawn, equal = list[Pair](), list[Pair]()

@@ -8,6 +8,7 @@ _PHRASES = {
     r"give a (.*?) with --inputs": r"choose a \1 in the Inputs panel",
     r"give (\w+ |)--inputs": r"choose \1inputs in the Inputs panel",
     r"--shapes or --dtypes|(?<=\()--inputs(?=\))": "the Inputs panel",
+    r"--min-snr accepts it": "a least SNR under Run › Tolerance, calls and engine accepts it",
     r"--entry N": "File › Choose the graph",
     r"--skip \d+": "Passes › Leave out this rewrite",
     r"name it with -p\b": "choose it in the toolbar",

@@ -1,6 +1,7 @@
 """The table of overlays. Each turns an analysis into colours, badges and a legend."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from inspector.ir.graph import Site
@@ -35,4 +36,11 @@ OVERLAYS = {
         "Error", "How far each value is from the eager run's.", by_error, prepare=pair_at, follows_steps=True
     ),
     "numbers": Colouring("Your numbers", "Your own numbers, from a JSON or CSV file.", by_own_numbers),
+    "local-error": Colouring(
+        "Local error",
+        "How much error each value makes itself, on the eager run's operands.",
+        partial(by_error, is_local=True),
+        prepare=pair_at,
+        follows_steps=True,
+    ),
 }

@@ -88,7 +88,8 @@ def fetch(work: Investigation, report: Report, position: int, row: Row) -> Shown
     return ShownPair(title, found.eager, found.optimized)
 
 
-def by_error(look: Look, anchor: Site | None) -> Overlay:
+def by_error(look: Look, anchor: Site | None, is_local: bool = False) -> Overlay:
+    """With `is_local`, each value has only the error that is made at it."""
     is_loaded = not look.work.journal.position
     pairing = pair_at(look.work, look.work.journal.position)
     if isinstance(pairing, InspectorError):
@@ -97,15 +98,19 @@ def by_error(look: Look, anchor: Site | None) -> Overlay:
     def site_of(value: PairedValue) -> Site:
         return value.eager_site if is_loaded else value.site
 
-    overlay = Overlay(f"Error after step {pairing.position:,}" if is_loaded else "Error against eager")
+    def ratio_of(value: PairedValue) -> float:
+        return (value.local if is_local and value.local else value.accumulated).snr
+
+    title = "Local error" if is_local else "Error"
+    overlay = Overlay(f"{title} after step {pairing.position:,}" if is_loaded else f"{title} against eager")
     overlay.marks = {} if is_loaded else dict.fromkeys(pairing.unpaired, Mark(_UNPAIRED, "?", hollow=True))
     for value in pairing.values.values():
         if value.is_tensor or value.accumulated.max_error:
-            snr = value.accumulated.snr
+            snr = ratio_of(value)
             overlay.marks[site_of(value)] = Mark(_BANDS[bisect_right(_DECIBELS, snr)], decibels(snr))
-    notes = ["Signal-to-noise ratio, accumulated."]
+    notes = [f"Signal-to-noise ratio, {'on the operands of the eager run' if is_local else 'accumulated'}."]
     if first := pairing.first_divergence:
-        overlay.marks[site_of(first)] = Mark(_FIRST, decibels(first.accumulated.snr))
+        overlay.marks[site_of(first)] = Mark(_FIRST, decibels(ratio_of(first)))
         overlay.flags[site_of(first)] = "diverges here"
         overlay.subject = maker_of(look.work.program, site_of(first))
     else:
