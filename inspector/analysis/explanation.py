@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from inspector.ir.families import short_name
 from inspector.ir.graph import Node, Value
 
 
@@ -20,4 +21,4 @@ def label(node: Node) -> str:
     """A node's name in a sentence: `conv2d`."""
     if node.kind in ("prim::GetAttr", "prim::SetAttr", "prim::CallMethod"):
         return f"{node.kind.partition('::')[2]} {node.attributes['name']}"
-    return node.kind.removeprefix("aten::").removeprefix("prim::")
+    return short_name(node.kind)

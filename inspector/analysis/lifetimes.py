@@ -13,7 +13,7 @@ from typing import NamedTuple
 from inspector.analysis.aliases import Aliases
 from inspector.analysis.explanation import label
 from inspector.analysis.points_to import Location
-from inspector.ir.graph import Block, Node, Value
+from inspector.ir.graph import DELEGATE, Block, Node, Value
 
 
 class Lifetime(NamedTuple):
@@ -74,6 +74,8 @@ class Lifetimes:
         loops = _loops_around(value.node)
         # A use in a loop comes round again, so what was made before the loop must last until the loop ends.
         needs = [node for user in value.users for node in (user, *_loops_around(user)) if node not in loops]
+        # A delegate may read its operands at any time, so they last until it has made its results.
+        needs += [user.parent for user in value.users if user.parent and user.parent.kind == DELEGATE]
         last = max(self._times[node] for node in (value.node, *needs))
         for location in locations:
             if last > self._ends.get(location, (-1,))[0]:

@@ -197,6 +197,12 @@ FAMILIES = {name: family for family, names in _ROWS.items() for name in names}
 _GRIDS = (Family.QUANTIZE, Family.DEQUANTIZE, Family.FAKE_QUANTIZE)
 
 
+def short_name(kind: str) -> str:
+    """Without the namespace, where the name says enough: `conv2d`, `quantize_per_tensor`, but `quantized::add`."""
+    namespace, _, name = kind.partition("::")
+    return name if namespace in ("aten", "prim", "inspector", "quantized_decomposed", "torchao") else kind
+
+
 @cache
 def family_of(kind: str) -> Family:
     namespace, _, name = kind.partition("::")

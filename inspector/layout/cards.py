@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from inspector.errors import counted
+from inspector.ir.families import short_name
 from inspector.ir.graph import Node
 from inspector.layout.families import BY_IMPORTANCE, colour_group
 from inspector.layout.folding import repeats
@@ -43,7 +44,7 @@ def text_width(text: str, size: int = SMALL_SIZE) -> float:
 
 
 def operator_name(kind: str) -> str:
-    return kind.removeprefix("aten::").removeprefix("prim::")
+    return short_name(kind)
 
 
 def card_of(item: Item) -> Card:

@@ -96,6 +96,8 @@ class Arena:
         size = max((slot.end for slot in self.plan.values()), default=0)
         if size > limits.ALLOCATION_BYTES:
             raise CannotRunError(f"the planned buffer is over the limit of {limits.ALLOCATION_BYTES >> 30} GiB")
+        self._delegated: list[tuple[Value, Storage]] = []
+        """What the delegate at hand has read. The real one may write a result before it has read them all."""
         self._buffer = np.zeros(size, np.uint8)
         # Each tensor has a storage of its own over its part of the buffer, so storage offsets stay what they were.
         self._held: WeakKeyDictionary[Storage, Slot] = WeakKeyDictionary()
@@ -104,9 +106,13 @@ class Arena:
         if not self.plan:
             return None
         placed = [self._placed(value, result) for value, result in zip(node.outputs, results, strict=True)]
+        if node.parent and node.parent.kind == DELEGATE:
+            self._delegated += self._in_buffer(node.inputs, arguments, lists=True)
         if outputs := list(self._in_buffer(node.outputs, placed, lists=False)):
             inputs = list(self._in_buffer(node.inputs, arguments, lists=bool(node.attributes)))
-            self._check_overlap(node, outputs, inputs)
+            self._check_overlap(node, outputs, self._delegated if node.kind == DELEGATE else inputs)
+        if node.kind == DELEGATE:
+            self._delegated = []
         return placed
 
     def _placed(self, value: Value, result: Any) -> Any:

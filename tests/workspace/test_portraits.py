@@ -8,6 +8,7 @@ from inspector.runtime.kernels.quantized.conversion import quantize_per_channel,
 from inspector.workspace.tensors.grids import FLOAT16, grid_after, grid_of
 from inspector.workspace.tensors.portrait import portray
 from inspector.workspace.tensors.slicing import Slice, pooled
+from tests.pipelines import program_of
 
 
 def floats(*values):
@@ -111,3 +112,19 @@ def test_pooling_loses_no_outlier():
     small = pooled(grid, 10, 10)
     assert small[3, 6] == -9
     assert np.isnan(small).sum() == 1
+
+
+def test_values_are_shown_against_an_observers_range_and_against_blocks():
+    graph = program_of("""
+    graph(%x : Float(2, 4), %scale : Float(2, 2), %zero : Char(2, 2)):
+      %seen : Tensor = inspector::observe[min=-1., max=2.](%x)
+      %block : int[] = prim::Constant[value=[1, 2]]()
+      %int8 : int = prim::Constant[value=1]()
+      %none : NoneType = prim::Constant()
+      %q : Tensor = torchao::quantize_affine(%x, %block, %scale, %zero, %int8, %none, %none)
+      return (%seen, %q)""").graph
+    observer, *_, quantizer = graph.block.nodes
+    x, scale = Tensor.of(np.ones((2, 4), "f4")), Tensor.of(np.float32([[1, 0.5], [0.25, 0.125]]))
+    assert grid_after(observer, x, [x]).reach == (-1, 2)
+    grid = grid_after(quantizer, x, [x, [1, 2], scale, Tensor.of(np.zeros((2, 2), "i1")), 1, None, None])
+    assert grid.steps(x.array).tolist() == [[1, 1, 2, 2], [4, 4, 8, 8]] and (grid.least, grid.most) == (-128, 127)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from inspector.analysis import explanation
+from inspector.analysis.explanation import label
 from inspector.debug.graph_diff.contents import content_key
 from inspector.debug.graph_diff.difference import Difference
 from inspector.debug.graph_diff.regions import Region
@@ -56,7 +56,7 @@ def describe(difference: Difference, region: Region) -> Description:
         sentences.append("Other nodes get other operands too.")
     subject = _principal(gone or old.in_order(arguments)) or _neighbour(difference, region, users)
     named = subject if gone or arguments else _principal(made) or subject
-    title = _short(title_of(named)) if named else "results"
+    title = title_of(named) if named else "results"
     tensors = tensors or _weights_of_twins(difference, gone, made)
     return Description(title, " ".join(sentences), subject.id if subject else None, tuple(tensors[:_MOST_TENSORS]))
 
@@ -158,16 +158,6 @@ def listed(nodes: Iterable[Node]) -> str:
     if len(names) > _MOST_NAMED:
         names[_MOST_NAMED - 1 :] = [f"{sum(list(counts.values())[_MOST_NAMED - 1 :]):,} more nodes"]
     return _joined(names)
-
-
-def label(node: Node) -> str:
-    return _short(explanation.label(node))
-
-
-def _short(text: str) -> str:
-    """Without the namespaces of operators whose names say enough."""
-    namespace, _, name = text.partition("::")
-    return name if namespace in ("inspector", "quantized_decomposed", "torchao") else text
 
 
 def _joined(names: list[str]) -> str:

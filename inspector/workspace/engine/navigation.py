@@ -2,12 +2,18 @@
 
 import sys
 
+from inspector.ir.edits import CreateNode
+from inspector.ir.families import Family, family_of
+from inspector.ir.graph import DELEGATE
 from inspector.ir.journal import Journal, Status, Step
 
 
 def is_notable(step: Step) -> bool:
     """Whether a step is worth a stop of its own, unlike the many that inline a call or merge two constants."""
-    return bool(step.formula or step.tensors) or step.status is not Status.APPLIED
+    if step.formula or step.tensors or step.status is not Status.APPLIED:
+        return True
+    made = (edit.kind for edit in step.edits if isinstance(edit, CreateNode)) if step.inferred else ()
+    return any(kind == DELEGATE or family_of(kind) in (Family.QUANTIZE, Family.DEQUANTIZE) for kind in made)
 
 
 def start(journal: Journal) -> int:
