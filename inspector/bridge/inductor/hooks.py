@@ -83,8 +83,8 @@ def _innermost(function: Any) -> Any:
 # Dynamo
 
 
-def _backend(listener: SessionListener, proceed: Proceed, output: Any, module: Any, examples: Any, **_: Any) -> Any:
-    sources = {}
+def _backend(listener: SessionListener, proceed: Proceed, output: Any, module: Any, *_: Any, **__: Any) -> Any:
+    sources, examples = {}, output.example_inputs()
     for node in module.graph.nodes:
         source = getattr(node.meta.get("grapharg"), "source", None)
         if node.op == "get_attr":
@@ -409,7 +409,7 @@ _COMPILE, _MATCHER = "torch._inductor.compile_fx", "torch._inductor.pattern_matc
 _OBSERVER, _DECOMPOSITIONS = "torch.fx.passes.graph_transform_observer", "single decompositions"
 
 DYNAMO_HOOKS = (
-    Hook("torch._dynamo.output_graph", "OutputGraph.call_user_compiler", 3, _backend, "any graph"),
+    Hook("torch._dynamo.output_graph", "OutputGraph.call_user_compiler", 2, _backend, "any graph"),
     Hook("torch._dynamo.convert_frame", "get_and_maybe_log_recompilation_reasons", 2, _recompiling, "recompilations"),
 )
 INNER_HOOKS = (Hook(_COMPILE, "_compile_fx_inner", 2, _inner, "the forward and backward graphs, or generated code"),)

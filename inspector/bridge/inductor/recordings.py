@@ -153,8 +153,8 @@ class _Writer:
         if recorded.end_difference and not recorded.dynamo_difference:
             cause = "in a graph that could not be recorded, torch.compile changed what the model computes"
             driver.record(self._failure(recorded.end_difference, cause))
-        elif not recorded.compilations or not recorded.is_compared:
-            why_not = "a graph could not be recorded" if recorded.compilations else "torch.compile compiled nothing"
+        elif (is_idle := recorded.is_whole and not recorded.compilations) or not recorded.is_compared:
+            why_not = "a graph could not be recorded" if not is_idle else "torch.compile compiled nothing"
             real = RealRun((), (), (), why_not=why_not)
             driver.record(Step("torch.compile", "no graph", f"No generated code was judged, as {why_not}.", real=real))
         else:

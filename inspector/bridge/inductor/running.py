@@ -78,12 +78,14 @@ def record(call: Call, generates_code: bool = True, left_out: Collection[Switch]
         if isinstance(eager, Exception):
             raise InspectorError(f"the model raises on these inputs in eager PyTorch: {_said(eager)}") from eager
         recorded = Recorded(session.compilations, session.notices, paths, has_gradients=call.backward)
-        recorded.is_whole = not session.unrecorded_graphs and all(
-            each.call_count <= _MOST_CALLS for each in session.compilations
+        recorded.is_whole = (
+            session.sees_graphs
+            and not session.unrecorded_graphs
+            and all(each.call_count <= _MOST_CALLS for each in session.compilations)
         )
         if isinstance(compiled, Outcome) and not has_drawn:
             recorded.end_difference, recorded.is_compared = eager.difference(compiled), True
-        if isinstance(compiled, Outcome) or not any(map(_has_raised, session.compilations)):
+        if session.sees_graphs and (isinstance(compiled, Outcome) or not any(map(_has_raised, session.compilations))):
             _judge_dynamo(recorded, call, state, eager)
         if isinstance(compiled, Exception) and not any(map(_has_raised, session.compilations)):
             recorded.dynamo_error = _said(compiled)

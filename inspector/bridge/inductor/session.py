@@ -37,6 +37,7 @@ class Session:
         """While this is set, a compiled graph's call runs Dynamo's graph in eager PyTorch, and is not recorded."""
         self.before_call: Callable[[list[Any]], None] = lambda inputs: None
         self.unrecorded_graphs = 0
+        self.sees_graphs = True
         self._calls, self._graphs, self._generates_code, self._left_out = calls, graphs, generates_code, left_out
         self._undo, self._resets = ExitStack(), resets
         self._authors: Authors | None = None
@@ -46,7 +47,9 @@ class Session:
         self._recompiled = ""
 
     def __enter__(self) -> Session:
-        self._note_unseen(hooks.install(hooks.DYNAMO_HOOKS, lambda: self, self._undo))
+        unseen = hooks.install(hooks.DYNAMO_HOOKS, lambda: self, self._undo)
+        self.sees_graphs = hooks.DYNAMO_HOOKS[0].shows not in unseen
+        self._note_unseen(unseen)
         return self
 
     def __exit__(self, *_: object) -> None:

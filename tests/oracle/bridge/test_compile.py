@@ -195,6 +195,13 @@ class TestGraphs:
             inspector.check(torch.compile(layers()), torch.zeros(5))
 
 
+def test_without_any_hook_the_result_is_still_compared(monkeypatch):
+    monkeypatch.setattr(hooks, "DYNAMO_HOOKS", [hook._replace(name="gone") for hook in hooks.DYNAMO_HOOKS])
+    negating = torch.compile(layers(), backend=lambda module, inputs: lambda *given: [-module(*given)[0]])
+    report = inspector.check(negating, X)
+    assert (report.verdict, report.phase) == ("different", None) and "cannot be seen: any graph" in str(report)
+
+
 def test_a_users_back_end():
     def careless(module, inputs):
         sine_to_cosine(module.graph)
