@@ -1,6 +1,6 @@
 """How fast the fuzzer is, and how soon it finds each known fault, beside blind random programs: fuzzing.py
 
-Times are processor time, with that of the process that runs the passes. `--torch` adds an FX pass and Inductor.
+Times are processor time, with that of the process that runs the passes. The part `torch` needs PyTorch.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from inspector.formats.inputs import InputSpec, parse_devices, parse_shapes
+from inspector.workspace.engine.checking import check
 from inspector.workspace.engine.examples import program_path
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.request import Request
@@ -60,10 +61,10 @@ def torch_speeds(programs):
 
     class Model(torch.nn.Module):
         def forward(self, x, w, b):
-            return (x.t().t() @ w + b).relu()
+            return (x @ w + b).relu() * (x @ w + b).sin()
 
     inputs = torch.randn(4, 5), torch.randn(5, 6), torch.randn(4, 6)
-    for passes, count in (("fx:cse", programs), ("torch:optimize", programs), ("torch:compile", programs // 10)):
+    for passes, count in (("fx:cse", programs), ("torch:compile", programs // 10)):
         work = inspector.load(torch.export.export(Model(), inputs), inputs)._work
         work.request = replace(work.request, passes=(f"{passes}{{graphs-only}}" if "compile" in passes else passes,))
         work.run_passes(work.pipeline)
@@ -73,28 +74,39 @@ def torch_speeds(programs):
         speed(f"{passes} on a linear layer", summary.valid, summary.fired, seconds() - start)
 
 
+def our_speeds(folder, programs):
+    for passes, program in (("optimize", "wasteful"), ("freeze", "conv-bn"), ("quantize-dynamic", "mlp")):
+        summary, taken = fuzzed(opened(folder, passes, f"example:{program}"), Plan(programs, 0, folder))
+        speed(f"{passes} on {program}", summary.valid, summary.fired, taken)
+
+
+def first_findings(folder, fault, programs, seeds):
+    passes, program, devices = FAULTS[fault]
+    work, cells = opened(folder, passes, program, devices, [fault]), []
+    if check(work).report.verdict.is_bad:
+        raise SystemExit(f"the seed for {fault} shows it already")
+    for is_blind in (False, True):
+        runs = [fuzzed(work, Plan(programs, seed, folder, is_blind, 1)) for seed in range(seeds)]
+        found = sum(bool(summary.findings) for summary, _ in runs)
+        count, taken = statistics.median(s.valid for s, _ in runs), statistics.median(t for _, t in runs)
+        cells.append(f"{found} of {len(runs)} runs, {count:>5,.0f} programs, {taken:>5.1f} s")
+    print(f"{fault:<28}guided: {cells[0]}    blind: {cells[1]}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--programs", type=int, default=500, help="in a run, and the most to try for a fault")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="ours, torch or a fault's name (default: all)")
+    parser.add_argument("--programs", type=int, default=400, help="in a run, and the most to try for a fault")
     parser.add_argument("--seeds", type=int, default=3, help="runs for each fault, of which the median counts")
-    parser.add_argument("--torch", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for passes, program in (("optimize", "wasteful"), ("freeze", "conv-bn"), ("quantize-dynamic", "mlp")):
-            summary, taken = fuzzed(opened(folder, passes, f"example:{program}"), Plan(options.programs, 0, folder))
-            speed(f"{passes} on {program}", summary.valid, summary.fired, taken)
-        if options.torch:
-            torch_speeds(options.programs)
-        for fault, (passes, program, devices) in FAULTS.items() if options.seeds else ():
-            work, cells = opened(folder, passes, program, devices, [fault]), []
-            for is_blind in (False, True):
-                plans = (Plan(options.programs, seed, folder, is_blind, 1) for seed in range(options.seeds))
-                runs = [fuzzed(work, plan) for plan in plans]
-                found = sum(bool(summary.findings) for summary, _ in runs)
-                count, taken = statistics.median(s.valid for s, _ in runs), statistics.median(t for _, t in runs)
-                cells.append(f"{found} of {len(runs)} runs, {count:>5,.0f} programs, {taken:>5.1f} s")
-            print(f"{fault:<28}guided: {cells[0]}    blind: {cells[1]}", flush=True)
+        for part in options.parts or ("ours", "torch", *FAULTS):
+            if part == "ours":
+                our_speeds(Path(name), options.programs)
+            elif part == "torch":
+                torch_speeds(options.programs)
+            else:
+                first_findings(Path(name), part, options.programs, options.seeds)
 
 
 if __name__ == "__main__":

@@ -69,8 +69,9 @@ class _Writer:
         self.contents = Contents(program)
 
     def write(self) -> Any:
-        for argument in self.program.arguments:
-            self.symbols[argument] = self.graph.placeholder(argument.base_name.replace(".", "_") or "argument")
+        names = [argument.base_name.replace(".", "_") or "argument" for argument in self.program.arguments]
+        for position, (argument, name) in enumerate(zip(self.program.arguments, names, strict=True)):
+            self.symbols[argument] = self.graph.placeholder(f"{name}_{position}" if name in names[:position] else name)
         for node in self.program.graph.block.nodes:
             self.symbols.update(zip(node.outputs, self._node(node), strict=True))
         results = self._symbols(self.program.graph.results)

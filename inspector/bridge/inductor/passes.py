@@ -114,6 +114,11 @@ class _Job:
                 weights[node.name] = Weight(statement.target, statement.held) if is_weight else Fixed(statement.held)
         positions = [at for at, sample in enumerate(samples) if isinstance(sample, torch.Tensor)]
         compilation = self._record(module, writable([samples[at] for at in positions]), weights, left_out)
+        if compilation.has_failed and (foreign := next(filter(_is_foreign, exported.graph.nodes), None)):
+            raise InspectorError(
+                f"{PASS_NAME} takes straight-line code, and this program has {foreign.target.__name__}; "
+                "give a live model, whose branches, loops and lists Dynamo resolves"
+            )
         return compilation, [*map(Argument, positions), *(weights[key] for key in compilation.held)], out_spec
 
     def _record(
@@ -135,6 +140,14 @@ class _Job:
         if not compilation.calls:
             raise InspectorError(f"{PASS_NAME} cannot take this program: {compilation.unseen[0]}")
         return compilation
+
+
+def _is_foreign(node: Any) -> bool:
+    """Whether it is a call that Dynamo would never hand over, so that failing on it is no fault of Inductor's."""
+    if hasattr(node.target, "body"):
+        return True
+    schema = getattr(node.target, "_schema", None)
+    return schema is not None and any(str(argument.type) == "List[t]" for argument in schema.arguments)
 
 
 def _flat(graph: Snapshot, samples: Sequence[Any]) -> tuple[Snapshot, Any]:

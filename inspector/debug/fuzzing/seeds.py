@@ -95,6 +95,8 @@ class _Regions:
         choices = set(cutter.nodes)
         near = {top_level(program.nodes[copies[id_]]) for id_ in ids if id_ in copies} & choices
         for with_users in (False, True, True, True):
+            if any(node.kind.startswith("inspector::") for node in near):
+                return  # An observer is a pipeline's own marker, which no program that is given to one has.
             if near and len(near) <= _LARGEST_REGION:
                 with suppress(CannotCut):
                     yield from _cases(cutter.piece(near, only_ends=False), self._settings)

@@ -83,3 +83,14 @@ def test_a_failure_with_random_numbers_counts():
     model, x = nn.Sequential(nn.Dropout(), nn.Tanh()).eval(), torch.randn(4, 8)
     found = inspector.fuzz(model, x, drop_dropout, 60, capture="export")
     assert any("train of dropout is True" in each.reason for each in found), found
+
+
+def test_what_dynamo_would_have_resolved_is_not_held_against_inductor(tmp_path):
+    (path := tmp_path / "net.py").write_text("def f(x: Tensor, n: int):\n    return x.chunk(2)[n] + 1\n")
+    with pytest.raises(inspector.InspectorError, match="takes straight-line code"):
+        inspector.check(path, (torch.randn(4), 1), "torch:compile{graphs-only}")
+
+
+def test_arguments_of_one_name_reach_an_fx_pass(tmp_path):
+    (path := tmp_path / "graph.ir").write_text("graph(%0, %1):\n  %2 : Tensor = aten::mul(%0, %1)\n  return (%2)\n")
+    assert inspector.check(path, (torch.randn(4), torch.randn(4)), "fx:cse").verdict == "same"

@@ -107,6 +107,8 @@ def _arguments(case: Case, node: Node, schema: Schema, chance: Random) -> list[A
         source = old.positions.get(formal.name, position if is_operand else None)
         if source is not None and accepts(formal.type, node.inputs[source].type, {}):
             found.append(slice(source, source + 1))
+        elif source is not None and (axis := _other_axis_form(case.held.get(node.inputs[source].id), formal)):
+            found += axis
         elif formal.has_default and (schema.name != old.name or source is not None):
             found.append(formal.default)
         elif position and source is None and (options := choices(case, node, formal, None, chance)):
@@ -116,6 +118,12 @@ def _arguments(case: Case, node: Node, schema: Schema, chance: Random) -> list[A
         else:
             return None
     return found
+
+
+def _other_axis_form(given: Any, formal: Argument) -> list[Any]:
+    """`max` takes one axis where `amax` takes a list. The result has the one that fits, or nothing."""
+    forms = [[given]] if type(given) is int else given[:1] if isinstance(given, list) else []
+    return [form for form in forms if isinstance(form, int | list) and types.is_instance(form, formal.type)]
 
 
 def _swap(nodes: list[Node], schema: Schema, arguments: list[Any]) -> Change:
