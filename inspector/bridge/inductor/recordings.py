@@ -1,6 +1,8 @@
 """All that was compiled as a recording, with a timeline for each graph and for each backward graph."""
 
+import gc
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -32,6 +34,19 @@ from inspector.runtime.running import RunSettings
 SETTINGS = RunSettings(executor=RunSettings().executor.with_fallback(TORCH))
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Steps are many small objects that all stay, and each collection would walk the whole of PyTorch's heap."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+@_without_collecting()
 def recording_of(recorded: Recorded, earlier: Journal | None = None) -> Recording:
     """The first graph, from which the others can be had. `earlier` is what was done to the model before."""
     writer = _Writer(recorded)
