@@ -172,6 +172,7 @@ def test_a_stage_with_constants_that_are_not_printed_is_kept_apart(saved):
     frozen = WRONG.replace("        addmm:", '        arg1_1: "f32[5, 6]" = self._frozen_param0\n        addmm:')
     report = inspector.check(saved(log(frozen)))
     assert report.verdict == "same" and "not compared with the listing before it" in str(report)
+    assert "1 of the 2 graphs could not be judged" in report.reason
 
 
 def test_the_wrong_graph_among_several_is_found_by_every_way_in(saved, tmp_path, capsys):

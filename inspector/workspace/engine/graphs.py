@@ -48,7 +48,7 @@ def check_graphs(work: Work, options: CheckOptions, progress: Progress = quietly
             continue
         verdicts[name] = found[1].report.verdict
         left_out += found[1].report.coverage.unpaired
-        if worst is None or verdicts[name] > worst[1].report.verdict:
+        if worst is None or _rank(*found) > _rank(*worst):
             worst = found
     if errors and not (worst and worst[1].report.verdict.is_bad):
         name, error = next(iter(errors.items()))
@@ -58,4 +58,14 @@ def check_graphs(work: Work, options: CheckOptions, progress: Progress = quietly
     one, (used, report) = worst
     coverage = replace(report.coverage, unpaired=list(dict.fromkeys(left_out)))
     graphs = {name: str(verdicts.get(name, "not judged")) for name in work.source.summaries}
-    return one, Checked(used, replace(report, coverage=coverage, graph=one.source.graph, graphs=graphs))
+    report = replace(report, coverage=coverage, graph=one.source.graph, graphs=graphs)
+    if unjudged := len(graphs) - len(verdicts):
+        reason = f"{report.end.reason}; {unjudged:,} of the {len(graphs):,} graphs could not be judged"
+        report = replace(report, end=replace(report.end, reason=reason))
+    return one, Checked(used, report)
+
+
+def _rank(work: Investigation, checked: Checked) -> tuple[Verdict, bool]:
+    """Of graphs that are all good, one whose code was not run must be the one that is reported."""
+    verdict = checked.report.verdict
+    return verdict, not verdict.is_bad and any(step.real and step.real.why_not for step in work.journal.steps)
