@@ -73,7 +73,7 @@ class Recorder:
             self.model, is_recorded = following.follow(driver, self.model, change, function)
             if is_recorded or is_compiled(self.model):
                 return
-            exchange = stages.desk_of(journal).exchange
+            exchange = stages.handover_of(journal).exchange
             stage = capturing.capture(self.model, self._arguments, exchange, self._ways, None).program
             fingerprint = stages.fingerprint(stage)
             if (len(journal.steps), fingerprint) != self._last:

@@ -14,7 +14,7 @@ from inspector.bridge.executorch.lowering import Lowering
 from inspector.bridge.fx.passes import LiveGraph
 from inspector.bridge.fx.signature import form_of
 from inspector.bridge.fx.stepping import Stepper
-from inspector.bridge.stages import desk_of
+from inspector.bridge.stages import handover_of
 from inspector.bridge.torchao import hooks as torchao_hooks
 from inspector.bridge.torchscript.passes import takes_graph
 from inspector.bridge.values import inner_tensors
@@ -62,8 +62,8 @@ def follow(driver: Driver, model: Any, change: Callable[[Any], Any], author: Any
 
     It is not, if the program is no longer that graph or the result is none. The caller then takes a whole stage.
     """
-    desk = desk_of(driver.journal)
-    live = desk.take(driver.journal)
+    handover = handover_of(driver.journal)
+    live = handover.take(driver.journal)
     if not isinstance(live, LiveGraph) or not is_graph(model):
         return change(model), False
     stepper = Stepper(live.follower, driver.pass_name, author)
@@ -79,5 +79,5 @@ def follow(driver: Driver, model: Any, change: Callable[[Any], Any], author: Any
         stepper.discard()
         raise
     if stepper.record(driver) and is_graph(model):
-        desk.leave(driver.journal, LiveGraph(stepper.follower, is_users=True))
+        handover.leave(driver.journal, LiveGraph(stepper.follower, is_users=True))
     return model, is_graph(model)

@@ -13,7 +13,7 @@ from inspector.bridge.executorch.lowering import program_of
 from inspector.bridge.findings import AGREES_WITH_EAGER
 from inspector.bridge.fx.passes import LiveGraph
 from inspector.bridge.gradients.eager import difference_from_eager
-from inspector.bridge.stages import Desk, set_desk
+from inspector.bridge.stages import Handover, set_handover
 from inspector.debug.graph_diff.lineage import CAPTURE_RULE
 from inspector.debug.hunting import awkward_inputs
 from inspector.formats.recording.construction import duplicate
@@ -81,21 +81,21 @@ class LiveModel:
 
 def open_model(model: Any, inputs: Any, ways: Sequence[str], entry: str | None, settings: RunSettings) -> LiveModel:
     """If every capture raises where eager does not, it is the first of them."""
-    arguments, desk, failures = Arguments.of(inputs), Desk(), list[str]()
+    arguments, handover, failures = Arguments.of(inputs), Handover(), list[str]()
     has_eager = not is_scripted(model) and not isinstance(program_of(model), torch.export.ExportedProgram)
     first: tuple[LiveModel, int] | None = None
-    for captured in captures(model, arguments, desk.exchange, ways, entry, failures):
+    for captured in captures(model, arguments, handover.exchange, ways, entry, failures):
         live = LiveModel(Journal(captured.program), captured, frozen=_frozen(model))
         if arguments and has_eager and entry in (None, "forward"):
             stage = EagerStage(model, captured, arguments)
             live = replace(live, eager=stage, finding=stage.compare(live.journal, settings))
         if not (live.finding and (live.finding.raises or live.finding.is_misread) and captured.way):
-            return _opened(live, desk, failures)
+            return _opened(live, handover, failures)
         first = first or (live, len(failures))
         failure = live.finding.failure
         failures.append(f"{captured.way.title} did not serve: {failure.reason if failure else live.finding.doubt}.")
     assert first is not None
-    return _opened(first[0], desk, [text for index, text in enumerate(failures) if index != first[1]])
+    return _opened(first[0], handover, [text for index, text in enumerate(failures) if index != first[1]])
 
 
 def _frozen(model: Any) -> frozenset[str]:
@@ -103,7 +103,7 @@ def _frozen(model: Any) -> frozenset[str]:
     return frozenset(path for path, parameter in parameters if not parameter.requires_grad)
 
 
-def _opened(live: LiveModel, desk: Desk, failures: Sequence[str]) -> LiveModel:
+def _opened(live: LiveModel, handover: Handover, failures: Sequence[str]) -> LiveModel:
     journal, captured, finding = live.journal, live.captured, live.finding
     journal.program.notices += [*failures, f"Captured with {captured.way.title}."] if captured.way else []
     if finding:
@@ -114,7 +114,7 @@ def _opened(live: LiveModel, desk: Desk, failures: Sequence[str]) -> LiveModel:
             journal.program.notices.append(f"It was not compared with eager PyTorch, as {finding.doubt}.")
         else:
             journal.program.notices.append(AGREES_WITH_EAGER)
-    set_desk(journal, desk)
+    set_handover(journal, handover)
     if captured.follower:
-        desk.leave(journal, LiveGraph(captured.follower, is_users=True))
+        handover.leave(journal, LiveGraph(captured.follower, is_users=True))
     return live

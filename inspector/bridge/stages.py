@@ -22,8 +22,8 @@ from inspector.passes.inline import inline
 
 
 @dataclass
-class Desk:
-    """What lasts from one of PyTorch's passes to the next on one journal."""
+class Handover:
+    """What one of PyTorch's passes leaves for the next on one journal: its live model, and the converted tensors."""
 
     exchange: Exchange = field(default_factory=Exchange)
     dialect: Any = None
@@ -41,15 +41,15 @@ class Desk:
         return live if self._edits is _last_edits(journal) else None
 
 
-_DESKS: WeakKeyDictionary[Journal, Desk] = WeakKeyDictionary()
+_HANDOVERS: WeakKeyDictionary[Journal, Handover] = WeakKeyDictionary()
 
 
-def desk_of(journal: Journal) -> Desk:
-    return _DESKS.setdefault(journal, Desk())
+def handover_of(journal: Journal) -> Handover:
+    return _HANDOVERS.setdefault(journal, Handover())
 
 
-def set_desk(journal: Journal, desk: Desk) -> None:
-    _DESKS[journal] = desk
+def set_handover(journal: Journal, handover: Handover) -> None:
+    _HANDOVERS[journal] = handover
 
 
 def _last_edits(journal: Journal) -> object:

@@ -13,11 +13,11 @@ from typing import Any, Self
 from torch.utils._python_dispatch import _disable_current_modes
 
 from inspector.bridge.fx import convention
+from inspector.bridge.fx.calls.sample_run import SampleRun
 from inspector.bridge.fx.entries import Entry
 from inspector.bridge.fx.importer import Importer, Readers
 from inspector.bridge.fx.operands import empty_module
 from inspector.bridge.fx.origins import class_names
-from inspector.bridge.fx.sample_run import SampleRun
 from inspector.bridge.fx.signature import Form
 from inspector.bridge.fx.symbols import loaded, stored
 from inspector.bridge.fx.update import Update

@@ -13,12 +13,13 @@ import torch
 from torch import fx
 
 from inspector import limits
-from inspector.bridge.fx import batching, examples, targets
+from inspector.bridge.fx import examples, targets
+from inspector.bridge.fx.calls import batching
+from inspector.bridge.fx.calls.python_reader import Method, PythonReader, unpacked
 from inspector.bridge.fx.describing import Describer
 from inspector.bridge.fx.examples import UNKNOWN, Autocast
 from inspector.bridge.fx.operands import Operands, Weights
 from inspector.bridge.fx.origins import LiveOrigins
-from inspector.bridge.fx.python_reader import Method, PythonReader, unpacked
 from inspector.bridge.fx.reusing import ReusingEditor
 from inspector.bridge.fx.symbols import Held, flat, mapped, values_in
 from inspector.bridge.operators import our_schema, overload_of

@@ -21,7 +21,7 @@ from inspector.bridge.fx.layers import call_layers
 from inspector.bridge.fx.managers import is_manager, through
 from inspector.bridge.fx.signature import Form, form_of
 from inspector.bridge.fx.stepping import Stepper
-from inspector.bridge.stages import desk_of, failed_step, has_calls
+from inspector.bridge.stages import failed_step, handover_of, has_calls
 from inspector.bridge.user_passes import FxLevel, name_of
 from inspector.bridge.values import cloned
 from inspector.debug.graph_diff.lineage import SPELLING_RULE
@@ -46,12 +46,12 @@ class LiveGraph:
 
 def in_dialect_of(journal: Journal, passes: Mapping[str, Pass]) -> dict[str, Pass]:
     """The passes, such that on any program they get its calls spelled as those of the journal's live graph are."""
-    live = (desk := desk_of(journal)).take(journal)
-    desk.leave(journal, live)
+    live = (handover := handover_of(journal)).take(journal)
+    handover.leave(journal, live)
     dialect = dialect_of(live.follower.form.module) if isinstance(live, LiveGraph) else None
 
     def run(pass_: Pass, driver: Driver) -> None:
-        desk_of(driver.journal).dialect = dialect
+        handover_of(driver.journal).dialect = dialect
         pass_.run(driver)
 
     return {name: replace(each, run=lambda driver, each=each: run(each, driver)) for name, each in passes.items()}
@@ -72,8 +72,8 @@ def _run(
     level: FxLevel,
     needs_layers: bool = False,
 ) -> None:
-    desk = desk_of(driver.journal)
-    live = desk.take(driver.journal)
+    handover = handover_of(driver.journal)
+    live = handover.take(driver.journal)
     stepper = _on_own_copy(driver, live, author) if isinstance(live, LiveGraph) else None
     is_faithful = stepper is not None
     if stepper is None:
@@ -97,7 +97,7 @@ def _run(
         driver.record(failure)
     elif is_faithful and (is_whole or is_idle):
         follower = unconverted if is_idle and unconverted.form is not form else stepper.follower
-        desk.leave(driver.journal, LiveGraph(follower, is_users=False))
+        handover.leave(driver.journal, LiveGraph(follower, is_users=False))
 
 
 def _call(stepper: Stepper, function: Callable[[Any], Any], given: Any) -> Any:
@@ -132,9 +132,9 @@ def _on_exported_program(driver: Driver, author: Callable[[Any], Any] | None, ne
     freeze_flags(driver)
     if driver.journal.position > start:
         propagate_constants(driver)
-    follower = follower_of(driver.program, desk_of(driver.journal).exchange, _samples(driver))
+    follower = follower_of(driver.program, handover_of(driver.journal).exchange, _samples(driver))
     stepper = Stepper(follower, driver.pass_name, author)
-    if (dialect := desk_of(driver.journal).dialect) and follower.samples is not None:
+    if (dialect := handover_of(driver.journal).dialect) and follower.samples is not None:
         respell(follower.form.module, dialect, follower.samples)
         stepper.prepare(None, SPELLING_RULE, "The calls are spelled as in the traced model, for the pass to find them.")
     if needs_layers:
@@ -148,7 +148,7 @@ def _samples(driver: Driver) -> list[Any] | None:
         inputs = driver.options.inputs and driver.options.inputs()
     except InspectorError:
         return None
-    return None if inputs is None else list(desk_of(driver.journal).exchange.theirs(list(inputs)))
+    return None if inputs is None else list(handover_of(driver.journal).exchange.theirs(list(inputs)))
 
 
 def _convert(stepper: Stepper, level: FxLevel) -> None:

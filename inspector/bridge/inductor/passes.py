@@ -18,7 +18,7 @@ from inspector.bridge.inductor.session import Session
 from inspector.bridge.inductor.shadow import module_of
 from inspector.bridge.inductor.snapshots import OUTPUT, Camera, Snapshot, alias, placeholders_of
 from inspector.bridge.inductor.timeline import TimelineWriter
-from inspector.bridge.stages import desk_of, has_calls
+from inspector.bridge.stages import handover_of, has_calls
 from inspector.bridge.values import Exchange
 from inspector.errors import InspectorError, first_line
 from inspector.formats.recording.construction import duplicate
@@ -54,7 +54,7 @@ def run_compile(driver: Driver, options: Mapping[str, Any], generates_code: bool
                 raise InspectorError(f"step {number}, {step.rule}, is not something that torch.compile can leave out")
             left_out |= {switch} if step.status is not Status.SKIPPED else set()
     try:
-        job.add_steps(driver, desk_of(driver.journal).exchange, left_out, narrows)
+        job.add_steps(driver, handover_of(driver.journal).exchange, left_out, narrows)
     finally:
         driver.phase = None
     driver.refresh()

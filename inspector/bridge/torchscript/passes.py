@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import _C
 
-from inspector.bridge.stages import desk_of, failing_as_a_step, fingerprint, has_calls, record_stage
+from inspector.bridge.stages import failing_as_a_step, fingerprint, handover_of, has_calls, record_stage
 from inspector.bridge.torchscript.exporter import Script, script_of
 from inspector.bridge.torchscript.importer import program_of_script
 from inspector.debug.graph_diff.stages import without_calls
@@ -79,13 +79,13 @@ def _run(
     needs_module: bool = False,
     author: Callable[[Any], Any] | None = None,
 ) -> None:
-    desk = desk_of(driver.journal)
-    live = desk.take(driver.journal)
+    handover = handover_of(driver.journal)
+    live = handover.take(driver.journal)
     if not (isinstance(live, _Live) and _suits(live, driver, keeps_calls, needs_module)):
         script = script_of(
-            driver.program if keeps_calls else without_calls(driver.program), desk.exchange, needs_module
+            driver.program if keeps_calls else without_calls(driver.program), handover.exchange, needs_module
         )
-        given = program_of_script(script.holder, desk.exchange, script.method)
+        given = program_of_script(script.holder, handover.exchange, script.method)
         live = _Live(script, has_calls(given), fingerprint(given))
     with failing_as_a_step(driver, author):
         result, script = act(live.script), live.script
@@ -93,11 +93,11 @@ def _run(
         if isinstance(result, _C.ScriptModule | _C.ScriptFunction):
             script = Script(result, script.method)
         graph = result if isinstance(result, _C.Graph) else None
-        stage = program_of_script(script.holder, desk.exchange, script.method, graph)
+        stage = program_of_script(script.holder, handover.exchange, script.method, graph)
         after = _Live(script, has_calls(stage), fingerprint(stage))
         if (after.fingerprint == live.fingerprint or record_stage(driver, stage, author)) and graph is None:
             # Running or inlining a function leaves a cached graph, which a user's pass may have done before editing.
-            desk.leave(driver.journal, None if author else after)
+            handover.leave(driver.journal, None if author else after)
 
 
 def _suits(live: _Live, driver: Driver, keeps_calls: bool, needs_module: bool) -> bool:

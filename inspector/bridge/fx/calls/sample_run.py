@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import fx
 
-from inspector.bridge.fx.batching import functorch_name
+from inspector.bridge.fx.calls.batching import functorch_name
+from inspector.bridge.fx.calls.lowering import state_kept
 from inspector.bridge.fx.examples import Autocast, autocasting
-from inspector.bridge.fx.lowering import state_kept
 from inspector.bridge.fx.signature import Argument, Fixed, Form, Input, Weight
 from inspector.bridge.fx.targets import autocast_after, is_skipped
 from inspector.bridge.values import cloned

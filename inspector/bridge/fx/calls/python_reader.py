@@ -10,12 +10,13 @@ from torch import fx
 
 from inspector.bridge import python_calls
 from inspector.bridge.copying import faithful_copy
-from inspector.bridge.fx import examples, lowering
+from inspector.bridge.fx import examples
+from inspector.bridge.fx.calls import lowering
+from inspector.bridge.fx.calls.lowering import Slot, Trace
+from inspector.bridge.fx.calls.sample_run import SampleRun
 from inspector.bridge.fx.describing import Describer
 from inspector.bridge.fx.examples import UNKNOWN, Autocast, Like
-from inspector.bridge.fx.lowering import Slot, Trace
 from inspector.bridge.fx.operands import Weights
-from inspector.bridge.fx.sample_run import SampleRun
 from inspector.bridge.fx.symbols import Held, flat, mapped
 from inspector.bridge.operators import our_schema, overload_of
 from inspector.bridge.values import Exchange

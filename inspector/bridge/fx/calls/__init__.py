@@ -1,0 +1,1 @@
+"""Calls in a live graph that are not of operators: Python functions, methods, submodules and `vmap`."""
