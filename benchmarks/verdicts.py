@@ -4,7 +4,7 @@
 
 The reference is the model as exported. Each candidate is that model frozen, or for int8 quantized, with a few sound
 rewrites and then the one on trial; the judge sees only the two ends. The peer is `torch.testing.assert_close` with its
-default tolerances, on the same results. Trials are appended to FOLDER/trials.jsonl, from which the tables are made.
+default tolerances, on the same results. Each trial is a line in FOLDER, and the tables are made of all those.
 """
 
 import argparse
@@ -223,14 +223,12 @@ def main():
     parser.add_argument("names", nargs="*", default=list(MODELS))
     parser.add_argument("--precisions", nargs="*", default=PRECISIONS)
     options = parser.parse_args()
-    log = options.folder / "trials.jsonl"
-    rows = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
     for name in options.names:
         for precision in options.precisions:
-            rows = [row for row in rows if (row["model"], row["precision"]) != (name, precision)]
-            for row in Trials(options.folder, name, precision):
-                rows.append(row)
-                log.write_text("".join(json.dumps(row) + "\n" for row in rows))
+            with (options.folder / f"{name}.{precision}.jsonl").open("w", buffering=1) as log:
+                for row in Trials(options.folder, name, precision):
+                    log.write(json.dumps(row) + "\n")
+    rows = [json.loads(line) for log in options.folder.glob("*.*.jsonl") for line in log.read_text().splitlines()]
     print_tables(rows)
 
 

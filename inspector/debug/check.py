@@ -220,7 +220,8 @@ def _blame(judge: Judge, number: int, evidence: Comparison) -> Blame:
     modules, source = modules_of(origins), source_of(origins)
     # One step can rewrite many layers, of which one is wrong.
     if fault := evidence.fault:
-        touched = modules_of(origins_of_step(journal, number, with_rewired=True))
+        is_in_place = bool(journal.step(number).tensors) or not set(modules) & set(fault.modules)
+        touched = modules_of(origins_of_step(journal, number, with_rewired=True)) if is_in_place else modules
         if (common := [module for module in fault.modules if module in touched]) or not modules:
             modules, source = common or fault.modules, fault.source or source
     elif evidence.losses:

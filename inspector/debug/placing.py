@@ -41,7 +41,7 @@ def modules_of(origins: Iterable[Origin]) -> list[str]:
 def source_of(origins: Iterable[Origin]) -> str | None:
     """The first line that is known, as `model.py:12`. The user's own come before PyTorch's and generated code."""
     sources = [(PureWindowsPath(origin.source.file), origin.source.line) for origin in origins if origin.source]
-    sources.sort(key=lambda source: bool({"torch", "__torch__"} & set(source[0].parts)))
+    sources.sort(key=lambda source: ("__torch__" in source[0].parts, "torch" in source[0].parts))
     return f"{sources[0][0].name}:{sources[0][1]}" if sources else None
 
 

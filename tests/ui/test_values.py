@@ -97,3 +97,18 @@ def test_the_local_overlay_lights_only_where_error_is_made(user):
     labels = {site: mark.badge for site, mark in user.window.workbench.canvas.look.overlay.marks.items()}
     kinds = {user.work.program.values[site[-1]].node.kind: label for site, label in labels.items()}
     assert kinds["aten::relu"] == "equal" and kinds["quantized::linear_dynamic"].endswith("dB")
+
+
+def test_one_click_keeps_a_layer_in_float_and_the_ratio_follows(user):
+    def ratio():
+        user.wait()
+        return user.session.results.comparison.answer.comparison.snr
+
+    user.open(example_named("mlp").path, passes=("quantize-dynamic",))
+    user.press("Shift+F5")
+    before = ratio()
+    user.click_link("compare", "Keep this layer in float")
+    assert ratio() != before and user.work.request.passes == ("quantize-dynamic{keep-float=second}",)
+    assert "second" not in user.session.results.comparison.answer.comparison.reason
+    user.click_link("compare", "Quantize it again")
+    assert ratio() == before and user.work.request.passes == ("quantize-dynamic",)

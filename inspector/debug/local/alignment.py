@@ -28,6 +28,9 @@ from inspector.ir.tensor import Tensor
 _BETTER = 4.0
 """In decibels: by how much a value must improve without a stand-in, for that to be a mistaken one."""
 
+_ALIKE = 1.0
+"""In decibels: two counterparts whose errors are this close cannot be told apart."""
+
 _LOOKED_BACK = 12
 _EXACTLY = Finding(Outcome.ROUNDED, EXACT)
 
@@ -74,7 +77,7 @@ class Alignment:
         self.stopped = ""
         """Why the rest of the run could not be judged, if it could not."""
         self._index = {term: index for index, term in enumerate(self.order)}
-        self._counterparts = Counterparts(reference)
+        self._counterparts = Counterparts(reference, evaluator)
         spacings = (spacing(term.dtype) for term in reference.moments if term.dtype)
         self._standard = Standard(max(spacings, default=0.0), is_hasty)
         self._before_grids = operands_of_layers(self.order)
@@ -85,6 +88,8 @@ class Alignment:
         """Terms that were paired by mistake, and are paired no more."""
         self._beyond: set[Term] = set()
         """Terms that follow from those, and are paired only if they are right."""
+        self._runners_up: dict[Term, list[Counterpart]] = {}
+        """For a forced term, the other counterparts that its own noise cannot tell from the chosen one."""
         self._right = _RIGHT.setdefault(reference, {})
         self.on_visit: Callable[[Term], object] | None = None
         """Told each term once it is paired, and again if it is paired anew."""
@@ -200,7 +205,10 @@ class Alignment:
             errors.append(self._error(forced, counterpart))
             if not errors[-1][0]:
                 break
-        return found[errors.index(max(errors, key=lambda error: error[1]))]
+        ranked = sorted(zip(errors, found, strict=False), key=lambda each: -each[0][1])
+        best = ranked[0][0][1]
+        self._runners_up[forced] = [each for error, each in ranked if best - _ALIKE < error[1] < best]
+        return ranked[0][1]
 
     def _guessed(self, term: Term, forced: Term, new: list[Term], operands: list[Term]) -> list[Counterpart]:
         """Without a counterpart, a gross fault or harsh clipping would be lost in the noise of later layers."""
@@ -259,22 +267,36 @@ class Alignment:
                 self._mistaken.update(released)
                 self._beyond.update(freed.keys() - {term})
                 return start
-        return None
+        return self._pair_otherwise(term, match)
 
     def _suspects(self, term: Term, doubts: frozenset[Term]) -> Iterator[list[Term]]:
         """The latest first, so that a real fault further back is not let off with them."""
         ordered = sorted(doubts, key=self._index.__getitem__)
         yield from (ordered[-count:] for count in sorted({1, 2, 3, 4, 8, len(ordered)}) if 0 < count <= len(ordered))
-        # A mistaken pair can be as close as a right one, as a product is to itself with a tiny bias.
+        if inexact := self._inexact_before(term):
+            yield inexact
+
+    def _inexact_before(self, term: Term) -> list[Term]:
+        """The pairs just before a term that are right only within their noise, in which a mistaken pair can hide."""
         pending, inexact = list(term.inputs), []
         for each in pending:
             match = self.matches.get(each)
-            if match and not match.finding.is_exact:
+            if match and match.finding.snr < math.inf:
                 inexact.append(each)
             elif len(pending) < _LOOKED_BACK:
                 pending += [given for given in each.inputs if given not in pending]
-        if inexact := [each for each in inexact if each not in self._inputs]:
-            yield inexact
+        return [each for each in inexact if each not in self._inputs]
+
+    def _pair_otherwise(self, term: Term, match: Match) -> int | None:
+        """An error within an earlier pair's noise may come of choosing the wrong one of two that are that close."""
+        for earlier in self._inexact_before(term):
+            forced, chosen = self.forced[earlier], self.matches[earlier]
+            while self._runners_up.get(forced) and match.finding.snr > chosen.finding.snr - _BETTER:
+                other = self._judged(earlier, forced, self._runners_up[forced].pop(0))
+                if other and not other.is_wrong:
+                    self._right[forced, None] = other
+                    return self._index[earlier]
+        return None
 
     def _without_stand_ins(self, term: Term, released: list[Term]) -> dict[Term, Term]:
         """The terms between the released ones and `term`, each as it is when those keep their own values."""

@@ -221,7 +221,7 @@ class _Assessment(Reruns):
                 )
             if run in (1, 3, _RUNS):
                 variance = np.maximum(known, totals.max(0) / run)
-                found = excess(gap, self.size, variance, MARGIN)
+                found = excess(gap, self.size, variance, MARGIN, bool(self.grids))
                 if found.ratio <= 1:
                     return found, False
                 if found.ratio > _GROSS and not found.part and gap.size >= 64:

@@ -17,7 +17,7 @@ from inspector.ir.families import Family, Precision, precision_of
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.values import Object, walk
 
-_CLAMPING = frozenset({"clamp", "clip", "clamp_min", "clamp_max", "hardtanh", "minimum", "maximum"})
+CLAMPING = frozenset({"clamp", "clip", "clamp_min", "clamp_max", "hardtanh", "minimum", "maximum"})
 
 
 @dataclass
@@ -48,7 +48,7 @@ def _plain_saturations(point: Term, side: Side, evaluator: Evaluator) -> Iterato
     stated = {
         float(number.to_numpy().item() if isinstance(number, Tensor) else number)
         for term in side.terms
-        if name_of(term) in _CLAMPING or family(term) in (Family.QUANTIZE, Family.FAKE_QUANTIZE, Family.DEQUANTIZE)
+        if name_of(term) in CLAMPING or family(term) in (Family.QUANTIZE, Family.FAKE_QUANTIZE, Family.DEQUANTIZE)
         for number in term.arguments_with(evaluator.value)
         if type(number) in (int, float) or (isinstance(number, Tensor) and number.numel == 1)
     }
@@ -63,7 +63,7 @@ def _plain_saturations(point: Term, side: Side, evaluator: Evaluator) -> Iterato
         # Stored integers do not say how many bits they have, and their extremes do.
         stated |= {float(sign * 2**bits - less) for bits in range(16) for sign, less in ((1, 1), (-1, 0), (-1, -1))}
     for term in (point, *computed_from(point, side)):
-        if term is point or is_integer(term) or name_of(term) in _CLAMPING:
+        if term is point or is_integer(term) or name_of(term) in CLAMPING:
             value = evaluator.value(term)
             if isinstance(value, Tensor) and value.numel == point.layout.numel:
                 yield _at_ends(value.to_numpy(), stated | _ends_of(value))

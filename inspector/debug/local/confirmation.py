@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inspector.debug.local.alignment import Alignment
+from inspector.debug.local.clipping import CLAMPING
+from inspector.debug.local.grids import name_of
 from inspector.debug.local.operations import Adapt, widened
 from inspector.debug.local.regions import Signs, call_of, family, in_reference_order, is_layer
 from inspector.debug.local.terms import Term, ancestry
@@ -90,7 +92,7 @@ def _followed(alignment: Alignment, doubt: Term, most_layers: int | None) -> Fat
             continue
         # After a grid a small difference looks like any other, so it is not followed there.
         rounds = precision_of(term.kind) and family(term) not in (Family.DEQUANTIZE, Family.PACK)
-        if term in alignment.targets or term not in alignment.stand_ins or (rounds and not finding.is_near_grid):
+        if term in alignment.targets or term not in alignment.stand_ins:
             return Fate.MATTERS
         given = {
             each: runs.get(each) or [widened(evaluator.value(alignment.stand_ins[each]), wide)] * 3
@@ -103,6 +105,8 @@ def _followed(alignment: Alignment, doubt: Term, most_layers: int | None) -> Fat
         three = _Three(*(term.operation.apply(each, evaluator.settings, wide) for each in arguments))
         if _is_put_right(alignment, term, three):
             return Fate.MISPAIRED
+        if rounds and not finding.is_near_grid:
+            return Fate.MATTERS
         if term in deciding and not all(each.keeps_order for each in reached):
             return Fate.MATTERS
         if not is_numeric(three.plain) or three.ratio > limit:
@@ -112,7 +116,7 @@ def _followed(alignment: Alignment, doubt: Term, most_layers: int | None) -> Fat
             layers += is_layer(term) and any(each.is_fixed for each in term.inputs)
             if layers == most_layers:
                 return Fate.MATTERS
-        elif has_other_weights and family(term) in (Family.ACTIVATION, Family.MAX_POOL):
+        elif has_other_weights and (family(term) in (Family.ACTIVATION, Family.MAX_POOL) or name_of(term) in CLAMPING):
             return Fate.MATTERS  # A wrong channel that these inputs leave switched off is still wrong.
         for each in term.inputs:
             # Where the run raised before its end, what was still to be read counts as a result.

@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inspector.debug.local.evaluator import Evaluator
 from inspector.debug.local.regions import is_layer
 from inspector.debug.local.sketches import distances, sketch_of
 from inspector.debug.local.tape import Tape
 from inspector.debug.local.terms import Term
+from inspector.errors import RunError
+from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
 
 _NEAR, _NEAR_TRANSPOSED = 0.5, 0.25
@@ -28,14 +31,15 @@ class Counterpart(NamedTuple):
 class Counterparts:
     """The tensors of the reference's run."""
 
-    def __init__(self, tape: Tape) -> None:
+    def __init__(self, tape: Tape, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
         self._order = {term: index for index, term in enumerate(tape.moments)}
         self._groups: dict[tuple[int, bool], list[Term]] = defaultdict(list)
         self._sketches: dict[tuple[int, bool], Array] = {}
         self._readers: dict[Term, list[Term]] = defaultdict(list)
         self._shapes: set[tuple[int, ...]] = set()
         for term in tape.moments:
-            if term.layout and term.sketch is not None and term.layout.numel:
+            if term.layout and term.layout.numel:
                 self._groups[term.layout.numel, term.is_fixed].append(term)
                 self._shapes.add(term.layout.sizes)
             for each in term.inputs:
@@ -83,6 +87,16 @@ class Counterparts:
                     scored.append((float(distances(term.sketch, sketch)), self._order[each], each))
         return [Counterpart(min(scored)[2])] if scored else []
 
+    def _sketch_of(self, term: Term) -> Array:
+        """A run does not sketch what a write through another view leaves."""
+        if term.sketch is None:
+            assert term.layout is not None
+            try:
+                term.sketch = sketch_of(self._evaluator.value(term))
+            except RunError:
+                return sketch_of(Tensor.empty(term.layout.sizes, DType.INT8))
+        return term.sketch
+
     def _orders(self, sizes: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
         seen = {tuple(axis for axis, size in enumerate(sizes) if size > 1)}
         for axes in permutations(range(len(sizes))) if len(sizes) <= 5 else ():
@@ -97,7 +111,7 @@ class Counterparts:
         if not (group := self._groups.get(key)):
             return []
         if key not in self._sketches:
-            self._sketches[key] = np.stack([each.sketch for each in group if each.sketch is not None])
+            self._sketches[key] = np.stack([self._sketch_of(each) for each in group])
         apart = distances(sketch, self._sketches[key])
         close = np.flatnonzero(apart <= min(limit, 1.3 * apart.min()))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -27,6 +28,7 @@ Origins = Callable[[Site], Origin]
 """Gives a node's module, counted from the model's root, and its line."""
 
 
+_FEW_TERMS = 12
 _FEW_LAYERS = 2
 """Where the results plainly differ, a difference that has come through this many layers is taken for the cause."""
 
@@ -102,6 +104,9 @@ class Judgement:
     def described(self, term: Term, ours: Origins, theirs: Origins) -> LocalError:
         match = self.alignment.matches[term]
         finding, (new, old) = match.finding, self._changed(match)
+        if match.is_wrong and not old and (later := self._next_doubt(term)):
+            # Nothing of the reference is in this region, so it may be half of a rewrite whose other half is wrong.
+            old = self._changed(self.alignment.matches[later])[1]
         sites = [site for each in new if (site := self.alignment.candidate.site(each))]
         old_sites = [site for each in old if (site := self.alignment.reference.site(each))]
         origins = [*map(ours, sites), *map(theirs, old_sites)]
@@ -123,6 +128,13 @@ class Judgement:
             finding.part,
         )
 
+    def _next_doubt(self, term: Term) -> Term | None:
+        order = self.alignment.order
+        following = order[order.index(term) + 1 :][:_FEW_TERMS]
+        return next(
+            (each for each in following if (match := self.alignment.matches.get(each)) and match.is_wrong), None
+        )
+
     def _coarsest(self, match: Match) -> str:
         assert match.region is not None
         side = match.region.candidate
@@ -140,7 +152,8 @@ class Judgement:
         old = [each for each in match.region.reference.terms if isinstance(each.operation, Call)]
         paired = {other.reference for other in self.alignment.matches.values() if other is not match}
         old = [each for each in old if each not in paired] or old[-1:]
-        common = set(map(_outline, new)) & set(map(_outline, old))
+        counts = Counter(map(_outline, new)), Counter(map(_outline, old))
+        common = {outline for outline, count in counts[0].items() if count == counts[1][outline]}
         sides = [[each for each in side if _outline(each) not in common] for side in (new, old)]
         new, old = sides if any(sides) else (new, old)
         # Views and casts around the operators say least about where they are.

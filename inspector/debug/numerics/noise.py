@@ -48,8 +48,11 @@ def is_plainly_rounding(gap: Array, size: Array, typical: float, largest: float)
         return bool(relative.max(initial=0) <= largest and relative @ relative <= typical**2 * relative.size)
 
 
-def excess(gap: Array, size: Array, variance: Array, margin: float) -> Excess:
-    """`gap` is each element's error and `size` its magnitude. An infinite `variance` allows anything."""
+def excess(gap: Array, size: Array, variance: Array, margin: float, is_even: bool = False) -> Excess:
+    """`gap` is each element's error and `size` its magnitude. An infinite `variance` allows anything.
+
+    Noise that `is_even`, as a grid's is, does not grow with the elements, so their plain energy is tested too.
+    """
     gap, size, variance = np.atleast_1d(gap, size, variance)
     if (free := ~np.isfinite(variance)).any():
         gap, variance = np.where(free, 0.0, gap), np.where(free, 0.0, variance)
@@ -58,8 +61,15 @@ def excess(gap: Array, size: Array, variance: Array, margin: float) -> Excess:
     with np.errstate(all="ignore"):
         scale = scales_of(size, gap).astype(np.float64)
         errors, noises = np.square(gap / scale), variance / scale / scale
+        whole = _ratio_of_whole(errors, noises, float(np.square(size / scale).sum()), margin)
+        if is_even:
+            # An element that is exact, such as a zero after a relu, has not been rounded.
+            plain = np.square(gap, dtype=np.float64), np.where(gap > 0, variance, 0.0)
+            whole = max(
+                whole, _ratio_of_whole(*plain, math.inf, margin) if np.count_nonzero(gap) >= _SAMPLE // 8 else 0.0
+            )
         tests = [
-            ("", _ratio_of_whole(errors, noises, float(np.square(size / scale).sum()), margin)),
+            ("", whole),
             *((part, ratio / (margin * _GROUP_MARGIN)) for part, ratio in _ratios_of_groups(errors, noises, scale)),
             ("single elements", _ratio_of_elements(gap, variance, noises, scale) / (margin * _ELEMENT_MARGIN)),
         ]
