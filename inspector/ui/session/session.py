@@ -199,6 +199,7 @@ class Session(QObject):
 
     def close(self) -> None:
         self.worker.cancel()
+        self._announce_steps.stop()
         if self.is_open:
             self.results.forget()
         if self._folder:
