@@ -259,6 +259,15 @@ class ReusingEditor(Editor):
                 node = value.node
                 if not value.uses and node.alive and self.is_operand(node):
                     self.remove(node)
+        for made in self.edits:  # Likewise, moving a container has those that hold it looked at.
+            if isinstance(made, edits.MoveNode):
+                self._bring_containers_along(self.program.nodes[made.node])
+
+    def _bring_containers_along(self, moved: Node) -> None:
+        """The user of a list may stay where it is while one of the items moves down, past the list."""
+        for user in [user for value in moved.outputs for user in value.users] if moved.alive else ():
+            if self.is_operand(user) and user.block is moved.block and not moved.dominates(user):
+                self.move(user, moved.next)
 
     def _remove_with_users(self, node: Node) -> None:
         pending = [node]

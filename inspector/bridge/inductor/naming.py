@@ -54,7 +54,9 @@ class Names:
                 self.inputs.append(Argument(len(self.arguments)))
                 self.arguments.append(position)
             is_tensor = isinstance(value, torch.Tensor) and "[" in source
-            self.names.append("_".join(_parts(source)[is_weight:]) if is_tensor else key)
+            parts = _parts(source)
+            is_named = is_weight or (parts[0] == "kwargs" and len(parts) > 1)
+            self.names.append("_".join(parts[is_named:]) if is_tensor else key)
 
     def _learn(self, source: Path, true: Path) -> None:
         """After a graph break inside a layer, `self` is that layer."""

@@ -105,6 +105,15 @@ class TestGraphs:
             report = inspector.check(torch.compile(layers()), X)
         assert (report.verdict, report.rule) == ("broken", "fragile") and "KeyError" in report.reason
 
+    def test_a_list_follows_its_items_when_they_are_reordered(self):
+        def late_items(graph):
+            cat = graph.find_nodes(op="call_function", target=aten.cat.default)[0]
+            first, second = cat.args[0]
+            second.append(first)
+
+        with config.patch(post_grad_custom_post_pass=late_items):
+            assert inspector.check(torch.compile(lambda x: torch.cat([x.sin(), x.exp().cos()])), X)
+
     def test_dynamo(self):
         report = inspector.check(torch.compile(lambda x: x * (2 if torch.compiler.is_compiling() else 3)), X)
         assert (report.verdict, report.phase) == ("different", "dynamo")
