@@ -24,7 +24,7 @@ _HIDDEN_ALIASING = _aten(
     "_unsafe_view unsafe_chunk unsafe_split unsafe_split_with_sizes as_tensor lift data diff "
     "_saturate_weight_to_fp16 _pack_padded_sequence resolve_conj resolve_neg "
     "flatten_dense_tensors unflatten_dense_tensors _no_grad_embedding_renorm_ "
-    "_cast_Byte _cast_Char _cast_Short _cast_Int _cast_Long _cast_Half _cast_Float _cast_Double"
+    "_cast_Byte _cast_Char _cast_Short _cast_Int _cast_Long _cast_Half _cast_Float _cast_Double histogramdd"
 ) | {"prims::device_put", "inductor::_reinterpret_tensor"}
 
 # In PyTorch these make one tensor use another's storage, which no annotation can say.
@@ -51,7 +51,8 @@ def true_schema(schema: Schema) -> Schema:
     if schema.name not in _HIDDEN_ALIASING or any(result.alias for result in schema.results):
         return schema
     tensor_list = types.ListType(types.TENSOR)
-    first = next((argument for argument in schema.arguments if argument.type in (types.TENSOR, tensor_list)), None)
+    candidates = schema.arguments[schema.name == "aten::histogramdd" :]  # It returns the edges that it is given.
+    first = next((argument for argument in candidates if argument.type in (types.TENSOR, tensor_list)), None)
     if first is None:
         return schema
 
