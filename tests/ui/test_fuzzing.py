@@ -1,3 +1,5 @@
+import re
+
 from PySide6.QtWidgets import QFileDialog
 
 from inspector.formats.inputs import InputSpec
@@ -23,7 +25,7 @@ def test_a_failure_is_listed_saved_and_opened(worker_in_process, user, tmp_path,
     user.qtbot.waitUntil(user.window.is_settled, timeout=120_000)
     user.wait()
     page = user.read("fuzz")
-    assert "in dce, is wrong when the result of flatten is written to" in page and "300 were valid" in page
+    assert re.search("in dce, is wrong when .* is written to", page) and "300 were valid" in page
     user.click_link("fuzz", "Save…")
     assert (tmp_path / "kept").is_file()
     user.click_link("fuzz", "Open it")

@@ -24,6 +24,7 @@ def drops_edits(monkeypatch, tmp_path):
 
 
 def settle(user):
+    user.qtbot.waitUntil(user.window.is_settled, timeout=120_000)  # The last lesson fuzzes.
     user.wait(lambda: user.window.tutor.worked is not None and user.window.is_settled())
     user.wait()
 
@@ -142,6 +143,7 @@ def test_a_student_gets_through(user, number):
         else:
             assert "Solved" not in user.read("lesson")
             solution(user)
+            settle(user)
             user.wait(lambda: "Solved" in user.read("lesson"))
         assert not user.window.tutor.worked.unknown and not [each for each in user.session.notices if each.details]
         user.click(panel.next)

@@ -25,6 +25,7 @@ from inspector.runtime.running import RunSettings, run
 from inspector.runtime.structure import Results
 
 _MOST_ELEMENTS, _MOST_NODES_RUN = 1 << 25, 20_000
+_GROWTH, _ALWAYS_SMALL = 4, 1 << 13
 _OPERANDS = ("prim::Constant", "prim::ListConstruct")
 
 
@@ -132,7 +133,10 @@ def varied(case: Case, changes: Sequence[Change], settings: RunSettings) -> Case
 def traced(case: Case, settings: RunSettings) -> Case:
     """The case with what its run shows. It raises `Invalid` if there is no such run."""
     program, held = case.program, dict[int, Any]()
-    nodes_run = 0
+    nodes_run, most_elements = 0, _MOST_ELEMENTS
+    if case.seed:  # Broadcasting can make a huge tensor of two small ones.
+        sizes = (each.numel for each in case.seed.held.values() if isinstance(each, Tensor))
+        most_elements = max(_GROWTH * max(sizes, default=0), _ALWAYS_SMALL)
 
     def keep(site: Site, node: Node, arguments: Sequence[Any], results: Results) -> None:
         nonlocal nodes_run
@@ -140,7 +144,7 @@ def traced(case: Case, settings: RunSettings) -> Case:
         if nodes_run > _MOST_NODES_RUN:
             raise Invalid
         for value, result in zip(node.outputs, results, strict=True):
-            if isinstance(result, Tensor) and result.numel > _MOST_ELEMENTS:
+            if isinstance(result, Tensor) and result.numel > most_elements:
                 raise Invalid
             if value.id not in held:
                 held[value.id] = _as_it_is(result)

@@ -23,6 +23,8 @@ from inspector.errors import InspectorError
 from inspector.workspace.plugins import watching
 
 CAN_FORK = hasattr(os, "fork")
+_MOST_BYTES = 3 << 30
+"""What the process may map beyond what it inherits, on Linux. Importing torch takes some of that."""
 _WALL_TIMES = 6
 """A call may wait, or share its processor, for this many times its limit."""
 
@@ -121,6 +123,8 @@ def _detach() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + _MOST_BYTES, resource.getrlimit(resource.RLIMIT_AS)[1]))
 
 
 def _death(status: int, seconds: float) -> Died:
