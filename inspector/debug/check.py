@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from inspector.debug.bisection import first_bad_step, first_where
 from inspector.debug.compare import Judge
+from inspector.debug.graph_diff.contents import OPERANDS
 from inspector.debug.hunting import admitted_until, awkward_inputs, why_left_out
 from inspector.debug.losses import by_layer
 from inspector.debug.placing import modules_of, origins_of_step, source_of
@@ -220,7 +221,9 @@ def _blame(judge: Judge, number: int, evidence: Comparison) -> Blame:
     modules, source = modules_of(origins), source_of(origins)
     # One step can rewrite many layers, of which one is wrong.
     if fault := evidence.fault:
-        is_in_place = bool(journal.step(number).tensors) or not set(modules) & set(fault.modules)
+        step, nodes = journal.step(number), journal.program.nodes
+        is_reweighting = bool(step.tensors) and all(nodes[id_].kind in OPERANDS for id_ in step.touched().added)
+        is_in_place = is_reweighting or not set(modules) & set(fault.modules)
         touched = modules_of(origins_of_step(journal, number, with_rewired=True)) if is_in_place else modules
         if (common := [module for module in fault.modules if module in touched]) or not modules:
             modules, source = common or fault.modules, fault.source or source
