@@ -16,6 +16,8 @@ from inspector.workspace.plugins.sweeper import Sweeper
 from inspector.workspace.plugins.watching import PluginCall, PluginError, told, watched
 
 _SECONDS_A_NODE = 0.001
+_SECONDS_FOR_FX = 60
+"""An FX pass's time also goes on importing much of PyTorch, and on making and reading the graph."""
 _STEPS_A_NODE, _STEPS_AT_LEAST = 20, 1000
 
 
@@ -56,7 +58,8 @@ def guarded_pass(declared: Declared, seconds: float) -> Pass:
 def _run_pass(declared: Declared, place: PluginCall, driver: Driver) -> None:
     nodes = sum(1 for _ in driver.program.graph.walk())
     if place.seconds > 0:
-        place = place._replace(seconds=place.seconds + nodes * _SECONDS_A_NODE)
+        more = nodes * _SECONDS_A_NODE + (_SECONDS_FOR_FX if declared.kind == "fx pass" else 0)
+        place = place._replace(seconds=place.seconds + more)
     sweeper = Sweeper(driver, place, _STEPS_AT_LEAST + nodes * _STEPS_A_NODE)
     try:
         with watched(place._replace(position=driver.journal.position)):

@@ -314,6 +314,7 @@ import torch
 from torch import fx
 from torch.fx import subgraph_rewriter
 from inspector.plugin import fx_pass
+TIME_LIMIT = 0
 aten = torch.ops.aten
 {inspect.getsource(pattern)}
 {inspect.getsource(scale_first)}
