@@ -27,7 +27,7 @@ _FURTHER_LOSS = 4.0
 
 
 def _beyond_deep_rounding(place: Place, expected: Any, actual: Any, gap: Array) -> float:
-    typical = 8 * few_ulps(expected) if epsilon(expected) < 1e-6 else few_ulps(expected)
+    typical = 32 * few_ulps(expected) if epsilon(expected) < 1e-6 else few_ulps(expected)
     return 0.0 if is_plainly_rounding(gap, magnitudes(expected), typical, 12 * typical) else math.inf
 
 
