@@ -2,7 +2,7 @@
 
     python benchmarks/blame.py resnet50.pt [--fold 30] [--mistake shift|epsilon]
 
-Times are given as multiples of one plain run of the model too, measured in the same process.
+Processor times are given as multiples of one plain run of the model too, measured in the same process.
 """
 
 import argparse
@@ -44,8 +44,8 @@ def plant(program, fold, mistake):
 
 
 def timed(work):
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
+    start = time.process_time()
+    return work(), time.process_time() - start
 
 
 def main():
