@@ -42,4 +42,4 @@ def test_most_overloads_are_reached_through_a_sample_a_twin_or_their_schema():
     outcome = replay_every_overload()
     print(f"{len(outcome.calls):,} overloads are reached")
     fail_on_new(outcome.faults, samples=None)
-    assert len(outcome.calls) >= 1900
+    assert len(outcome.calls) >= 2000

@@ -45,6 +45,11 @@ def test_only_a_single_value_may_be_put_from_the_cpu():
         call("index_put", x, [index], np.array([7], np.float32))
 
 
+def test_a_negative_scale_factor_stands_for_none():
+    resized = call("upsample_nearest1d", X.reshape(1, 1, 3), [6], -1.0)
+    assert resized.array.ravel().tolist() == [1, 1, 5, 5, 2, 2]
+
+
 def test_a_power_of_sizes_keeps_every_digit():
     assert operator_for(arithmetic_schema("pow", (types.INT, types.INT)))([3, 39], None) == 3**39
 

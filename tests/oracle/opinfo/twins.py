@@ -70,7 +70,7 @@ def _converted(value, wanted):
     value = value[0] if isinstance(value, list | tuple) else value
     if wanted == types.TENSOR:
         return value if isinstance(value, torch.Tensor) else torch.tensor(value)
-    if wanted in _NUMBERS and isinstance(value, torch.Tensor | int | float | None):
+    if wanted in _NUMBERS and isinstance(value, torch.Tensor | int | float | complex | None):
         return _NUMBERS[wanted](value.flatten()[0].item() if isinstance(value, torch.Tensor) else value + 0)
     return value
 

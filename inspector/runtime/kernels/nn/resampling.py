@@ -27,7 +27,9 @@ class Resize:
         """The distance in the input between neighbours of the output."""
         if self.align_corners:
             return self.real(self.length - 1) / self.real(self.target - 1) if self.target > 1 else self.real(0)
-        return self.real(1 / self.factor) if self.factor else self.real(self.length) / self.real(self.target)
+        if self.factor and self.factor > 0:  # TorchScript's `interpolate` passes -1 for none.
+            return self.real(1 / self.factor)
+        return self.real(self.length) / self.real(self.target)
 
     def positions(self, offset: float) -> Array:
         return np.asarray((np.arange(self.target, dtype=self.real) + offset) * self.step)

@@ -41,7 +41,7 @@ def _with_mask(x: TensorType, /) -> tuple[TensorType, TensorType]:
 def fake_per_tensor(
     x: Tensor, /, scale: Number, zero_point: Number, quant_min: int, quant_max: int, fake_quant_enabled: Number = 1
 ) -> tuple[Tensor | Array, Tensor | Array]:
-    if not number(fake_quant_enabled):
+    if not int(number(fake_quant_enabled)):
         return x.array, np.ones(x.sizes, bool)
     return _fake(x, number(scale), number(zero_point), quant_min, quant_max)
 
