@@ -62,7 +62,7 @@ def fuzz(
     if timeline:
         work = timeline._work
         if own.passes and not isinstance(model, str | PathLike | list | tuple):
-            from inspector.bridge.fx.passes import in_dialect_of
+            from inspector.bridge.fx.stepping.passes import in_dialect_of
 
             own = Catalogue(in_dialect_of(work.journal, own.passes))
         work.append(quick(stages), catalogue() | own)

@@ -41,7 +41,7 @@ class Recorder:
         An FX `PassManager` gives a stage for each of its passes. One of `torch._C._jit_pass_*` gets what it takes.
         """
         from inspector.bridge import following
-        from inspector.bridge.fx.managers import is_manager, through
+        from inspector.bridge.fx.stepping.managers import is_manager, through
 
         def run_pass(each: Callable[..., Any], model: Any) -> Any:
             def change(_: Any) -> Any:

@@ -11,9 +11,9 @@ from inspector.bridge.capturing import is_model, is_scripted
 from inspector.bridge.executorch import hooks as executorch_hooks
 from inspector.bridge.executorch.hooks import is_manager
 from inspector.bridge.executorch.lowering import Lowering
-from inspector.bridge.fx.passes import LiveGraph
 from inspector.bridge.fx.signature import form_of
-from inspector.bridge.fx.stepping import Stepper
+from inspector.bridge.fx.stepping.passes import LiveGraph
+from inspector.bridge.fx.stepping.stepper import Stepper
 from inspector.bridge.stages import handover_of
 from inspector.bridge.torchao import hooks as torchao_hooks
 from inspector.bridge.torchscript.passes import takes_graph

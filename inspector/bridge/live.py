@@ -11,7 +11,7 @@ from inspector.bridge.capturing import Captured, captures, is_scripted
 from inspector.bridge.eager import EagerStage, Finding, capture_failure
 from inspector.bridge.executorch.lowering import program_of
 from inspector.bridge.findings import AGREES_WITH_EAGER
-from inspector.bridge.fx.passes import LiveGraph
+from inspector.bridge.fx.stepping.passes import LiveGraph
 from inspector.bridge.gradients.eager import difference_from_eager
 from inspector.bridge.stages import Handover, set_handover
 from inspector.debug.graph_diff.lineage import CAPTURE_RULE

@@ -47,7 +47,7 @@ def fx_pass(function: Callable[[Any], Any]) -> Pass:
 
     def run(driver: Driver) -> None:
         require_torch("an FX pass")
-        from inspector.bridge.fx.passes import run_function
+        from inspector.bridge.fx.stepping.passes import run_function
 
         run_function(driver, function, level)
 
@@ -57,7 +57,7 @@ def fx_pass(function: Callable[[Any], Any]) -> Pass:
 def _ready_fx_pass(name: str, summary: str) -> Pass:
     def run(driver: Driver) -> None:
         require_torch(f"fx:{name}")
-        from inspector.bridge.fx.passes import run_ready
+        from inspector.bridge.fx.stepping.passes import run_ready
 
         run_ready(driver, name)
 

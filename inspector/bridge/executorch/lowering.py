@@ -15,7 +15,7 @@ from inspector.bridge.executorch.memory_plan import plan_steps, planned_slots
 from inspector.bridge.executorch.runtime import runtime_step
 from inspector.bridge.fx.follower import Follower
 from inspector.bridge.fx.signature import Argument, Form, Written, form_of
-from inspector.bridge.fx.stepping import Stepper
+from inspector.bridge.fx.stepping.stepper import Stepper
 from inspector.bridge.stages import source_of
 from inspector.bridge.values import Exchange
 from inspector.errors import counted

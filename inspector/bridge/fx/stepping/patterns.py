@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from inspector.bridge.fx.follower import Follower
-from inspector.bridge.fx.near_matches import near_matches, short_name
+from inspector.bridge.fx.stepping.near_matches import near_matches, short_name
 from inspector.bridge.fx.watch import Caller, function_name
 from inspector.ir.journal import Refusal, Step
 from inspector.passes.driver import title_of

@@ -13,8 +13,8 @@ from typing import Any
 from inspector.bridge.fx import hooks
 from inspector.bridge.fx.follower import Follower
 from inspector.bridge.fx.hints import hints_for
-from inspector.bridge.fx.patterns import PatternCall
 from inspector.bridge.fx.signature import Argument, Form, form_of
+from inspector.bridge.fx.stepping.patterns import PatternCall
 from inspector.bridge.fx.watch import Watch, callers, watching
 from inspector.bridge.stages import source_of
 from inspector.bridge.torchao import hooks as torchao_hooks

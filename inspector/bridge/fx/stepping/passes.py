@@ -14,13 +14,13 @@ import torch
 from torch import fx
 
 from inspector.bridge.copying import faithful_copy
-from inspector.bridge.fx.dialect import dialect_of, respell
 from inspector.bridge.fx.exporter import follower_of
 from inspector.bridge.fx.follower import Follower
-from inspector.bridge.fx.layers import call_layers
-from inspector.bridge.fx.managers import is_manager, through
 from inspector.bridge.fx.signature import Form, form_of
-from inspector.bridge.fx.stepping import Stepper
+from inspector.bridge.fx.stepping.dialect import dialect_of, respell
+from inspector.bridge.fx.stepping.layers import call_layers
+from inspector.bridge.fx.stepping.managers import is_manager, through
+from inspector.bridge.fx.stepping.stepper import Stepper
 from inspector.bridge.stages import failed_step, handover_of, has_calls
 from inspector.bridge.user_passes import FxLevel, name_of
 from inspector.bridge.values import cloned
