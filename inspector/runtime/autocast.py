@@ -98,8 +98,9 @@ def _inner_operator(kind: str, arguments: Sequence[Any]) -> str:
     if kind == "aten::pad" and arguments[2] in ("reflect", "replicate"):
         return f"aten::{'reflection' if arguments[2] == 'reflect' else 'replication'}_pad{len(arguments[1]) // 2}d"
     if kind == "aten::tensordot":
-        a, b, contracted = arguments[:3]
-        return "aten::dot" if a.numel == b.numel == math.prod(a.sizes[dim] for dim in contracted) else kind
+        operands = zip(arguments[:2], arguments[2:4], strict=True)
+        is_one_number = all(x.numel == math.prod(x.sizes[dim] for dim in contracted) for x, contracted in operands)
+        return "aten::dot" if is_one_number else kind
     if kind == "aten::einsum":
         terms, arrow, kept = arguments[0].partition("->")
         letters = [letter for term in terms.split(",") for letter in set(term) if letter.isalpha()]

@@ -193,7 +193,8 @@ def arrays(results, arguments):
     def array(value):
         if not torch.is_tensor(value):
             return np.asarray(value)
-        return (value.float() if value.dtype == torch.bfloat16 else value).detach().numpy()
+        is_foreign = value.dtype == torch.bfloat16 or "float8" in str(value.dtype)
+        return (value.float() if is_foreign else value).detach().numpy()
 
     outputs = [leaf for leaf in tree_leaves(results) if leaf is not None]
     inputs = {f"input_{k}": array(leaf) for k, leaf in enumerate(tree_leaves(arguments)) if torch.is_tensor(leaf)}

@@ -8,12 +8,12 @@ from inspector.ir.tensor import PerChannel, PerTensor, Storage, Tensor
 from tests.runtime.nn.calling import call, full_name
 
 torch.set_num_threads(1)
-_NUMBERS = torch.Generator().manual_seed(0)
+NUMBERS = torch.Generator()
 _TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float64: 1e-10}
 
 
 def randn(*sizes, dtype=torch.float32, last=False):
-    x = torch.randn(sizes, generator=_NUMBERS).to(dtype)
+    x = torch.randn(sizes, generator=NUMBERS).to(dtype)
     return x.movedim(1, -1).contiguous().movedim(-1, 1) if last else x
 
 

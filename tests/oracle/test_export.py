@@ -52,9 +52,9 @@ def test_an_exported_program_gives_the_results_of_eager(name, core, tmp_path):
 
 def test_saved_tensors_of_every_kind_are_read_back(tmp_path):
     base, tagged = torch.randn(4, 6), torch.randn(2)
-    tagged.note = "an attribute"
+    tagged.note, packed = "an attribute", DType.FLOAT4_E2M1FN_X2  # PyTorch converts nothing to that.
     tensors = [
-        *(base.to(getattr(torch, str(dtype))) for dtype in DType if not dtype.is_quantized),
+        *(base.to(getattr(torch, str(dtype))) for dtype in DType if not dtype.is_quantized and dtype is not packed),
         *(base[1:, ::2].t(), base[0].expand(3, 6), base[:0], base.sum(), torch.nn.Parameter(base), tagged),
         torch.complex(base, base).conj(),
         torch.quantize_per_tensor(base, 0.1, 3, torch.quint8),

@@ -45,7 +45,7 @@ def test_add_relu():
 @pytest.mark.parametrize("name", ["batch_norm", "native_batch_norm", "_native_batch_norm_legit", "instance_norm"])
 def test_batch_norm_and_its_running_statistics(name, sizes, training, dtype):
     if name == "instance_norm" and len(sizes) == 2:
-        sizes = (*sizes, 2)
+        sizes = (*sizes, 6)  # The variance of two numbers has few digits in half precision.
     x = randn(*sizes, dtype=dtype, last=len(sizes) == 4)
     tensors = [x, *(randn(3, dtype=dtype).abs() + 0.5 for _ in range(4))]
     rest = [training, 0.25, 1e-3, *[False] * ("native" not in name)]
