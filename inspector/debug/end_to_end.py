@@ -10,6 +10,7 @@ from typing import Any
 
 from inspector.debug import compare_outputs as outputs
 from inspector.debug.error_bounds import Allowance
+from inspector.debug.numerics.decisions import may_jump
 from inspector.debug.numerics.measures import epsilon, few_ulps, largest_finite, magnitudes
 from inspector.debug.numerics.noise import is_plainly_rounding
 from inspector.debug.observing import Observation, Place
@@ -26,13 +27,14 @@ _FURTHER_LOSS = 4.0
 """In decibels: how much more than ours another implementation of a quantized program may lose."""
 
 
-def _beyond_deep_rounding(place: Place, expected: Any, actual: Any, gap: Array) -> float:
-    typical = 32 * few_ulps(expected) if epsilon(expected) < 1e-6 else few_ulps(expected)
-    return 0.0 if is_plainly_rounding(gap, magnitudes(expected), typical, 12 * typical) else math.inf
+def _as_deep_networks_round(depth: int) -> outputs.Limit:
+    """Where every rewrite is right, this little needs no measuring. `depth` widens it in float32."""
 
+    def excess(place: Place, expected: Any, actual: Any, gap: Array) -> float:
+        typical = depth * few_ulps(expected) if epsilon(expected) < 1e-6 else few_ulps(expected)
+        return 0.0 if is_plainly_rounding(gap, magnitudes(expected), typical, 12 * typical) else math.inf
 
-_AS_DEEP_NETWORKS_ROUND = outputs.Limit("", _beyond_deep_rounding)
-"""Where every rewrite is right, this little needs no measuring."""
+    return outputs.Limit("", excess)
 
 
 class EndToEnd:
@@ -48,6 +50,13 @@ class EndToEnd:
         halves = (term for term in self._runs.reference.tape.moments if term.dtype and term.dtype.is_floating)
         return all(family_of(term.kind) is Family.CAST for term in halves if term.dtype and term.dtype.itemsize == 2)
 
+    @cached_property
+    def _plain_rounding(self) -> outputs.Limit:
+        """A jump, as of a floor, must be shown to be a tie, and may not pass for the rounding of many layers."""
+        jumping = (term for term in self._runs.reference.tape.moments if may_jump(term.kind))
+        jumps = any(each.dtype and each.dtype.is_floating for term in jumping for each in term.inputs)
+        return _as_deep_networks_round(8 if jumps else 32)
+
     def weigh(
         self, position: int, expected: Ran, seen: Observation, is_vouched_for: bool, looks_for_ties: bool = False
     ) -> list[Pair]:
@@ -57,7 +66,7 @@ class EndToEnd:
             pairs
         ):
             return pairs
-        if is_vouched_for and not _count_bad(close := outputs.weigh(expected.seen, seen, _AS_DEEP_NETWORKS_ROUND)):
+        if is_vouched_for and not _count_bad(close := outputs.weigh(expected.seen, seen, self._plain_rounding)):
             return close
         runs = self._runs
         if position not in self._allowances:

@@ -29,17 +29,17 @@ def _name(kind: str) -> str:
     return kind.partition("::")[2].removesuffix("_")
 
 
-def _may_jump(kind: str) -> bool:
+def may_jump(kind: str) -> bool:
     return _name(kind) in _NAMES or family_of(kind) in _ROUNDING or precision_of(kind) is Precision.DYNAMIC
 
 
 def may_decide(program: Program) -> bool:
-    return any(_may_jump(node.kind) for graph in program.functions.values() for node in graph.walk())
+    return any(may_jump(node.kind) for graph in program.functions.values() for node in graph.walk())
 
 
 def is_decision(kind: str, arguments: Sequence[Any], results: Results, narrowing_decides: bool) -> bool:
     """A cast to a narrower float is one only if `narrowing_decides`. In half precision it is mere rounding."""
-    if not _may_jump(kind) or not any(map(is_inexact, arguments)):
+    if not may_jump(kind) or not any(map(is_inexact, arguments)):
         return False
     if family_of(kind) is Family.CAST and isinstance(arguments[0], Tensor):
         source, target = arguments[0].dtype, results[0].dtype
