@@ -18,11 +18,12 @@ from tests.oracle.opinfo.samples import INFOS
 
 # Where fake tensors do not do what the real kernels do. `test_real_gpu.py` has no such lists.
 FAKES_TAKE_ANYTHING = "*conv* index.* index_put* _unsafe_index_put.* copy.out prims::cat.*"
+FAKES_TAKE_ANYTHING += " _unsafe_masked_index_put_accumulate.* slice_scatter.out native_dropout_backward.out"
 """Their stand-ins for these look at one argument's device alone."""
 FAKES_TAKE_RANK_0 = "addcdiv.* addcmul.* lerp.* masked_fill.* masked_scatter.* index_fill.* embedding.* put.* set_.*"
-FAKES_TAKE_RANK_0 += " *out *_backward.default rrelu_with_noise_functional.*"
+FAKES_TAKE_RANK_0 += " *out *_backward.default rrelu_with_noise_functional.* prims::igamma*"
 """They let a rank-0 CPU tensor in wherever no check is generated, but these kernels check by hand, or write to it."""
-FAKES_REFUSE = "*index* *_scatter.* fill* rrelu_with_noise_backward.out prims::pow.* mkl::*"
+FAKES_REFUSE = "*index* *_scatter.* fill* rrelu_with_noise_backward.out native_dropout_backward.out prims::pow.* mkl::*"
 """They know only some of the operators that move indices, or copy from any device."""
 
 
