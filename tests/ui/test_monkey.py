@@ -5,8 +5,8 @@ import random
 import re
 
 import pytest
-from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QApplication, QMessageBox
+from PySide6.QtCore import QPoint, Qt, QTimer
+from PySide6.QtWidgets import QApplication, QMessageBox, QProgressDialog
 
 from inspector.ir.printer import print_graph
 from inspector.ui.panels.table import PANELS
@@ -45,6 +45,13 @@ RESTARTING = (
 )
 
 
+def cancel_any_question():
+    """A command that asks in a dialog would wait for ever."""
+    dialog = QApplication.activeModalWidget()
+    if dialog and not isinstance(dialog, QProgressDialog):
+        dialog.close()
+
+
 def run_from_the_palette(user, text, allowed):
     while popup := QApplication.activePopupWidget():
         popup.close()
@@ -64,6 +71,8 @@ def test_a_monkey_at_the_window(has_real_worker, request, monkeypatch, tmp_path)
     monkeypatch.setattr("PySide6.QtWidgets.QFileDialog.getOpenFileName", lambda *_: ("", ""))
     monkeypatch.setattr("inspector.ui.controllers.saving.Saving._ask", lambda _: QMessageBox.StandardButton.Discard)
     user, window, dice = classifier, classifier.window, random.Random(int(os.environ.get("MONKEY_SEED", 0)))
+    impatience = QTimer(window, interval=200, timeout=cancel_any_question)
+    impatience.start()
     names = [action.name for action in ACTIONS if action.name not in AVOIDED and "export:" not in action.name]
     weights = [0.1 if name.startswith(RESTARTING) else 4 if name.startswith("next") else 1 for name in names]
     targets = [window.workbench.timeline, window.workbench.graph.canvas, *(user.panels[row.name] for row in PANELS)]
