@@ -101,6 +101,7 @@ def test_a_monkey_at_the_window(has_real_worker, request, monkeypatch, tmp_path)
             point = QPoint(dice.randrange(target.width()), dice.randrange(target.height()))
             child = target.childAt(point) or target
             user.click(child, child.mapFrom(target, point))
+        window.activateWindow()  # With no window manager, nothing else gives it the keyboard back after a dialog.
         user.look()
         positions.add(user.position)
 
