@@ -7,6 +7,7 @@ import os
 import random
 import re
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -224,3 +225,15 @@ def test_spreadsheets_sizes_and_pipelines(tmp_path):
         for chance in cases(CASES * 3):
             with contextlib.suppress(InspectorError):
                 read("".join(shuffled(text, chance)))
+
+
+def test_tensor_subclasses(tmp_path):
+    entries = unzipped(Path(__file__).with_name("torchao.pt2").read_bytes())
+    nested = [name for name, data in entries.items() if "/weights/" in name and data[:2] == b"PK"]
+    assert nested
+    for chance in cases():
+        inner = unzipped(entries[name := chance.choice(nested)])
+        pickled = next(each for each in inner if each.endswith("data.pkl"))
+        inner[pickled] = corrupted(inner[pickled], chance)
+        with contextlib.suppress(InspectorError):
+            print_graph(opened(tmp_path, zipped({**entries, name: zipped(inner, "")}, "")).graph)
