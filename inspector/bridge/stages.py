@@ -17,7 +17,9 @@ from inspector.ir.graph import CALLS, SourceLocation
 from inspector.ir.journal import Journal, Status, Step
 from inspector.ir.program import Program
 from inspector.ir.values import Object, walk
+from inspector.passes.constant_propagation import propagate_constants
 from inspector.passes.driver import Driver, Stop
+from inspector.passes.freeze import freeze_flags
 from inspector.passes.inline import inline
 
 
@@ -58,6 +60,17 @@ def _last_edits(journal: Journal) -> object:
 
 def has_calls(program: Program) -> bool:
     return any(node.kind in CALLS and program.callee(node) for node in program.graph.walk())
+
+
+def inline_and_freeze(driver: Driver) -> None:
+    """PyTorch's tracers see through calls and take flags such as `training` as they are, so we do likewise."""
+    start = driver.journal.position
+    if has_calls(driver.program):
+        inline(driver)
+        driver.refresh()
+    freeze_flags(driver)
+    if driver.journal.position > start:
+        propagate_constants(driver)
 
 
 def fingerprint(program: Program) -> Hashable:

@@ -18,7 +18,7 @@ from inspector.bridge.inductor.session import Session
 from inspector.bridge.inductor.shadow import module_of
 from inspector.bridge.inductor.snapshots import OUTPUT, Camera, Snapshot, alias, placeholders_of
 from inspector.bridge.inductor.timeline import TimelineWriter
-from inspector.bridge.stages import handover_of, has_calls
+from inspector.bridge.stages import handover_of, inline_and_freeze
 from inspector.bridge.values import Exchange
 from inspector.errors import InspectorError, first_line
 from inspector.formats.recording.construction import duplicate
@@ -26,21 +26,12 @@ from inspector.ir.graph import SourceLocation
 from inspector.ir.journal import Journal, RealRun, Status
 from inspector.ir.program import Program
 from inspector.ir.values import walk
-from inspector.passes.constant_propagation import propagate_constants
 from inspector.passes.driver import Driver
-from inspector.passes.freeze import freeze_flags
 from inspector.passes.inductor_settings import PASS_NAME
-from inspector.passes.inline import inline
 
 
 def run_compile(driver: Driver, options: Mapping[str, Any], generates_code: bool, narrows: bool) -> None:
-    start = driver.journal.position
-    if has_calls(driver.program):
-        inline(driver)
-        driver.refresh()
-    freeze_flags(driver)
-    if driver.journal.position > start:
-        propagate_constants(driver)
+    inline_and_freeze(driver)
     if driver.options.inputs is None:
         raise InspectorError(f"{PASS_NAME} needs inputs")
     job = _Job(list(driver.options.inputs()), options, generates_code)

@@ -21,7 +21,7 @@ from inspector.bridge.fx.stepping.dialect import dialect_of, respell
 from inspector.bridge.fx.stepping.layers import call_layers
 from inspector.bridge.fx.stepping.managers import is_manager, through
 from inspector.bridge.fx.stepping.stepper import Stepper
-from inspector.bridge.stages import failed_step, handover_of, has_calls
+from inspector.bridge.stages import failed_step, handover_of, inline_and_freeze
 from inspector.bridge.user_passes import FxLevel, name_of
 from inspector.bridge.values import cloned
 from inspector.debug.graph_diff.lineage import SPELLING_RULE
@@ -29,10 +29,7 @@ from inspector.errors import InspectorError, first_line
 from inspector.ir.journal import Journal
 from inspector.ir.types import TensorType
 from inspector.passes.catalogue import Pass
-from inspector.passes.constant_propagation import propagate_constants
 from inspector.passes.driver import Driver
-from inspector.passes.freeze import freeze_flags
-from inspector.passes.inline import inline
 
 
 @dataclass(frozen=True)
@@ -124,14 +121,7 @@ def _on_own_copy(driver: Driver, live: LiveGraph, author: Callable[[Any], Any] |
 
 
 def _on_exported_program(driver: Driver, author: Callable[[Any], Any] | None, needs_layers: bool) -> Stepper:
-    """FX's tracer sees through calls and takes flags such as `training` as they are, so we do likewise."""
-    start = driver.journal.position
-    if has_calls(driver.program):
-        inline(driver)
-        driver.refresh()
-    freeze_flags(driver)
-    if driver.journal.position > start:
-        propagate_constants(driver)
+    inline_and_freeze(driver)
     follower = follower_of(driver.program, handover_of(driver.journal).exchange, _samples(driver))
     stepper = Stepper(follower, driver.pass_name, author)
     if (dialect := handover_of(driver.journal).dialect) and follower.samples is not None:
