@@ -1,19 +1,23 @@
 """The flags that commands share, and the request that they add up to."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from inspector.errors import InspectorError
 from inspector.formats.inputs import InputSpec, parse_devices, parse_dtypes, parse_shapes
-from inspector.formats.numbers import Numbers, read_numbers
 from inspector.passes.notation import parse_pipeline, spell
 from inspector.runtime.running import RunSettings
 from inspector.workspace.engine.catalogue import check_request
 from inspector.workspace.engine.examples import program_path
 from inspector.workspace.engine.request import Request
 from inspector.workspace.overlays.colouring import OVERLAYS
-from inspector.workspace.overlays.plugin_overlays import colouring_for
+
+if TYPE_CHECKING:
+    from inspector.formats.numbers import Numbers
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -75,6 +79,8 @@ def add_overlay_flag(parser: ArgumentParser) -> None:
 
 def _numbers(arguments: Namespace) -> Numbers | None:
     if getattr(arguments, "numbers", None):
+        from inspector.formats.numbers import read_numbers
+
         return read_numbers(arguments.numbers, arguments.column)
     if getattr(arguments, "overlay", None) == "numbers" or getattr(arguments, "column", None):
         raise InspectorError("there are no numbers to colour by; name a JSON or CSV file with --numbers")
@@ -104,6 +110,8 @@ def request_from(arguments: Namespace) -> Request:
         plugins=tuple(dict.fromkeys(arguments.plugins)),
     )
     check_request(request)
-    if request.overlay and not request.plugins:
+    if request.overlay and request.overlay not in OVERLAYS and not request.plugins:
+        from inspector.workspace.overlays.plugin_overlays import colouring_for
+
         colouring_for(request)
     return request

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 from inspector.errors import InspectorError, TextError, counted
 from inspector.formats.text import GRAPH_HEADER
-from inspector.ir.parser import parse_ir
 from inspector.ir.program import Program
 
 _LINE = re.compile(r"\[(?:DUMP|UPDATE|DEBUG) (\w+\.\w+:[0-9]+)\] ?(.*)")
@@ -37,6 +36,8 @@ class Dump:
         return "\n".join(self.lines.values()) + "\n"
 
     def program(self) -> Program:
+        from inspector.ir.parser import parse_ir
+
         try:
             return parse_ir(_CUT_LOOSE.sub("", self.text))
         except TextError as error:

@@ -13,9 +13,7 @@ from inspector.formats.archive import Archive
 from inspector.formats.logs import Log, is_log, read_log
 from inspector.formats.printed import is_printed, require_graph
 from inspector.formats.text import DEFINITION, graph_starts, graph_text, is_python, source_text
-from inspector.ir.parser import parse_ir
 from inspector.ir.program import Program
-from inspector.ir.verifier import verify
 
 if TYPE_CHECKING:
     from inspector.formats.printed.graphs import PrintedLog
@@ -74,6 +72,8 @@ def _exported(archive: Archive, opening: Opening) -> Program:
 
 def _ir_text(text: str, opening: Opening) -> Program:
     """The parser checks each node as it reads it, so that a flaw has a line; that leaves nothing for the verifier."""
+    from inspector.ir.parser import parse_ir
+
     starts, entry = graph_starts(text), opening.entry
     numbers = {str(number): start for number, start in enumerate(starts, 1)}
     chosen = "1" if entry in (None, "forward") else entry
@@ -99,6 +99,8 @@ def _source(text: str, opening: Opening) -> Program:
 
 
 def _verified(program: Program) -> Program:
+    from inspector.ir.verifier import verify
+
     if flaw := verify(program):
         source = flaw.node and flaw.node.origin.source
         raise InspectorError(f"the program is not well formed: {flaw}{f' (at {source})' if source else ''}")

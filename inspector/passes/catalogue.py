@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from inspector.errors import InspectorError, did_you_mean
-from inspector.passes.driver import Driver
 from inspector.passes.notation import PassCall, Stage, Stages, calls_in, map_calls, parse_pipeline
 from inspector.passes.parameters import options_of, read_option
+
+if TYPE_CHECKING:
+    from inspector.passes.driver import Driver
 
 
 @dataclass(frozen=True)

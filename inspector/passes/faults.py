@@ -1,90 +1,59 @@
 """Known kinds of compiler bug that can be switched on. Each stands in for one piece of a sound pass's logic."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
-from inspector.analysis import effects
-from inspector.analysis.dataflow import Facts
-from inspector.ir.dtypes import DType
-from inspector.ir.graph import Node, Value
-from inspector.ir.program import Program
-from inspector.ir.schema import Schema
-from inspector.ir.values import Object
-from inspector.passes.folding import modules
-from inspector.passes.planning.plan_memory import place_of
-from inspector.passes.planning.policies import Place
-from inspector.passes.propagate_device import has_settled
-from inspector.passes.quantization.quant_dequant import to_float16
-from inspector.passes.rules import Applied, Rewrite
+from inspector.deferred import Deferred
+from inspector.errors import InspectorError, did_you_mean
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(NamedTuple):
     summary: str
-    sound: Callable[..., Any]
-    mistake: Callable[..., Any]
-
-
-_UNANNOTATED = frozenset(
-    f"aten::{name}"
-    for name in ("flatten", "reshape", "reshape_as", "view_as", "expand_as", "contiguous", "detach", "pin_memory")
-)
-
-
-def _schema_without_alias(schema: Schema) -> Schema:
-    if schema.name not in _UNANNOTATED:
-        return effects.true_schema(schema)
-    return replace(schema, results=tuple(replace(result, alias=None) for result in schema.results))
-
-
-def _convolutions_by_suffix(program: Program) -> dict[str, list[Object]]:
-    """The class is extended for the first instance that is met, and the next finds the attribute already there."""
-    lookalikes = {name: objects[:1] for name, objects in modules.instances(program).items() if name.endswith("Conv2d")}
-    return lookalikes | modules.float_convolutions(program)
-
-
-def _one_sweep_is_enough(before: Facts, after: Facts) -> bool:
-    return True
-
-
-def _cast_to_half_and_back(observer: Node, edit: Rewrite) -> Applied:
-    def cast(value: Value) -> Value:
-        return edit.call("aten::to", edit.call("aten::to", value, DType.FLOAT16.code).output, DType.FLOAT32.code).output
-
-    layers = observer.output.users
-    edit.replace(observer, cast(observer.inputs[0]))
-    for layer in layers:
-        with edit.before(layer):
-            edit.set_input(layer, 0, cast(layer.inputs[0]))
-    return Applied("Cast the layer's weight and its input to float16 and back.", "x′ = float32(float16(x))")
-
-
-def _place_of_first_output(value: Value, places: Mapping[Value, Place]) -> Place:
-    first = next(output for output in value.node.outputs if output in places)
-    if first is value:
-        return places[value]
-    return Place(places[first].offset, f"It starts where {first!r} does, since both are outputs of one node.")
+    sound: str
+    """The function that it replaces, as `Deferred` names one."""
+    mistake: str
+    """The function of `mistakes` that it puts there."""
 
 
 FAULTS = {
     "fp16-cast": Fault(
         "insert-quant-dequant casts weights and activations to half and back, so 65532 becomes infinity.",
-        to_float16,
-        _cast_to_half_and_back,
+        "passes.quantization.quant_dequant:to_float16",
+        "cast_to_half_and_back",
     ),
     "shared-output-storage": Fault(
-        "plan-memory gives all outputs of one node the same buffer.", place_of, _place_of_first_output
+        "plan-memory gives all outputs of one node the same buffer.",
+        "passes.planning.plan_memory:place_of",
+        "place_of_first_output",
     ),
     "single-loop-sweep": Fault(
-        "propagate-device visits a loop body once, and not until it is stable.", has_settled, _one_sweep_is_enough
+        "propagate-device visits a loop body once, and not until it is stable.",
+        "passes.propagate_device:has_settled",
+        "one_sweep_is_enough",
     ),
     "conv-suffix-match": Fault(
         "fold-conv-bn takes any class whose name ends in Conv2d for a float convolution, and adds a bias to it.",
-        modules.float_convolutions,
-        _convolutions_by_suffix,
+        "passes.folding.modules:float_convolutions",
+        "convolutions_by_suffix",
     ),
     "missing-alias-annotations": Fault(
-        "Some views lose their (a), so dce removes writes through them.", effects.true_schema, _schema_without_alias
+        "Some views lose their (a), so dce removes writes through them.",
+        "analysis.effects:true_schema",
+        "schema_without_alias",
     ),
 }
+
+
+def require_faults(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in FAULTS:
+            hint = did_you_mean(name, list(FAULTS), "`inspector list` shows them")
+            raise InspectorError(f"there is no fault called {name!r}{hint}")
+
+
+def swaps_for(names: Iterable[str]) -> dict[Callable[..., Any], Callable[..., Any]]:
+    """From each sound function that these faults replace to its mistake."""
+    return {
+        Deferred(fault.sound).__wrapped__: Deferred(f"passes.mistakes:{fault.mistake}").__wrapped__
+        for fault in map(FAULTS.__getitem__, names)
+    }

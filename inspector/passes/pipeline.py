@@ -1,14 +1,13 @@
 """Running a pipeline."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
-from inspector.errors import InspectorError, did_you_mean
 from inspector.ir.journal import Journal, Status, Step
 from inspector.ir.verifier import verify
 from inspector.passes.catalogue import Catalogue
 from inspector.passes.driver import Driver, Listener, Stop
-from inspector.passes.faults import FAULTS
+from inspector.passes.faults import require_faults, swaps_for
 from inspector.passes.notation import FixedPoint, PassCall, Stage, parse_pipeline, switched_on
 from inspector.passes.options import Options
 from inspector.passes.planning.plan_memory import discard_plan
@@ -34,16 +33,8 @@ def run_pipeline(
     require_faults(options.faults)
     if options.stop is not None and options.stop <= journal.position:
         return
-    swaps = {FAULTS[name].sound: FAULTS[name].mistake for name in options.faults}
     with suppress(Stop):
-        _run(Driver(journal, options, listener, swaps), catalogue, stages, repeating=False)
-
-
-def require_faults(names: Iterable[str]) -> None:
-    for name in names:
-        if name not in FAULTS:
-            hint = did_you_mean(name, list(FAULTS), "`inspector list` shows them")
-            raise InspectorError(f"there is no fault called {name!r}{hint}")
+        _run(Driver(journal, options, listener, swaps_for(options.faults)), catalogue, stages, repeating=False)
 
 
 def _run(driver: Driver, catalogue: Catalogue, stages: Sequence[Stage], repeating: bool) -> None:

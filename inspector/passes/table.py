@@ -1,81 +1,92 @@
-"""The passes, and the pipelines made of them."""
+"""The passes, and the pipelines made of them. A pass's module is imported only when the pass is used."""
 
 from functools import partial
 
-from inspector.passes import (
-    constant_pooling,
-    constant_propagation,
-    cse,
-    dce,
-    dropout,
-    freeze,
-    fusion,
-    inline,
-    mutation,
-    peephole,
-    propagate_device,
-    tuples,
-    unrolling,
-)
+from inspector.deferred import Deferred
 from inspector.passes.catalogue import Catalogue, Pass, Pipeline
-from inspector.passes.folding import arithmetic, batch_norm, modules
-from inspector.passes.planning import plan_memory
-from inspector.passes.quantization import (
-    calibration,
-    fusing,
-    observers,
-    prepacking,
-    propagation,
-    quant_dequant,
-    spelling,
-)
+
+
+def _in(path: str) -> Deferred:
+    return Deferred(f"passes.{path}")
+
 
 PASSES = {
-    "inline": Pass(inline.inline, "Replaces each call by the body of its callee."),
-    "freeze-flags": Pass(freeze.freeze_flags, "Makes constants of attributes such as `training`."),
-    "freeze-attributes": Pass(freeze.freeze_attributes, "Makes constants of attributes that never change."),
+    "inline": Pass(_in("inline:inline"), "Replaces each call by the body of its callee."),
+    "freeze-flags": Pass(_in("freeze:freeze_flags"), "Makes constants of attributes such as `training`."),
+    "freeze-attributes": Pass(_in("freeze:freeze_attributes"), "Makes constants of attributes that never change."),
     "constant-propagation": Pass(
-        constant_propagation.propagate_constants, "Runs nodes whose inputs are constant, and takes known branches."
+        _in("constant_propagation:propagate_constants"),
+        "Runs nodes whose inputs are constant, and takes known branches.",
     ),
-    "constant-pooling": Pass(constant_pooling.pool_constants, "Merges equal constants."),
-    "peephole": Pass(peephole.peephole, "Makes small local simplifications, and settles checks of known ranks."),
-    "cse": Pass(cse.eliminate_common_subexpressions, "Reuses a result that was computed before."),
-    "dce": Pass(dce.eliminate_dead_code, "Removes nodes that nothing needs."),
-    "remove-dropout": Pass(dropout.remove_dropouts, "Removes dropout outside training."),
-    "unroll-loops": Pass(unrolling.unroll_loops, "Unrolls short loops with a constant number of trips."),
-    "lower-tuples": Pass(tuples.lower_tuples, "Passes the elements of tuples one by one."),
-    "remove-mutation": Pass(mutation.remove_mutation, "Turns writes that nothing else sees into pure operators."),
-    "remove-list-mutation": Pass(mutation.remove_list_mutation, "Builds lists whole where they were appended to."),
+    "constant-pooling": Pass(_in("constant_pooling:pool_constants"), "Merges equal constants."),
+    "peephole": Pass(_in("peephole:peephole"), "Makes small local simplifications, and settles checks of known ranks."),
+    "cse": Pass(_in("cse:eliminate_common_subexpressions"), "Reuses a result that was computed before."),
+    "dce": Pass(_in("dce:eliminate_dead_code"), "Removes nodes that nothing needs."),
+    "remove-dropout": Pass(_in("dropout:remove_dropouts"), "Removes dropout outside training."),
+    "unroll-loops": Pass(_in("unrolling:unroll_loops"), "Unrolls short loops with a constant number of trips."),
+    "lower-tuples": Pass(_in("tuples:lower_tuples"), "Passes the elements of tuples one by one."),
+    "remove-mutation": Pass(
+        _in("mutation:remove_mutation"), "Turns writes that nothing else sees into pure operators."
+    ),
+    "remove-list-mutation": Pass(
+        _in("mutation:remove_list_mutation"), "Builds lists whole where they were appended to."
+    ),
     "fold-conv-bn": Pass(
-        modules.fold_conv_bn, "Folds batch norm modules into convolution modules.", edits_classes=True
+        _in("folding.modules:fold_conv_bn"), "Folds batch norm modules into convolution modules.", edits_classes=True
     ),
-    "fold-frozen-conv-bn": Pass(batch_norm.fold_conv_batch_norms, "Folds batch norms into convolutions."),
-    "fold-conv-arithmetic": Pass(arithmetic.fold_conv_arithmetic, "Folds add, sub, mul and div into convolutions."),
-    "fold-linear-bn": Pass(batch_norm.fold_linear_batch_norms, "Folds batch norms into linear layers."),
-    "fuse-linear": Pass(fusion.fuse_linear, "Turns matrix products and additions into linear."),
-    "propagate-device": Pass(propagate_device.propagate_device, "Writes devices into the types, node by node."),
-    "fuse-add-relu": Pass(fusion.fuse_add_relu, "Fuses an addition with the relu after it."),
-    "respell-operators": Pass(spelling.respell, "Gives operators the names by which quantization knows them."),
-    "insert-observers": Pass(observers.insert_static, "Marks the activations and weights to quantize."),
+    "fold-frozen-conv-bn": Pass(
+        _in("folding.batch_norm:fold_conv_batch_norms"), "Folds batch norms into convolutions."
+    ),
+    "fold-conv-arithmetic": Pass(
+        _in("folding.arithmetic:fold_conv_arithmetic"), "Folds add, sub, mul and div into convolutions."
+    ),
+    "fold-linear-bn": Pass(_in("folding.batch_norm:fold_linear_batch_norms"), "Folds batch norms into linear layers."),
+    "fuse-linear": Pass(_in("fusion:fuse_linear"), "Turns matrix products and additions into linear."),
+    "propagate-device": Pass(_in("propagate_device:propagate_device"), "Writes devices into the types, node by node."),
+    "fuse-add-relu": Pass(_in("fusion:fuse_add_relu"), "Fuses an addition with the relu after it."),
+    "respell-operators": Pass(
+        _in("quantization.spelling:respell"), "Gives operators the names by which quantization knows them."
+    ),
+    "insert-observers": Pass(
+        _in("quantization.observers:insert_static"), "Marks the activations and weights to quantize."
+    ),
     "insert-observers-per-channel": Pass(
-        partial(observers.insert_static, per_channel=True), "Likewise, with a weight scale a channel."
+        partial(_in("quantization.observers:insert_static"), per_channel=True),
+        "Likewise, with a weight scale a channel.",
     ),
-    "insert-observers-dynamic": Pass(observers.insert_dynamic, "Marks the inputs and weights of linear layers."),
-    "insert-observers-fp16": Pass(observers.insert_float16, "Marks the weights of linear layers for float16."),
-    "calibrate": Pass(calibration.calibrate, "Runs the inputs, and records the range that each observer sees."),
+    "insert-observers-dynamic": Pass(
+        _in("quantization.observers:insert_dynamic"), "Marks the inputs and weights of linear layers."
+    ),
+    "insert-observers-fp16": Pass(
+        _in("quantization.observers:insert_float16"), "Marks the weights of linear layers for float16."
+    ),
+    "calibrate": Pass(
+        _in("quantization.calibration:calibrate"), "Runs the inputs, and records the range that each observer sees."
+    ),
     "insert-quant-dequant": Pass(
-        quant_dequant.insert_quant_dequant, "Replaces each observer by quantize and dequantize.", quantizes=True
+        _in("quantization.quant_dequant:insert_quant_dequant"),
+        "Replaces each observer by quantize and dequantize.",
+        quantizes=True,
     ),
     "propagate-quantization": Pass(
-        propagation.propagate_quantization, "Keeps tensors quantized through pooling, views and relu.", quantizes=True
+        _in("quantization.propagation:propagate_quantization"),
+        "Keeps tensors quantized through pooling, views and relu.",
+        quantizes=True,
     ),
-    "prepack": Pass(prepacking.prepack, "Packs each narrow weight with its bias for its kernel.", quantizes=True),
+    "prepack": Pass(
+        _in("quantization.prepacking:prepack"), "Packs each narrow weight with its bias for its kernel.", quantizes=True
+    ),
     "fuse-quantized": Pass(
-        fusing.fuse_quantized, "Fuses dequantize, an operator and quantize into one.", quantizes=True
+        _in("quantization.fusing:fuse_quantized"),
+        "Fuses dequantize, an operator and quantize into one.",
+        quantizes=True,
     ),
-    "plan-memory": Pass(plan_memory.plan_memory, "Gives results places in one buffer, the largest first."),
+    "plan-memory": Pass(
+        _in("planning.plan_memory:plan_memory"), "Gives results places in one buffer, the largest first."
+    ),
     "plan-memory-pytorch": Pass(
-        partial(plan_memory.plan_memory, policy="pytorch"), "Plans memory by PyTorch's policy, blind to size."
+        partial(_in("planning.plan_memory:plan_memory"), policy="pytorch"),
+        "Plans memory by PyTorch's policy, blind to size.",
     ),
 }
 

@@ -1,5 +1,7 @@
 """Starting the window."""
 
+from __future__ import annotations
+
 import signal
 import sys
 import traceback
@@ -8,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import TracebackType
+from typing import TYPE_CHECKING
 
 import shiboken6
 from PySide6.QtCore import QEventLoop
@@ -18,8 +21,10 @@ from inspector.ui.session.preferences import Preferences
 from inspector.ui.session.session import Notice
 from inspector.ui.shell.window import Window
 from inspector.workspace.engine.request import Request
-from inspector.workspace.lessons.lesson import Lesson
 from inspector.workspace.worker.garbage import collect_seldom
+
+if TYPE_CHECKING:
+    from inspector.workspace.lessons.lesson import Lesson
 
 
 def run_window(request: Request, screenshot: Path | None = None, lesson: Lesson | None = None) -> int:

@@ -14,7 +14,7 @@ from inspector.workspace.engine.examples import EXAMPLES, example_named
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.request import Request
 from inspector.workspace.jobs import steps
-from inspector.workspace.jobs.checking import find_bad_step
+from inspector.workspace.jobs.checking import compare_at, find_bad_step
 from inspector.workspace.jobs.messages import Done, Order, Recorded
 from inspector.workspace.overlays.annotations import annotate
 from inspector.workspace.worker.main import carry_out
@@ -36,14 +36,14 @@ def text_at(work, position):
 def test_every_example_has_steps_and_keeps_its_results(example):
     work = Investigation(Request((example.path,), passes=(example.pipeline,)))
     steps.record(work, ignore)
-    compared = steps.compare_at(work, ignore)
+    compared = compare_at(work, ignore)
     assert compared.comparison.position == len(work.journal.steps) > 0
     assert compared.comparison.verdict is Verdict.SAME
     assert f"{example.name}.in.npz" in compared.coverage.inputs[0]
 
 
 def test_the_classifier_tells_its_four_samples_apart(work):
-    scores = steps.compare_at(work, ignore).comparison.pairs[0].optimized
+    scores = compare_at(work, ignore).comparison.pairs[0].optimized
     assert scores.array.argmax(1).tolist() == [0, 1, 2, 3]
 
 
@@ -68,7 +68,7 @@ def test_a_new_worker_catches_up_without_running_a_pass(work, request_):
     steps.catch_up(fresh, ignore, list(work.events()))
     assert fresh.journal.passes == work.journal.passes
     assert fresh.program.next_id > max(fresh.program.values)
-    assert steps.compare_at(fresh, ignore).comparison.max_error == steps.compare_at(work, ignore).comparison.max_error
+    assert compare_at(fresh, ignore).comparison.max_error == compare_at(work, ignore).comparison.max_error
 
 
 def test_recording_again_gives_the_same_ids(work):
@@ -103,7 +103,7 @@ def test_only_an_unexpected_failure_comes_with_a_traceback(work):
 
     assert isinstance(outcome(steps.describe_inputs), Done)
     assert "Traceback" in outcome(partial(annotate, position=-1)).details
-    mistake = outcome(steps.compare_at, inputs=InputSpec(shapes=((1, 5, 8, 8),)))
+    mistake = outcome(compare_at, inputs=InputSpec(shapes=((1, 5, 8, 8),)))
     assert "raises on these inputs" in mistake.message and mistake.site and not mistake.details
 
 

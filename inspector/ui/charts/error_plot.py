@@ -1,16 +1,20 @@
 """The error of each judged step, plotted above the timeline."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from inspector.debug.check import Point
 from inspector.debug.verdicts import Verdict
 from inspector.ui.widgets.markup import number
 from inspector.ui.widgets.theme import Theme, text_font
-from inspector.workspace.overlays.divergence import decibels
+
+if TYPE_CHECKING:
+    from inspector.debug.check import Point
 
 HEIGHT = 34
 _FLOOR_DB = 160
@@ -53,5 +57,7 @@ def paint_errors(
 
 
 def describe(point: Point) -> str:
+    from inspector.workspace.overlays.divergence import decibels
+
     figures = f": error at most {number(point.max_error)}, {decibels(point.snr)}"
     return f"Judged {point.verdict}{figures * bool(point.max_error)}"

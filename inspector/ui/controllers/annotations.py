@@ -1,13 +1,21 @@
 """Keeping the analyses of the step on show up to date. They arrive from the worker a moment after the step."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import QObject, QTimer
 
+from inspector.deferred import Deferred
 from inspector.ui.session.session import Session
 from inspector.workspace.engine.sites import node_at
-from inspector.workspace.jobs.explaining import explain
-from inspector.workspace.overlays.annotations import Insight, annotate
 from inspector.workspace.overlays.colouring import OVERLAYS
 
+if TYPE_CHECKING:
+    from inspector.workspace.overlays.annotations import Insight
+
+_ANNOTATE = Deferred("workspace.overlays.annotations:annotate")
+"""It is asked for before the first picture, which needs none of the analyses."""
 _PAUSE_MS = 80
 """Holding an arrow key down should not queue work for steps that are only passed."""
 _FEW_NODES = 20_000
@@ -86,6 +94,8 @@ class Insights(QObject):
         site = work.selection.value or work.selection.site if node_at(work.program, work.selection.site) else None
         if self._insight.is_stale:
             # Once the user has pressed Run, each step that they stop at is run too.
-            self._insight.ask(annotate, position, site, with_run=self._session.results.comparison.has_outcome)
+            self._insight.ask(_ANNOTATE, position, site, with_run=self._session.results.comparison.has_outcome)
         if site:
+            from inspector.workspace.jobs.explaining import explain
+
             self._answers.ask_afresh(explain, position, site)

@@ -1,22 +1,29 @@
 """Finding the step that broke the program, and what can be done about it."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from inspector.debug.check import Blame, CheckOptions
 from inspector.ui.session.session import Notice, Session
 from inspector.ui.session.task import Task
-from inspector.workspace.engine.checking import Checked
 from inspector.workspace.engine.request import Request
-from inspector.workspace.jobs import checking
+
+if TYPE_CHECKING:
+    from inspector.debug.check import Blame
+    from inspector.workspace.engine.checking import Checked
 
 _SCRIPTS = "PyTorch scripts for a bug report (*.py)"
 
 
 def find_bad_step(session: Session, scan: bool = False, hunt: bool = False) -> None:
+    from inspector.debug.check import CheckOptions
+    from inspector.workspace.jobs import checking
+
     if (later := session.work.from_runnable_entry()) and session.open(later.request):
         session.tell(Notice(later.program.notices[-1]))
     options = CheckOptions(scan=scan, hunt=hunt)

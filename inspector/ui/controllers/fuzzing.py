@@ -1,20 +1,26 @@
 """Fuzzing the pipeline, and what can be done with a failure that it finds."""
 
+from __future__ import annotations
+
 import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from inspector.ui.session.session import Notice, Session
 from inspector.workspace.engine.request import Request
-from inspector.workspace.fuzzing.campaign import Plan
-from inspector.workspace.jobs import fuzzing
+
+if TYPE_CHECKING:
+    from inspector.workspace.fuzzing.campaign import Plan
 
 
-def fuzz(session: Session, plan: Plan = fuzzing.FIRST_PLAN) -> None:
+def fuzz(session: Session, plan: Plan | None = None) -> None:
+    from inspector.workspace.jobs import fuzzing
+
     session.results.fuzzed_so_far = None
     session.results.fuzzing.forget()
-    session.results.fuzzing.ask(fuzzing.fuzz, plan)
+    session.results.fuzzing.ask(fuzzing.fuzz, plan or fuzzing.FIRST_PLAN)
     session.show_panel("fuzz")
 
 

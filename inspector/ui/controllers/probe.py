@@ -1,12 +1,18 @@
 """What the Tensor panel looks at: the selection, a weight that was asked for, or the run as it is stepped."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import QObject, Signal
 
 from inspector.ui.session.query import Query
 from inspector.ui.session.session import Notice, Session
 from inspector.workspace.engine.sites import node_at
-from inspector.workspace.tensors.inspecting import Inspection, OfNode, OfRun, OfStep, Question, Subject, inspect
-from inspector.workspace.tensors.trace import Move
+from inspector.workspace.tensors.subjects import Move, OfNode, OfRun, OfStep, Question, Subject
+
+if TYPE_CHECKING:
+    from inspector.workspace.tensors.inspecting import Inspection
 
 
 class Probe(QObject):
@@ -45,6 +51,8 @@ class Probe(QObject):
         return subject and Question(position, subject, self._entry)
 
     def ask(self, again: bool = False) -> None:
+        from inspector.workspace.tensors.inspecting import inspect
+
         if question := self.question:
             (self.values.ask_afresh if again else self.values.ask)(inspect, question)
 
@@ -103,6 +111,8 @@ class Probe(QObject):
         self.changed.emit()
 
     def _arrive(self, answer: Inspection) -> None:
+        from inspector.workspace.tensors.inspecting import inspect
+
         assert answer.place
         if answer.question == self.question:
             # The moves have led to a moment, and asking for that moment would give this answer again.

@@ -1,14 +1,19 @@
 """Choosing the batches to calibrate on, and finding the layers to keep in float."""
 
+from __future__ import annotations
+
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 
-from inspector.debug.values.keep_float import FloatLayers
 from inspector.ui.session.session import Notice, Session
 from inspector.ui.session.task import Task
+
+if TYPE_CHECKING:
+    from inspector.debug.values.keep_float import FloatLayers
 
 _USUAL_RATIO = 30.0
 _MOST_NAMED = 6

@@ -7,13 +7,13 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from inspector.ui.canvas.widget import Canvas
 from inspector.ui.controllers.blame import blamed, checked
-from inspector.ui.export.pictures import Shown, export, framing_of
 from inspector.ui.session.scratch import Scratch
 from inspector.ui.session.session import Notice, Session
 from inspector.ui.session.task import Task
@@ -21,7 +21,10 @@ from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.sites import node_at
 from inspector.workspace.jobs.messages import Failed, Job
 from inspector.workspace.overlays.colouring import OVERLAYS
-from inspector.workspace.recordings.view import View
+
+if TYPE_CHECKING:
+    from inspector.ui.export.pictures import Shown
+    from inspector.workspace.recordings.view import View
 
 Button = QMessageBox.StandardButton
 _PICTURES = "PNG image (*.png);;SVG image (*.svg);;Graphviz (*.dot)"
@@ -81,6 +84,8 @@ class Saving(QObject):
         return True
 
     def export_graph(self, suffix: str) -> None:
+        from inspector.ui.export.pictures import export
+
         kind = next(kind for kind in _PICTURES.split(";;") if suffix in kind)
         if path := self._choose("Export the graph", suffix, kind):
             path = path if path.suffix.lower() in (".png", ".svg", ".dot") else path.with_name(path.name + suffix)
@@ -89,6 +94,8 @@ class Saving(QObject):
 
     def export_slide(self, as_seen: bool, before: tuple[int, Canvas] | None = None) -> None:
         """What is in view, or else the step on show. `before` is the left pane's position, and that pane."""
+        from inspector.ui.export.pictures import export, framing_of
+
         work, canvas = self._session.work, self._canvas
         if (path := self._choose("Export a slide", ".png", _PICTURES.rpartition(";;")[0])) and canvas.scene:
             canvas.settle()
@@ -168,6 +175,8 @@ class Saving(QObject):
     # The view and the results
 
     def _view(self) -> View:
+        from inspector.workspace.recordings.view import View
+
         work, canvas = self._session.work, self._canvas
         canvas.settle()
         camera = canvas.camera.x, canvas.camera.window[1], canvas.camera.zoom
@@ -196,6 +205,8 @@ class Saving(QObject):
         if self._lacks_view and view and not work.journal.position:
             if blamed(session):
                 session.show_panel("blame")
+            from inspector.workspace.recordings.view import View
+
             self._show(View.from_json(view))
         self._lacks_view = self._lacks_results = False
 
@@ -215,6 +226,8 @@ class Saving(QObject):
 
 
 def _shown(canvas: Canvas) -> Shown:
+    from inspector.ui.export.pictures import Shown
+
     diagram, look = canvas.diagram, canvas.look
     assert diagram
     boxes = deepcopy(diagram.folding), diagram.only, diagram.alone

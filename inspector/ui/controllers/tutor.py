@@ -22,11 +22,10 @@ from inspector.ui.session.file_watcher import SaveWatcher
 from inspector.ui.session.query import Query
 from inspector.ui.session.session import Notice, Session
 from inspector.workspace.engine.request import Request
-from inspector.workspace.lessons.lesson import Lesson, Scene
-from inspector.workspace.lessons.references import refusals_of
 
 # The code behind lessons is imported when the first one begins.
 if TYPE_CHECKING:
+    from inspector.workspace.lessons.lesson import Lesson, Scene
     from inspector.workspace.lessons.progress import Place
     from inspector.workspace.lessons.working_out import Worked
 
@@ -179,6 +178,8 @@ class Tutor(QObject):
         self.changed.emit()
 
     def _show(self, scene: Scene, worked: Worked) -> None:
+        from inspector.workspace.lessons.references import refusals_of
+
         session = self._session
         session.select(None)
         session.set_overlay(scene.overlay)

@@ -17,7 +17,8 @@ from inspector.ui.export.report_style import style_sheet
 from inspector.ui.widgets.markup import Html, join, number, sentence, tag
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs import messages
-from inspector.workspace.jobs.checking import find_bad_step, relaying
+from inspector.workspace.jobs.checking import find_bad_step
+from inspector.workspace.jobs.messages import relaying
 from inspector.workspace.recordings.saving import recipe_of, require_harmless
 
 _SIGNS = {Verdict.SAME: "✓", Verdict.LOSSY: "≈", Verdict.DIFFERENT: "✗", Verdict.BROKEN: "✗"}

@@ -9,17 +9,15 @@ from PySide6.QtGui import QImage, QPalette, QResizeEvent, QTextDocument, QTextOp
 from PySide6.QtWidgets import QLayout, QSizePolicy, QTextBrowser, QWidget
 
 from inspector.analysis.explanation import label
-from inspector.debug.graph_diff.contents import OPERANDS
 from inspector.ir.graph import Node, Site
 from inspector.ir.tensor import Array
-from inspector.ui.charts.thumbnail import heat_map
 from inspector.ui.controllers.names import show_touched, show_value
 from inspector.ui.session.session import Session
 from inspector.ui.views.panel import Panel
 from inspector.ui.widgets import markup
 from inspector.ui.widgets.basic import column
 from inspector.ui.widgets.markup import Html
-from inspector.workspace.tensors.inspecting import Subject
+from inspector.workspace.tensors.subjects import Subject
 
 _MARGIN, _MOST_NODES = 10, 8
 _PLAIN_WORDS = frozenset({"all", "any", "cpu", "cuda", "float", "int", "size", "sum", "to", "type", "view", "where"})
@@ -113,6 +111,8 @@ class PagePanel(Panel):
 
     def _touched(self, number: int) -> list[tuple[Node, str]]:
         """Constants are left out, unless there is nothing else."""
+        from inspector.debug.graph_diff.contents import OPERANDS
+
         work = self.session.work
         known, kinds = work.program.nodes, zip(work.journal.step(number).touched(), _FATES, strict=True)
         nodes = [(known[id_], what) for ids, what in kinds for id_ in sorted(ids) if id_ in known]
@@ -122,6 +122,8 @@ class PagePanel(Panel):
         return self.link(text, partial(self.session.tensor_wanted.emit, subject, entry))
 
     def heat_map(self, values: Array, magnitude: float, width: int, height: int, positive: str = "") -> Html:
+        from inspector.ui.charts.thumbnail import heat_map
+
         ratio = self.devicePixelRatioF()
         image = heat_map(values, magnitude, self.session.theme, round(width * ratio), round(height * ratio), positive)
         return self.picture(image, width, height)

@@ -8,7 +8,7 @@ from inspector.ui.panels.verdict import VerdictPanel, verdict_text
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.markup import Html, join, paragraph
 from inspector.ui.widgets.wording import without_flags
-from inspector.workspace.jobs.steps import Compared
+from inspector.workspace.jobs.checking import Compared
 
 
 class ComparePanel(VerdictPanel):

@@ -15,8 +15,7 @@ from inspector.ui.widgets.markup import tooltip
 from inspector.workspace.engine.sites import node_at
 from inspector.workspace.models.module_tree import ModuleTree, Remark, Row, path_of, site_for
 from inspector.workspace.tensors.entries import members
-from inspector.workspace.tensors.inspecting import OfSlot
-from inspector.workspace.tensors.stored import SlotPath
+from inspector.workspace.tensors.subjects import OfSlot, SlotPath
 
 _COLUMNS = {"Name": 182, "Type": 110, "Value, or full class": 180, "This step": 0}
 _SIGNS = {"added": "+", "changed": "Δ", "removed": "−", "error": "×"}

@@ -16,8 +16,7 @@ from inspector.ui.widgets.markup import Html, box, code, heading, join, paragrap
 from inspector.ui.widgets.wording import without_flags
 from inspector.workspace.engine import navigation
 from inspector.workspace.jobs.memory import POLICIES
-from inspector.workspace.tensors.inspecting import OfStep
-from inspector.workspace.tensors.statistics import real_values, statistics
+from inspector.workspace.tensors.subjects import OfStep
 
 _STATUS = {
     Status.FAILED: ("This rewrite failed and was rolled back.", "error"),
@@ -145,6 +144,8 @@ class StepPanel(PagePanel):
 
     def _tensors(self, change: TensorChange) -> Html:
         """Before and after share one scale of colour, so a change of size shows."""
+        from inspector.workspace.tensors.statistics import real_values, statistics
+
         sides = [None if tensor is None else real_values(tensor) for tensor in (change.before, change.after)]
         facts = [None if values is None else statistics(values) for values in sides]
         magnitude = max(fact.magnitude for fact in facts if fact)

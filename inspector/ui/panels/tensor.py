@@ -14,8 +14,9 @@ from inspector.ui.panels.tensor_facts import facts, panes
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.basic import column, named, row
 from inspector.ui.widgets.markup import Html, box, join, paragraph, sentence, span, tag
-from inspector.workspace.tensors.inspecting import Inspection, OfRun
+from inspector.workspace.tensors.inspecting import Inspection
 from inspector.workspace.tensors.portrait import Portrait
+from inspector.workspace.tensors.subjects import OfRun
 
 _FACTS_WIDTH, _MOST_ENTRIES = 235, 12
 

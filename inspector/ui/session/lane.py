@@ -1,19 +1,24 @@
 """The window's end of one worker process."""
 
+from __future__ import annotations
+
 import os
 import pickle
 import sys
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QProcess, QProcessEnvironment, QTimer, Signal
 
-from inspector.passes.driver import Event
 from inspector.ui.session.task import Task
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs.messages import Done, Failed, Opening, Order, Partial, Progress, Recorded, Running
 from inspector.workspace.plugins import watching
 from inspector.workspace.worker.transport import Wire, framed, take_frame
+
+if TYPE_CHECKING:
+    from inspector.passes.driver import Event
 
 _SECONDS_A_TURN = 0.015
 _LOG_BYTES = 4000

@@ -1,20 +1,25 @@
 """The queries whose answers more than one view shows."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Signal
 
-from inspector.bridge.findings import KernelCheck, PassComparison
-from inspector.debug.check import Point
 from inspector.ui.session.query import Query
 from inspector.ui.session.worker import Worker
-from inspector.workspace.engine.checking import Checked
-from inspector.workspace.fuzzing.results import Summary
-from inspector.workspace.jobs.explaining import Answers
-from inspector.workspace.jobs.steps import Compared, InputsInUse
-from inspector.workspace.overlays.annotations import Insight
-from inspector.workspace.overlays.divergence import ShownPair
+
+if TYPE_CHECKING:
+    from inspector.bridge.findings import KernelCheck, PassComparison
+    from inspector.debug.check import Point
+    from inspector.workspace.engine.checking import Checked
+    from inspector.workspace.fuzzing.results import Summary
+    from inspector.workspace.jobs.checking import Compared
+    from inspector.workspace.jobs.explaining import Answers
+    from inspector.workspace.jobs.steps import InputsInUse
+    from inspector.workspace.overlays.annotations import Insight
+    from inspector.workspace.overlays.divergence import ShownPair
 
 
 class Results(QObject):

@@ -1,12 +1,14 @@
 """The one object that every view shares: the investigation, the ways to change it, and signals that tell of changes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -17,7 +19,6 @@ from inspector.ir.journal import Refusal, Status
 from inspector.ir.program import Program
 from inspector.layout.diagram import Diagram
 from inspector.layout.items import Item
-from inspector.passes.driver import Event
 from inspector.ui.session.results import Results
 from inspector.ui.session.task import Task
 from inspector.ui.session.worker import Worker
@@ -33,6 +34,9 @@ from inspector.workspace.jobs import steps as jobs
 from inspector.workspace.jobs.messages import Failed
 from inspector.workspace.models.breakpoints import Breakpoints
 from inspector.workspace.overlays.offers import Offer
+
+if TYPE_CHECKING:
+    from inspector.passes.driver import Event
 
 Level = Literal["note", "warning", "error"]
 
@@ -343,7 +347,9 @@ class Session(QObject):
 
     def compare(self, position: int | None = None) -> None:
         """Run the program as loaded, and at a position; by default, after the last step."""
-        self.results.comparison.ask_afresh(jobs.compare_at, position)
+        from inspector.workspace.jobs.checking import compare_at
+
+        self.results.comparison.ask_afresh(compare_at, position)
         self.show_panel("compare")
 
     # Talking to the user

@@ -1,16 +1,21 @@
 """The queue of tasks, and the choice of the process that runs each."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from inspector.passes.driver import Event
 from inspector.ui.session.lane import Lane
 from inspector.ui.session.task import Task
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs.messages import Done, Failed, Progress
 from inspector.workspace.worker.transport import Wire
+
+if TYPE_CHECKING:
+    from inspector.passes.driver import Event
 
 _PATIENCE_MS = 700
 """Starting a second process takes about this long, so a job that is over sooner is waited for."""

@@ -25,7 +25,7 @@ from inspector.workspace.engine import navigation
 from inspector.workspace.engine.examples import EXAMPLES, Example
 from inspector.workspace.lessons.lesson import bundled_titles, name_of
 from inspector.workspace.overlays.colouring import OVERLAYS
-from inspector.workspace.tensors.trace import Move
+from inspector.workspace.tensors.subjects import Move
 
 T = TypeVar("T")
 

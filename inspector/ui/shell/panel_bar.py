@@ -7,7 +7,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
-from inspector.analysis.audit import Severity
 from inspector.ui.panels.table import BOTTOM, PANELS
 from inspector.ui.session.session import Session
 from inspector.ui.shell.workbench import Workbench
@@ -45,7 +44,7 @@ class PanelBar(QWidget):
             self.buttons[each.name].setChecked(is_open)
             self.buttons[each.name].setVisible(is_open or each.has_button)
         insight = None if self._session.is_concealed else self._session.results.insight.latest
-        count = sum(problem.severity is not Severity.NOTE for problem in insight.problems) if insight else 0
+        count = sum(problem.counts for problem in insight.problems) if insight else 0
         self.buttons["problems"].setText(f"Problems ({count:,})" if count else "Problems")
 
 

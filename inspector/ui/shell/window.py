@@ -19,7 +19,6 @@ from inspector.ui.session.scratch import Scratch
 from inspector.ui.session.session import Session
 from inspector.ui.shell.context_menus import ContextMenus
 from inspector.ui.shell.menus import Menus
-from inspector.ui.shell.palette import Palette, ShortcutSheet
 from inspector.ui.shell.panel_bar import PanelBar
 from inspector.ui.shell.parts import Parts
 from inspector.ui.shell.toolbar import Toolbar
@@ -160,9 +159,13 @@ class Window(QMainWindow):
         (self._pages.currentWidget() or self).setFocus()
 
     def show_palette(self) -> None:
+        from inspector.ui.shell.palette import Palette
+
         Palette(self, self.menus.actions).show()
 
     def show_shortcuts(self) -> None:
+        from inspector.ui.shell.palette import ShortcutSheet
+
         ShortcutSheet(self, self.session.theme).show()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:

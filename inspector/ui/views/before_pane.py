@@ -1,13 +1,15 @@
 """The graph before the step on show, beside the one after it. The two share their camera, boxes and selection."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
 from inspector.ir.graph import Site
 from inspector.ir.journal import Step
 from inspector.ir.provenance import follow_node
-from inspector.ir.twin import Twin
 from inspector.layout.diagram import Diagram
 from inspector.layout.problem import Point
 from inspector.ui.canvas.before import BeforeView, as_one, joint_area, offset
@@ -16,7 +18,10 @@ from inspector.ui.session.query import Query
 from inspector.ui.session.session import Session
 from inspector.ui.widgets.basic import ElidedLabel, column
 from inspector.workspace.engine.sites import node_at
-from inspector.workspace.overlays.annotations import Insight, annotate
+
+if TYPE_CHECKING:
+    from inspector.ir.twin import Twin
+    from inspector.workspace.overlays.annotations import Insight
 
 
 def caption_label() -> ElidedLabel:
@@ -70,6 +75,8 @@ class BeforePane(QWidget):
         self._is_stepping = True
 
     def catch_up(self) -> None:
+        from inspector.ir.twin import Twin
+
         journal, after = self._session.work.journal, self._after.diagram
         assert after
         self._is_stepping = True
@@ -113,6 +120,8 @@ class BeforePane(QWidget):
             self._session.select(site)
 
     def _annotate(self) -> None:
+        from inspector.workspace.overlays.annotations import annotate
+
         if self._twin:
             self._insight.ask_afresh(annotate, self.position)
 

@@ -1,8 +1,11 @@
 """The merged graph of two steps. It takes the graph's place while the timeline has a second handle."""
 
+from __future__ import annotations
+
 from collections import Counter
 from concurrent.futures import CancelledError
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 
@@ -16,7 +19,9 @@ from inspector.ui.widgets.basic import ElidedLabel, column, link, row
 from inspector.ui.widgets.busy_dialog import wait_for
 from inspector.ui.widgets.markup import sentence
 from inspector.workspace.engine.sites import node_at
-from inspector.workspace.jobs.checking import MergedDiff, merged_diff
+
+if TYPE_CHECKING:
+    from inspector.workspace.jobs.checking import MergedDiff
 
 
 def toggle_diff(session: Session) -> None:
@@ -64,6 +69,8 @@ class DiffView(Panel):
         self.canvas.show_diagram(None)
 
     def refresh(self) -> None:
+        from inspector.workspace.jobs.checking import merged_diff
+
         work = self.session.work
         self.canvas.set_theme(self.session.theme)
         span, state = work.span, "merging…"

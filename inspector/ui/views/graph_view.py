@@ -1,5 +1,9 @@
 """The canvas, kept in step with the session."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
@@ -12,7 +16,9 @@ from inspector.ui.session.session import Session
 from inspector.ui.views.before_pane import BeforePane, caption_label
 from inspector.ui.widgets.basic import column, row
 from inspector.workspace.engine.sites import node_at
-from inspector.workspace.overlays.annotations import Insight
+
+if TYPE_CHECKING:
+    from inspector.workspace.overlays.annotations import Insight
 
 
 class GraphView(QWidget):

@@ -12,7 +12,6 @@ from inspector.ui.session.task import Task
 from inspector.ui.widgets.markup import tooltip
 from inspector.workspace.engine.navigation import beyond_end
 from inspector.workspace.jobs.messages import Failed
-from inspector.workspace.models import pipeline_editor
 
 
 class NextPassMenu(QMenu):
@@ -30,6 +29,8 @@ class NextPassMenu(QMenu):
         self._ask()
 
     def _ask(self) -> None:
+        from inspector.workspace.models import pipeline_editor
+
         session = self._session
         self._asked += 1
         job = partial(pipeline_editor.try_passes, position=session.work.journal.position, names=list(self._summaries()))
@@ -39,6 +40,8 @@ class NextPassMenu(QMenu):
         return self._session.offer.passes | {name: row.summary for name, row in PASSES.items()}
 
     def _list(self, asked: int, found: dict[str, int | None]) -> None:
+        from inspector.workspace.models import pipeline_editor
+
         if asked != self._asked:
             return
         self.clear()
@@ -63,6 +66,8 @@ class NextPassMenu(QMenu):
             self._session.tell(Notice(f"The passes cannot be tried: {failure.message}", "error", failure.details))
 
     def _apply(self, name: str) -> None:
+        from inspector.workspace.models import pipeline_editor
+
         session, work = self._session, self._session.work
         try:
             passes = pipeline_editor.continued(work, name)

@@ -3,15 +3,17 @@
 A second handle diffs two steps, and the verdicts of a check are plotted above.
 """
 
+from __future__ import annotations
+
 import math
 from bisect import bisect_left, bisect_right
 from itertools import accumulate, groupby
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QToolTip
 
-from inspector.debug.check import Point
 from inspector.errors import counted
 from inspector.ir.journal import PassRun, Status
 from inspector.ui.charts import error_plot
@@ -21,6 +23,9 @@ from inspector.ui.widgets.markup import sentence, tooltip
 from inspector.ui.widgets.theme import Theme, mix, text_font
 from inspector.workspace.engine.refusals import StandingRefusal
 from inspector.workspace.engine.selection import Event
+
+if TYPE_CHECKING:
+    from inspector.debug.check import Point
 
 _SIDE, _TOP, _BAND, _PHASES = 14, 14, 18, 16
 _NOTABLE_WEIGHT, _REACH = 15, 7

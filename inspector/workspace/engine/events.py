@@ -1,10 +1,15 @@
 """A journal as a stream of events, which is how steps cross from one copy of a program to another."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from inspector.ir.journal import Journal, PassRun, Refusal, Step
-from inspector.passes.driver import Event
+
+if TYPE_CHECKING:
+    from inspector.passes.driver import Event
 
 
 def events_of(journal: Journal) -> Iterator[Event]:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from inspector.bridge.fallback import INSTALLED_TORCH
-from inspector.debug.hunting import awkward_inputs
 from inspector.debug.verdicts import Progress, quietly
 from inspector.errors import InspectorError
 from inspector.formats.archive import map_file
@@ -18,11 +17,7 @@ from inspector.ir.graph import SourceLocation
 from inspector.ir.journal import Journal, Refusal, Step
 from inspector.ir.program import Program
 from inspector.ir.types import Type
-from inspector.passes.catalogue import Catalogue
-from inspector.passes.driver import Event, Listener
 from inspector.passes.notation import Stages
-from inspector.passes.options import Options
-from inspector.passes.pipeline import run_pipeline
 from inspector.workspace.engine.cache import Cache
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.events import events_of, extend
@@ -30,6 +25,11 @@ from inspector.workspace.engine.navigation import is_notable
 from inspector.workspace.engine.request import Request
 from inspector.workspace.engine.selection import Selection
 from inspector.workspace.engine.sources import StepSource, open_source
+
+if TYPE_CHECKING:
+    from inspector.passes.catalogue import Catalogue
+    from inspector.passes.driver import Event, Listener
+    from inspector.passes.options import Options
 
 T = TypeVar("T")
 
@@ -143,6 +143,8 @@ class Investigation:
         return rule_text(source.file, self.source.rules)
 
     def inputs(self) -> Inputs:
+        from inspector.debug.hunting import awkward_inputs
+
         given, name = choose_inputs(self.program, self.source.path, self.request.inputs), self.request.inputs.awkward
         values = dict(awkward_inputs(self.program, given.values)).get(name) if name else None
         return given if values is None else Inputs(values, f"{name}, made from {given.description}")
@@ -199,6 +201,8 @@ class Investigation:
         self, stages: Stages, listen: Listener | None = None, stop: int | None = None, own: Catalogue | None = None
     ) -> None:
         """Add the steps of these passes, with the request's skips, faults and inputs. `own` has a script's passes."""
+        from inspector.passes.pipeline import run_pipeline
+
         options = replace(self.pass_options(), stop=stop)
         run_pipeline(self.journal, stages, options, listen, own or catalogue(self.request.plugins))
         is_calibrated = any(step.rule == "record_range" for step in self.journal.steps)
@@ -213,6 +217,8 @@ class Investigation:
             self.program.notices.remove(_UNUSED)
 
     def pass_options(self) -> Options:
+        from inspector.passes.options import Options
+
         def noting(ask: Callable[[], T]) -> T:
             self.rests_on_inputs = True
             return ask()

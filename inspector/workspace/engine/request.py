@@ -1,12 +1,17 @@
 """What the user asks to look at."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from inspector.formats.calibration import Calibration
 from inspector.formats.inputs import InputSpec
-from inspector.formats.numbers import Numbers
 from inspector.runtime.running import RunSettings
+
+if TYPE_CHECKING:
+    from inspector.formats.calibration import Calibration
+    from inspector.formats.numbers import Numbers
 
 DEFAULT_PIPELINE = ("freeze",)
 NO_PASSES = ("-freeze",)

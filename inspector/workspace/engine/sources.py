@@ -15,12 +15,9 @@ from typing import TYPE_CHECKING, Any
 from inspector.errors import CannotRunError, InspectorError
 from inspector.formats.inputs import InputSpec
 from inspector.formats.loading import load, load_with_history, program_of, reading
-from inspector.formats.logs import Log
-from inspector.formats.printed.graphs import PrintedLog
 from inspector.ir.journal import Journal, Refusal
 from inspector.ir.program import Program
 from inspector.ir.types import ClassType
-from inspector.passes.driver import Event, Listener
 from inspector.passes.faults import FAULTS
 from inspector.passes.notation import Stages, calls_in, parse_pipeline, switched_on
 from inspector.passes.table import BUILT_IN
@@ -30,7 +27,10 @@ from inspector.workspace.engine.events import events_of, extend
 from inspector.workspace.engine.request import DEFAULT_PIPELINE, Request
 
 if TYPE_CHECKING:
+    from inspector.formats.logs import Log
+    from inspector.formats.printed.graphs import PrintedLog
     from inspector.formats.recording.file import Recording
+    from inspector.passes.driver import Event, Listener
 
 RunPasses = Callable[[Stages], None]
 
@@ -359,6 +359,9 @@ def open_source(request: Request, copy: Path) -> StepSource:
         return FilesSource(program, request.files)
     if isinstance(found, Program) or request.is_edited:
         return StepSource(program, path)
+    from inspector.formats.logs import Log
+    from inspector.formats.printed.graphs import PrintedLog
+
     if isinstance(found, PrintedLog):
         return PrintedSource(found, path)
     return LogSource(found, path) if isinstance(found, Log) else RecordingSource(found, path)

@@ -1,15 +1,20 @@
-"""The jobs that blame a step and diff two steps."""
+"""The jobs that compare two runs, blame a step and diff two steps."""
 
 from typing import NamedTuple
 
 from inspector.debug import check as checks
-from inspector.debug import verdicts
+from inspector.debug.compare import Judge
 from inspector.debug.graph_diff.diff import DiffLine, GraphDiff, after_inlining, diff_graphs, diff_lines
-from inspector.debug.verdicts import Verdict
+from inspector.debug.verdicts import Comparison, Verdict
 from inspector.workspace.engine.checking import Checked, check
 from inspector.workspace.engine.graphs import each_check
 from inspector.workspace.engine.investigation import Investigation
-from inspector.workspace.jobs.messages import Partial, Progress, Report
+from inspector.workspace.jobs.messages import Partial, Report, relaying
+
+
+class Compared(NamedTuple):
+    comparison: Comparison
+    coverage: checks.Coverage
 
 
 class TextDiff(NamedTuple):
@@ -24,8 +29,15 @@ class MergedDiff(NamedTuple):
     diff: GraphDiff
 
 
-def relaying(report: Report) -> verdicts.Progress:
-    return lambda text, done, total: report(Progress(text, done, total))
+def compare_at(work: Investigation, report: Report, position: int | None = None) -> Compared:
+    """The program as loaded beside the one at a position; by default, the last."""
+    position, inputs = len(work.journal.steps) if position is None else position, work.inputs()
+    request = work.request
+    with Judge(
+        work.journal, inputs.values, request.settings, request.tolerance, relaying(report), request.min_snr
+    ) as judge:
+        judge.expected_work = 0
+        return Compared(judge.with_floor(judge.at(position)), checks.Coverage.of(judge, inputs.description))
 
 
 def find_bad_step(work: Investigation, report: Report, options: checks.CheckOptions) -> Checked:

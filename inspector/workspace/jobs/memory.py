@@ -1,19 +1,20 @@
 """The job behind the Memory panel, and swapping one planning policy for another in a list of passes."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from __future__ import annotations
 
-from inspector.analysis.aliases import Aliases
-from inspector.analysis.lifetimes import Lifetimes
-from inspector.analysis.memory_map import MemoryMap, memory_map
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
 from inspector.errors import InspectorError
 from inspector.ir.program import Program
 from inspector.passes.notation import PassCall, Stages, map_calls, spell
-from inspector.passes.planning.policies import Need, by_size
 from inspector.passes.table import BUILT_IN
 from inspector.runtime.planned import plan_of
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs.messages import Report
+
+if TYPE_CHECKING:
+    from inspector.analysis.memory_map import MemoryMap
 
 POLICIES = {"plan-memory": "Policy: largest first", "plan-memory-pytorch": "Policy: PyTorch's"}
 _PIPELINES = {"plan-memory": "static-runtime", "plan-memory-pytorch": "static-runtime-pytorch"}
@@ -27,6 +28,8 @@ class Plan(NamedTuple):
 
 
 def map_memory(work: Investigation, report: Report, position: int, with_run: bool) -> Plan:
+    from inspector.analysis.memory_map import MemoryMap, memory_map
+
     work.seek(position)
     if not plan_of(work.program):
         return Plan(MemoryMap((), (), 0, 0, 0, ()), with_run)
@@ -40,6 +43,10 @@ def map_memory(work: Investigation, report: Report, position: int, with_run: boo
 
 
 def _own_peak(program: Program) -> int:
+    from inspector.analysis.aliases import Aliases
+    from inspector.analysis.lifetimes import Lifetimes
+    from inspector.passes.planning.policies import Need, by_size
+
     lifetimes = Lifetimes(Aliases(program))
     needs = [Need(lifetimes.of(value), slot.size) for value, slot in plan_of(program).items()]
     return max(place.offset + need.size for place, need in zip(by_size(needs), needs, strict=True))

@@ -1,13 +1,17 @@
 """What the window and its worker say to each other."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from inspector.passes.driver import Event
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.request import Request
 from inspector.workspace.plugins.watching import Death
+
+if TYPE_CHECKING:
+    from inspector.passes.driver import Event
 
 
 class Progress(NamedTuple):
@@ -57,6 +61,11 @@ class Failed(NamedTuple):
 Report = Callable[[Progress | Recorded | Partial], None]
 Job = Callable[[Investigation, Report], Any]
 """A function at the top of a module, or a `functools.partial` of one, so that it can be named to the worker."""
+
+
+def relaying(report: Report) -> Callable[[str, int, int], None]:
+    """What long work is given to tell its progress to."""
+    return lambda text, done, total: report(Progress(text, done, total))
 
 
 class Opening(NamedTuple):

@@ -1,19 +1,20 @@
-"""The long work. A job is a plain function of an investigation and a way to report; the worker can run any such."""
+"""The jobs that make the steps. A job is a plain function of an investigation and a way to report."""
+
+from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from inspector.debug.check import Coverage
-from inspector.debug.compare import Judge
-from inspector.debug.verdicts import Comparison, quietly
+from inspector.debug.verdicts import quietly
 from inspector.errors import counted
 from inspector.ir.journal import PassRun
-from inspector.passes.driver import Event
 from inspector.workspace.engine.investigation import Investigation
-from inspector.workspace.jobs.checking import relaying
-from inspector.workspace.jobs.messages import Progress, Recorded, Report
+from inspector.workspace.jobs.messages import Progress, Recorded, Report, relaying
 from inspector.workspace.plugins.watching import is_in_plugin
+
+if TYPE_CHECKING:
+    from inspector.passes.driver import Event
 
 # A batch is small enough for the window to take in between two frames.
 _BATCH_EVENTS, _BATCH_SECONDS = 200, 0.05
@@ -23,11 +24,6 @@ class InputsInUse(NamedTuple):
     description: str
     scalars: dict[int, float]
     """The arguments that are plain numbers, by position."""
-
-
-class Compared(NamedTuple):
-    comparison: Comparison
-    coverage: Coverage
 
 
 def record(work: Investigation, report: Report) -> bool:
@@ -71,14 +67,3 @@ def describe_inputs(work: Investigation, report: Report) -> InputsInUse:
     inputs = work.inputs()
     scalars = {index: value for index, value in enumerate(inputs.values) if isinstance(value, int | float)}
     return InputsInUse(inputs.description, scalars)
-
-
-def compare_at(work: Investigation, report: Report, position: int | None = None) -> Compared:
-    """The program as loaded beside the one at a position; by default, the last."""
-    position, inputs = len(work.journal.steps) if position is None else position, work.inputs()
-    request = work.request
-    with Judge(
-        work.journal, inputs.values, request.settings, request.tolerance, relaying(report), request.min_snr
-    ) as judge:
-        judge.expected_work = 0
-        return Compared(judge.with_floor(judge.at(position)), Coverage.of(judge, inputs.description))

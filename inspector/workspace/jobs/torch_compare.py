@@ -21,8 +21,7 @@ from inspector.passes.notation import spell
 from inspector.passes.pipeline import run_pipeline
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.investigation import Investigation
-from inspector.workspace.jobs.checking import relaying
-from inspector.workspace.jobs.messages import Progress, Report
+from inspector.workspace.jobs.messages import Progress, Report, relaying
 
 
 def check_kernels(work: Investigation, report: Report, position: int) -> KernelCheck:

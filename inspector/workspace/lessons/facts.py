@@ -29,7 +29,7 @@ from inspector.workspace.engine.checking import check
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.keep_float import keep_float
 from inspector.workspace.engine.sites import every_site
-from inspector.workspace.jobs import steps as jobs
+from inspector.workspace.jobs.checking import compare_at
 from inspector.workspace.jobs.fuzzing import FIRST_PLAN, fuzz
 from inspector.workspace.lessons.references import find, is_operator, refusals_of, steps_of
 from inspector.workspace.overlays.divergence import list_values
@@ -71,7 +71,7 @@ class Moment:
 
     @cached_property
     def comparison(self) -> Comparison:
-        return jobs.compare_at(self.work, lambda _: None, self.position).comparison
+        return compare_at(self.work, lambda _: None, self.position).comparison
 
     @cached_property
     def blame(self) -> Blame | None:

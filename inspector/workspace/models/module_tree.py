@@ -11,7 +11,8 @@ from inspector.ir.types import demangle, type_of
 from inspector.ir.values import Object
 from inspector.workspace.engine.sites import module_path
 from inspector.workspace.tensors.entries import members, text_of
-from inspector.workspace.tensors.stored import SlotPath, held_at, stored_path
+from inspector.workspace.tensors.stored import held_at, stored_path
+from inspector.workspace.tensors.subjects import SlotPath
 
 
 class Remark(NamedTuple):

@@ -24,6 +24,11 @@ class Problem(NamedTuple):
     message: str
     site: Site | None
 
+    @property
+    def counts(self) -> bool:
+        """Whether it is more than a note."""
+        return self.severity is not Severity.NOTE
+
 
 class Insight(NamedTuple):
     position: int

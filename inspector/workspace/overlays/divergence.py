@@ -17,8 +17,7 @@ from inspector.ir.verifier import verify
 from inspector.workspace.engine.analysis_cache import Look
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.sites import maker_of
-from inspector.workspace.jobs.checking import relaying
-from inspector.workspace.jobs.messages import Report
+from inspector.workspace.jobs.messages import Report, relaying
 from inspector.workspace.overlays.overlay import Mark, Overlay, Swatch, Tone
 
 _DECIBELS = (20, 40, 60, 100, math.inf)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.jobs.messages import Report
-from inspector.workspace.overlays.plugin_overlays import overlays
 
 
 class Offer(NamedTuple):
@@ -16,6 +15,8 @@ class Offer(NamedTuple):
 
 
 def describe_plugins(work: Investigation, report: Report) -> Offer:
+    from inspector.workspace.overlays.plugin_overlays import overlays
+
     plugins, our_passes, our_overlays = work.request.plugins, catalogue().passes, overlays(())
     return Offer(
         {name: row.summary for name, row in catalogue(plugins).passes.items() if name not in our_passes},

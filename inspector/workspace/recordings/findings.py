@@ -11,7 +11,7 @@ from inspector.formats.recording.conformance import conforming
 from inspector.formats.recording.paths import ShortPaths
 from inspector.formats.recording.vocabulary import Choice, Finding, Record, Vocabulary
 from inspector.workspace.engine.checking import Checked
-from inspector.workspace.jobs.steps import Compared
+from inspector.workspace.jobs.checking import Compared
 
 FINDINGS = Vocabulary(
     [

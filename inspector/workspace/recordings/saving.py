@@ -15,8 +15,7 @@ from inspector.passes.notation import spell
 from inspector.workspace.engine.catalogue import catalogue
 from inspector.workspace.engine.checking import Checked
 from inspector.workspace.engine.investigation import Investigation
-from inspector.workspace.jobs.checking import relaying
-from inspector.workspace.jobs.messages import Report
+from inspector.workspace.jobs.messages import Report, relaying
 from inspector.workspace.recordings.findings import of_check, worth_keeping
 from inspector.workspace.recordings.view import View
 

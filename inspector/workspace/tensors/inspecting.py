@@ -15,33 +15,9 @@ from inspector.workspace.jobs.messages import Report
 from inspector.workspace.tensors.entries import Entry, argument_entries, parts, result_entries
 from inspector.workspace.tensors.grids import FLOAT16, grid_of
 from inspector.workspace.tensors.portrait import Portrait, portray
-from inspector.workspace.tensors.stored import SlotPath, held_at, stored_value
-from inspector.workspace.tensors.trace import Move, Trace
-
-
-class OfNode(NamedTuple):
-    site: Site
-    visit: int = 0
-
-
-class OfRun(NamedTuple):
-    """A moment of the run, and the moves to make from there."""
-
-    moment: int = 0
-    moves: tuple[Move, ...] = ()
-
-
-class OfSlot(NamedTuple):
-    path: SlotPath
-
-
-class OfStep(NamedTuple):
-    """The weights that a step changed."""
-
-    number: int
-
-
-Subject = OfNode | OfRun | OfSlot | OfStep
+from inspector.workspace.tensors.stored import held_at, stored_value
+from inspector.workspace.tensors.subjects import OfNode, OfRun, OfSlot, OfStep, Question
+from inspector.workspace.tensors.trace import Trace
 
 
 class Place(NamedTuple):
@@ -55,13 +31,6 @@ class Place(NamedTuple):
     visit: int
     visits: int
     trips: tuple[int, ...]
-
-
-class Question(NamedTuple):
-    position: int
-    subject: Subject
-    entry: str = ""
-    """The start of a name. Without a match, the first tensor is taken."""
 
 
 class Inspection(NamedTuple):

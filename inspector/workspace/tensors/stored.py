@@ -6,9 +6,7 @@ from inspector.ir.graph import Site, Value
 from inspector.ir.program import Program, call_arguments
 from inspector.ir.values import Object
 from inspector.workspace.tensors.entries import members
-
-SlotPath = tuple[str, ...]
-"""The slots, keys and indices that lead from the root to something."""
+from inspector.workspace.tensors.subjects import SlotPath
 
 
 def held_at(root: Object | None, path: SlotPath) -> Any:

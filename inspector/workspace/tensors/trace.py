@@ -10,16 +10,14 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from inspector.errors import RunError
 from inspector.ir.graph import NOT_CONSTANT, Node, Site
 from inspector.ir.program import Program
 from inspector.runtime.running import RunSettings, run
 from inspector.workspace.tensors.moments import Camera, EnoughError, Moment
-
-Move = Literal["next", "previous", "over", "out"] | Site
-"""A site means the next time that its node runs, or else the first."""
+from inspector.workspace.tensors.subjects import Move
 
 
 class Trace:
