@@ -5,6 +5,7 @@ hooks, turns plain tensors into buffers, and raises on a tensor that autograd ha
 """
 
 import copy
+import io
 import warnings
 from typing import Any
 
@@ -33,6 +34,15 @@ def faithful_copy(model: Any) -> Any:
         for inner in graph_modules:
             _finish(memo[id(inner)], inner)
         return copy.deepcopy(model, memo)
+
+
+def reloaded(model: Any) -> Any | None:
+    """A copy of a scripted model with code of its own, which a deep copy shares; None if it cannot be saved."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return torch.jit.load(io.BytesIO(model.save_to_buffer()))
+    except RuntimeError:
+        return None
 
 
 def _finish(twin: Any, original: Any) -> None:

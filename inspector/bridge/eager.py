@@ -8,7 +8,7 @@ import torch
 
 from inspector.bridge.arguments import Arguments
 from inspector.bridge.capturing import Captured, is_scripted
-from inspector.bridge.copying import faithful_copy
+from inspector.bridge.copying import faithful_copy, reloaded
 from inspector.bridge.executor import EAGER
 from inspector.bridge.structures import plain
 from inspector.bridge.values import Exchange
@@ -128,12 +128,14 @@ class EagerStage:
                 raise InspectorError("it draws random numbers")
             return Run([], None, [])
 
+        # PyTorch keeps a function as it was first run, so the optimizer is off only for code that the user has not got.
+        private = reloaded(model) if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction) else None
         try:
-            instance = faithful_copy(model)
+            instance = faithful_copy(model) if private is None else private
         except Exception as error:
             return f"the model cannot be copied: {first_line(error)}"
         try:
-            with torch.random.fork_rng(devices=[]), torch.no_grad(), torch.jit.optimized_execution(False):
+            with torch.random.fork_rng(devices=[]), torch.no_grad(), torch.jit.optimized_execution(private is None):
                 return observe(judge.journal.program, judge.arguments, judge.settings, attributes=(), runner=run)
         except _Raised:
             raise

@@ -190,3 +190,21 @@ def test_a_capture_that_loses_a_custom_backward_is_blamed():
     model = Function(lambda layer, x: StraightThrough.apply(layer(x)))
     report = inspector.check(model, torch.randn(4), capture="export", backward=True)
     assert (report.verdict, report.pass_name) == ("different", "capture") and "gradients" in report.reason
+
+
+def _inner(x):
+    return x.sin()
+
+
+def _outer(x):
+    return _inner(x) + 1
+
+
+class CallsTwoDeep(nn.Module):
+    def forward(self, x):
+        return _outer(x)
+
+
+def test_checking_a_model_leaves_its_scripted_functions_fit_to_be_inlined():
+    assert inspector.check(CallsTwoDeep(), torch.randn(3), "freeze", capture="script").verdict == "same"
+    assert not torch.jit.script(CallsTwoDeep()).inlined_graph.findAllNodes("prim::CallFunction")
