@@ -22,7 +22,9 @@ from tests.pipelines import program_of
 
 def executed(text, tmp_path):
     (tmp_path / "script.py").write_text(text)
-    return runpy.run_path(str(tmp_path / "script.py"))
+    # A script switches PyTorch's optimizer off for its whole process.
+    with torch.jit.optimized_execution(True):
+        return runpy.run_path(str(tmp_path / "script.py"))
 
 
 @pytest.mark.parametrize("seed", range(30))

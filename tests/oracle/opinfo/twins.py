@@ -9,6 +9,8 @@ import inspect
 from collections import Counter, defaultdict
 
 import torch
+import torch._inductor.inductor_prims  # These two register operators, which would else depend on the other tests.
+import torch.ao.quantization.fx._decomposed
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from inspector.ir import types
@@ -36,7 +38,7 @@ _UNCHECKED = {
         *("grid_sampler_2d_backward", "grid_sampler_3d_backward"),
         "_fake_quantize_per_tensor_affine_cachemask_tensor_qparams",
     )
-}
+} | {"quantized_decomposed::fake_quant_per_channel"}
 """PyTorch checks too little in these, and on made-up arguments it computes nonsense or ends the process."""
 
 _MADE_UP = {types.INT: 1, types.FLOAT: 0.5, types.BOOL: False, types.SCALAR: 2, types.COMPLEX: 1j}

@@ -36,7 +36,7 @@ def seeds(count: int, /, context: Context) -> Array:
     return np.array([seed(context) for _ in range(count)], np.int64)
 
 
-@kernel("prims::inductor_lookup_seed", shape=lambda: TensorType(DType.INT64, ()))
+@kernel("prims::inductor_lookup_seed", shape=lambda seeds, /: TensorType(seeds.dtype, ()))
 def look_up_seed(seeds: Tensor, index: int, /) -> Array:
     return np.array(seeds.array[index])
 
