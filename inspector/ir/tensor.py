@@ -154,14 +154,19 @@ class Tensor:
 
     def to_numpy(self) -> Array:
         """The values in a dtype that plain numpy has: dequantized, and with bfloat16 and float8 widened."""
-        match self.quantizer:
-            case PerTensor(scale, zero_point):
-                return (self.array.astype(np.int64) - zero_point).astype(np.float32) * np.float32(scale)
-            case PerChannel(scales, zero_points, axis):
-                along = [-1 if dim == axis else 1 for dim in range(self.rank)]
-                exact: Array = (self.array - zero_points.reshape(along)) * scales.reshape(along)
-                return exact.astype(np.float32)
-        return self.array.astype(np.float32) if self.dtype.is_extension else self.array
+        if self.quantizer is None:
+            return self.array.astype(np.float32) if self.dtype.is_extension else self.array
+        # A weight may be large, so there is no array but the result.
+        array = self.array
+        result = np.empty_like(array, np.float32)
+        if isinstance(self.quantizer, PerTensor):
+            np.subtract(array, self.quantizer.zero_point, out=result, dtype=f"f{4 if array.itemsize == 1 else 8}")
+            return np.multiply(result, np.float32(self.quantizer.scale), out=result)
+        along = [-1 if dim == self.quantizer.axis else 1 for dim in range(self.rank)]
+        steps = np.subtract(
+            array, self.quantizer.zero_points.reshape(along), out=result if array.itemsize == 1 else None
+        )
+        return np.multiply(steps, self.quantizer.scales.reshape(along), out=result)
 
     def __repr__(self) -> str:
         return f"Tensor({self.dtype}, {format_sizes(self.sizes)}, {self.device})"

@@ -14,8 +14,10 @@ from inspector.ir.printer import literal
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import tensors_in
 from inspector.passes.driver import Driver
+from inspector.passes.keys import constant_key
 from inspector.passes.rules import Applied, Declined, Outcome, Rewrite, rewrite
 from inspector.passes.support import in_autocast, splice_block
+from inspector.runtime.structure import Results
 
 _LONGEST_SHOWN = 80
 _MOST_NEW_BYTES = 16 << 20
@@ -37,10 +39,9 @@ def fold_constant(node: Node, edit: Rewrite) -> Outcome:
         return None
     if reason := _why_not(node, edit):
         return Declined(reason)
-    arguments, settings = [value.constant for value in node.inputs], edit.options.settings
+    arguments = [value.constant for value in node.inputs]
     try:
-        with np.errstate(all="ignore"):
-            results = settings.executor.evaluate(node, arguments, settings.context())
+        results = _results(node, arguments, edit)
     except RunError as error:
         return Declined(f"{label(node)} cannot be run now: {error}.")
     if _bytes(results) > _bytes(arguments) + _MOST_NEW_BYTES:
@@ -52,6 +53,25 @@ def fold_constant(node: Node, edit: Rewrite) -> Outcome:
     edit.replace(node, *constants)
     shown = ", ".join(map(_in_brief, results))
     return Applied(f"All inputs of {label(node)} are constant, so it always gives {shown}.")
+
+
+def preview(node: Node, edit: Rewrite) -> Tensor:
+    """The tensor that a node with constant inputs will be folded to. A step that shows it shares it with the fold."""
+    arguments = [value.constant for value in node.inputs]
+    result: Tensor = _results(node, arguments, edit)[0]
+    edit.driver.previews[node] = constant_key(arguments), result
+    return result
+
+
+def _results(node: Node, arguments: list[Any], edit: Rewrite) -> Results:
+    if (shown := edit.driver.previews.get(node)) and shown[0] == constant_key(arguments):
+        return (shown[1],)
+    settings = edit.options.settings
+    with np.errstate(all="ignore"):
+        results = settings.executor.evaluate(node, arguments, settings.context())
+    for tensor in tensors_in(results):
+        tensor.storage.data = tensor.storage.fork().data  # What is read-only need not be copied, as packing would.
+    return results
 
 
 def _in_brief(result: Any) -> str:

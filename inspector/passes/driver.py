@@ -17,6 +17,7 @@ from inspector.errors import InspectorError
 from inspector.ir import edits
 from inspector.ir.graph import Node, SourceLocation
 from inspector.ir.journal import Journal, PassRun, Refusal, Status, Step
+from inspector.ir.tensor import Tensor
 from inspector.ir.verifier import node_flaw
 from inspector.passes.options import Options
 from inspector.passes.rules import Applied, Declined, F, Outcome, Rewrite, Rule
@@ -54,6 +55,8 @@ class Driver:
         self.pass_name = ""
         self.phase: str | None = None
         """The phase of the passes that begin from now on."""
+        self.previews: dict[Node, tuple[object, Tensor]] = {}
+        """The results that steps have shown of nodes that are yet to be folded, each with the key of its inputs."""
         self._unannounced: str | None = None
         self._left_out: set[tuple[str, int]] = set()
         self._refused: set[tuple[str, int, str]] = set()

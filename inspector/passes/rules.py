@@ -12,6 +12,7 @@ from inspector.ir.editor import Editor
 from inspector.ir.graph import Node, Value
 from inspector.ir.journal import TensorChange
 from inspector.ir.program import Program
+from inspector.ir.tensor import Tensor
 from inspector.passes.options import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -43,6 +44,7 @@ class Surroundings(Protocol):
 
     program: Program
     options: Options
+    previews: dict[Node, tuple[object, Tensor]]
 
     @property
     def aliases(self) -> Aliases: ...

@@ -248,3 +248,12 @@ def test_the_suffix_fault_breaks_the_second_instance():
     report = check(journal, [tensor(1, 2, 4, 4)])
     assert (report.verdict, report.first_bad.pass_name) == (Verdict.BROKEN, "fold-conv-bn")
     assert "child.conv has no slot for the attribute bias" in report.first_bad.reason
+
+
+def test_the_journal_holds_each_quantized_weight_once():
+    journal = journal_of(model(f"return {LINEAR}(x, w)"), "quantize-dynamic")
+    (shown,) = [change.after for step in journal.steps for change in step.tensors]
+    constants = (node.output.constant for node in journal.program.nodes.values() if node.kind == "prim::Constant")
+    held = [each for constant in constants for _, each in walk(constant) if isinstance(each, Tensor) and each.quantizer]
+    assert len(held) == 2  # As folded, and as packed.
+    assert all(np.shares_memory(each.array, shown.array) for each in held)

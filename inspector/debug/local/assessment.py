@@ -155,6 +155,7 @@ class _Assessment(Reruns):
             lost = np.square(np.nan_to_num(gap / gap[np.isfinite(gap)].max(initial=1e-300), posinf=0))
             clipped = float(cut.mean()) if lost[cut].sum() > lost.sum() / 2 else 0.0
             gap = np.where(cut, 0, gap)
+            del lost  # It may be as large as a weight.
         snr = _snr(gap, self.size)
         is_copy = len(self.grids.points) == 1 and not any(
             family(term) is not Family.SHAPE for term in self.theirs.terms
@@ -180,8 +181,8 @@ class _Assessment(Reruns):
         """For a value that is only put on a grid: each element is within half a step of its original."""
         step = np.zeros_like(actual)
         for way in (1, -1):
-            moved = self.candidate(self.mover(partial(np.full, fill_value=way, dtype=np.int8), floats=False))
-            step = np.fmax(step, np.abs(moved - actual))
+            mover = self.mover(partial(np.full, fill_value=way, dtype=np.int8), floats=False)
+            step = np.fmax(step, np.abs(self.candidate(mover) - actual))
             # Scales and offsets are rounded too, and so was the division by them.
             slack = max(self.coarsest, self.spacing, spacing(DType.FLOAT32))
             ratio = float(
@@ -235,5 +236,7 @@ class _Assessment(Reruns):
 
 
 def _snr(gap: Array, size: Array) -> float:
+    if not gap.any():
+        return math.inf
     scale = scales_of(size, gap)
-    return error_of(gap / scale, size / scale).snr
+    return error_of(gap / scale, np.divide(size, scale, out=scale)).snr

@@ -7,9 +7,9 @@ from inspector.ir.dtypes import DType
 from inspector.ir.graph import Node, Value
 from inspector.ir.journal import TensorChange
 from inspector.ir.tensor import Tensor
+from inspector.passes.constant_propagation import preview
 from inspector.passes.driver import Driver
 from inspector.passes.quantization.operators import LAYERS, dequantize, quantized_name
-from inspector.passes.quantization.quant_dequant import result_now
 from inspector.passes.rules import Applied, Outcome, Rewrite, rewrite
 
 _SETTINGS = ("stride", "padding", "output_padding", "dilation", "groups")
@@ -21,7 +21,7 @@ def prepack_weight(node: Node, edit: Rewrite) -> Outcome:
     maker = node.inputs[1].node if node.schema else node
     if maker.kind == "aten::_saturate_weight_to_fp16" and node.kind == "aten::linear" and _is_fixed(maker, edit):
         edit.set_input(node, 1, _repack(node, edit, maker.output, "_fp16"))
-        before = result_now(maker)
+        before = preview(maker, edit)
         rounded = Tensor.of(before.array.astype(np.float16))
         return Applied(
             "Packed the weight and the bias for the float16 kernel. This is where the weights are rounded, "

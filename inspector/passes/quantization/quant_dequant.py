@@ -7,12 +7,11 @@ from inspector.ir.dtypes import DType
 from inspector.ir.graph import NOT_CONSTANT, Node, Value
 from inspector.ir.journal import TensorChange
 from inspector.ir.tensor import Tensor
+from inspector.passes.constant_propagation import preview
 from inspector.passes.driver import Driver
 from inspector.passes.quantization.observers import Observer, observer_of
 from inspector.passes.quantization.operators import OBSERVE, dequantize, in_dtype
 from inspector.passes.rules import Applied, Declined, Outcome, Rewrite, rewrite
-from inspector.runtime.context import Context
-from inspector.runtime.executor import NUMPY
 from inspector.runtime.kernels.quantized import qparams
 from inspector.runtime.kernels.quantized.conversion import FLOAT16_MAX
 
@@ -29,12 +28,6 @@ def _through(node: Node, edit: Rewrite, dtype: DType, *parameters: object, kind:
     edit.set_type(quantize.output, in_dtype(node.inputs[0], dtype))
     edit.replace(node, dequantize(edit, quantize.output))
     return quantize
-
-
-def result_now(node: Node) -> Tensor:
-    """The result of a node whose inputs are constant."""
-    result: Tensor = NUMPY.evaluate(node, [value.constant for value in node.inputs], Context())[0]
-    return result
 
 
 def _activation(node: Node, edit: Rewrite) -> Applied:
@@ -65,8 +58,10 @@ def _weight(node: Node, edit: Rewrite, per_channel: bool) -> Applied:
         scale = f"one scale an output channel, from {scales.min():.3g} to {scales.max():.3g}"
     else:
         quantize, scale = _through(node, edit, DType.QINT8, float(scales), 0), f"the scale {scales:.6g}"
-    integers = result_now(quantize)
-    error = np.abs(integers.to_numpy() - weight.array).max()
+    integers = preview(quantize, edit)
+    gaps = integers.to_numpy()
+    gaps -= weight.array
+    error = np.abs(gaps, out=gaps).max()
     return Applied(
         f"Quantized {counted(weight.numel, 'weight')} to int8 with {scale}. None moves by more than {error:.3g}.",
         _SYMMETRIC,
@@ -84,7 +79,7 @@ def to_float16(node: Node, edit: Rewrite) -> Applied:
         f"Clamped {clamped:,} of {counted(weight.numel, 'weight')} to ±{FLOAT16_MAX:.0f}, the range of float16, so "
         "that none can round to infinity. The activations stay float32.",
         f"w′ = clamp(w, −{FLOAT16_MAX:.0f}, {FLOAT16_MAX:.0f})",
-        (TensorChange("weight", weight, result_now(saturate) if clamped else weight),),
+        (TensorChange("weight", weight, preview(saturate, edit) if clamped else weight),),
     )
 
 

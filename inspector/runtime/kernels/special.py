@@ -6,8 +6,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from inspector.ir.tensor import Array
+from inspector.ir.tensor import Array, is_dense
 
 _BLOCK = 1 << 15
 """Elements worked on at a time, so that the many passes of a polynomial stay in the processor's cache."""
@@ -16,13 +17,11 @@ _FLOAT32_ERF_LIMIT = 4.0
 """Past this, erf is 1 to the last bit of a float32."""
 
 
-def blockwise(function: Callable[[Array], Array], x: Array) -> Array:
+def blockwise(function: Callable[[Array], Array], x: Array, dtype: DTypeLike | None = None) -> Array:
     """Apply an elementwise function a cache-sized block at a time. The result has the layout of `x`."""
-    result = np.empty_like(x)
+    x = x if is_dense(x.shape, [stride // x.itemsize for stride in x.strides]) else x.copy(order="K")
+    result = np.empty_like(x, dtype)
     source, target = x.ravel(order="K"), result.ravel(order="K")
-    if result.strides != x.strides:
-        result[...] = x
-        source = target
     for start in range(0, x.size, _BLOCK):
         target[start : start + _BLOCK] = function(source[start : start + _BLOCK])
     return result

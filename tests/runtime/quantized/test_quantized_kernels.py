@@ -8,7 +8,7 @@ import pytest
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import PerTensor, Tensor
 from inspector.runtime.context import Context
-from inspector.runtime.kernels.quantized import qparams
+from inspector.runtime.kernels.quantized import accumulation, qparams
 from inspector.runtime.kernels.quantized.accumulation import accumulate, weights_of
 from tests.runtime.nn.calling import call, normal
 
@@ -50,6 +50,20 @@ def test_sums_beyond_float32_are_still_exact(divisible):
     sums = accumulate(x.astype(np.float32), weights, lambda a, b: a @ b.T, divisible)
     assert np.array_equal(sums, x @ weight.T)
     assert not np.array_equal(x.astype(np.float32) @ weight.astype(np.float32).T, x @ weight.T)
+
+
+@pytest.mark.parametrize("inputs", [7, 5001])
+def test_a_large_weight_is_taken_some_outputs_at_a_time(monkeypatch, inputs):
+    monkeypatch.setattr(accumulation, "_BLOCK_WEIGHTS", 2 * inputs)
+    numbers = np.random.default_rng(0)
+    x, weight = numbers.integers(200, 256, (3, inputs)), numbers.integers(0, 128, (5, inputs), np.int8)
+    weight[:4] //= 16  # Only the last block needs pieces.
+    zero_points = np.array([1, 0, -2, 3, -100])
+    integers = call("_make_per_channel_quantized_tensor", weight, np.ones(5), zero_points, 0)
+    weights = weights_of(call("quantized::linear_prepack", integers))
+    sums = accumulate(x.astype(np.float32), weights, lambda a, b: a @ b.T)
+    assert len(weights.blocks()) == 3
+    assert np.array_equal(sums, x @ (weight - zero_points[:, None]).T)
 
 
 @ENGINES

@@ -1,11 +1,12 @@
 """Σ (qx − zx)(qw − zw), exactly and through BLAS, and each engine's way from that sum to the output's integers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import partial, reduce
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, PerChannel, PerTensor, Tensor
@@ -13,10 +14,15 @@ from inspector.ir.values import Object
 from inspector.runtime.context import Engine
 from inspector.runtime.kernels.nn.operands import channels_innermost, channels_second
 from inspector.runtime.kernels.quantized.conversion import along
-from inspector.runtime.kernels.quantized.rounding import centred, fma, inverse, per_tensor, saturated
+from inspector.runtime.kernels.quantized.rounding import fma, inverse, per_tensor, saturated
 
 _EXACT = 1 << 24
 """float32 holds every integer up to here, so sums that stay below it are exact in any order."""
+
+_BLOCK_WEIGHTS = 1 << 22
+"""How many of a layer's weights are floats at a time. Kept as floats, they would take four times the memory."""
+
+_ALL = slice(None)
 
 Product = Callable[[Array, Array], Array]
 """A linear layer or convolution on arrays. Both operands have the axis to sum over second, the result its outputs."""
@@ -26,24 +32,39 @@ Product = Callable[[Array, Array], Array]
 class Weights:
     """What the kernels derive from a packed int8 weight. Vectors have one entry an output, or one for all."""
 
-    centred: Array
+    integers: Array
+    zero_points: Array | None
+    """Broadcast to the integers; None if all are 0."""
     scales: Array
     bias: Array
     per_channel: bool
+    _heaviest: dict[int, float] = field(default_factory=dict)
+    """For each number of pieces, the largest Σ|w| that one piece has for one output."""
 
-    @cached_property
-    def _running_totals(self) -> Array:
-        """For each output, Σ|w| over the input channels so far."""
-        sizes = np.abs(self.centred).sum(tuple(range(2, self.centred.ndim)), np.float64)
-        return np.cumsum(sizes, 1).astype(np.float32)
+    def centred(self, outputs: slice = _ALL, inputs: slice = _ALL, dtype: DTypeLike = np.float32) -> Array:
+        """qw − zw, as floats."""
+        values = self.integers[outputs, inputs].astype(dtype)
+        if self.zero_points is not None:
+            values -= self.zero_points[outputs, inputs]
+        return values
+
+    def blocks(self) -> list[slice]:
+        """Runs of outputs."""
+        step = max(_BLOCK_WEIGHTS // max(self.integers[:1].size, 1), 1)
+        return [slice(start, start + step) for start in range(0, len(self.integers) or 1, step)]
 
     def pieces(self, peak: float) -> list[slice] | None:
         """Runs of input channels whose sums are exact in float32 for inputs up to `peak`; None if there are none."""
-        totals, channels = self._running_totals, self.centred.shape[1]
-        for count in range(1, channels + 1):
-            edges = np.arange(count + 1) * channels // count
-            if np.diff(totals[:, edges[1:] - 1], prepend=0).max(initial=0) * peak < _EXACT * 0.99:
-                return list(map(slice, edges, edges[1:]))
+        channels, count = self.integers.shape[1], 1
+        while count <= channels:
+            pieces = [slice(index * channels // count, (index + 1) * channels // count) for index in range(count)]
+            if count not in self._heaviest:
+                parts = (np.abs(self.centred(outputs, piece)) for outputs in self.blocks() for piece in pieces)
+                self._heaviest[count] = max(part.sum(tuple(range(1, part.ndim))).max(initial=0) for part in parts)
+            excess = float(self._heaviest[count]) * peak / (_EXACT * 0.99)
+            if excess < 1:
+                return pieces
+            count = int(count * excess) + 1
         return None
 
 
@@ -61,28 +82,32 @@ def _derive(weight: Tensor, bias: Tensor | None, groups: int) -> Weights:
         raise ValueError("the weight is packed as float16, and this operator needs int8")
     if per_channel := isinstance(weight.quantizer, PerChannel):
         params = weight.quantizer
-        values = weight.array.astype(np.float32) - along(params.zero_points.astype(np.float32), params.axis, weight)
+        zero_points = along(params.zero_points, params.axis, weight)
         scales = np.tile(params.scales, groups if params.axis else 1)
     else:
-        values, scales = centred(weight), np.array([per_tensor(weight).scale])
-    channels_last = channels_second(np.ascontiguousarray(channels_innermost(values)))
-    offsets = np.zeros(1, np.float32) if bias is None else bias.array
-    return Weights(channels_last, scales.astype(np.float32), offsets, per_channel)
+        zero_points, scales = np.array(per_tensor(weight).zero_point), np.array([per_tensor(weight).scale])
+    return Weights(
+        channels_second(np.ascontiguousarray(channels_innermost(weight.array))),
+        np.broadcast_to(zero_points.astype(np.float32), weight.sizes) if zero_points.any() else None,
+        scales.astype(np.float32),
+        np.zeros(1, np.float32) if bias is None else bias.array,
+        per_channel,
+    )
 
 
 def accumulate(x: Array, weights: Weights, product: Product, divisible: bool = True) -> Array:
-    """The sums, with the outputs last. A product is `divisible` if it can take some input channels at a time."""
-    peak = max(x.max(initial=0), -x.min(initial=0))
-    pieces = weights.pieces(peak) if x.shape[1] == weights.centred.shape[1] or not divisible else None
-    if pieces and len(pieces) == 1:
-        sums = product(x, weights.centred)
-    elif pieces and divisible:
-        sums = product(x[:, pieces[0]], weights.centred[:, pieces[0]]).astype(np.float64)
-        for piece in pieces[1:]:
-            sums += product(x[:, piece], weights.centred[:, piece])
-    else:
-        sums = product(x.astype(np.float64), weights.centred.astype(np.float64))
-    return channels_innermost(sums)
+    """The sums, with the outputs last. A product is `divisible` if it can take some inputs and outputs at a time."""
+    peak = float(max(x.max(initial=0), -x.min(initial=0)))
+    pieces = weights.pieces(peak) if x.shape[1] == weights.integers.shape[1] or not divisible else None
+    if not pieces or (len(pieces) > 1 and not divisible):
+        x, pieces = x.astype(np.float64), [_ALL]
+
+    def sums(outputs: slice) -> Array:
+        parts = (product(x[:, piece], weights.centred(outputs, piece, x.dtype)) for piece in pieces)
+        return channels_innermost(reduce(partial(np.add, dtype=np.float64), parts))
+
+    blocks = list(map(sums, weights.blocks() if divisible else [_ALL]))
+    return np.concatenate(blocks, -1) if blocks[1:] else blocks[0]
 
 
 def rescale(

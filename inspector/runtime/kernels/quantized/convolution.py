@@ -35,7 +35,7 @@ def _convolve(x: Tensor, packed: Object, output: PerTensor, relu: bool, context:
         return convolve(values, weight, *_settings(packed), channels_last=True)
 
     if packed.slots["transposed"]:
-        sums = channels_innermost(product(centred(x).astype(np.float64), weights.centred.astype(np.float64)))
+        sums = channels_innermost(product(centred(x).astype(np.float64), weights.centred(dtype=np.float64)))
     else:
         sums = accumulate(centred(x), weights, product, divisible=packed.slots["groups"] == 1)
     integers = rescale(sums, weights, per_tensor(x).scale, output, x.dtype, context.engine, relu)

@@ -1,12 +1,14 @@
 """The few roundings that quantized kernels are made of. The order of the float32 steps decides the last bit."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, PerTensor, Quantizer, Tensor
 from inspector.runtime.context import Context
+from inspector.runtime.kernels.special import blockwise
 from inspector.runtime.layouts import CONTIGUOUS, in_format
 
 Real = Array | np.float32 | float
@@ -22,6 +24,7 @@ def inverse(scale: Array | float) -> Array:
     return np.asarray(1 / np.asarray(scale, np.float32))
 
 
+@cache
 def bounds(dtype: DType) -> tuple[int, int]:
     if dtype.bits < 8:
         return 0, 2**dtype.bits - 1
@@ -41,7 +44,8 @@ def quantize(x: Array, params: PerTensor, dtype: DType) -> Array:
     """The integers of `quantize_per_tensor`. NaN becomes the largest."""
     if dtype is DType.QINT32:
         return saturated(x * inverse(params.scale), dtype, params.zero_point)
-    return saturated(np.fmin(fma(x, inverse(params.scale), params.zero_point), bounds(dtype)[1]), dtype)
+    factor, most = inverse(params.scale), bounds(dtype)[1]
+    return blockwise(lambda part: saturated(np.fmin(fma(part, factor, params.zero_point), most), dtype), x, dtype.numpy)
 
 
 def requantize(x: Array, params: PerTensor, dtype: DType, relu: bool = False) -> Array:
