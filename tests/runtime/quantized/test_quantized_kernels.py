@@ -66,6 +66,12 @@ def test_a_large_weight_is_taken_some_outputs_at_a_time(monkeypatch, inputs):
     assert np.array_equal(sums, x @ (weight - zero_points[:, None]).T)
 
 
+def test_each_group_of_a_convolution_reads_its_own_channels():
+    packed = call("quantized::conv1d_prepack", from_integers([[[2]], [[3]]], dtype=np.int8), None, [1], [0], [1], 2)
+    result = call("quantized::conv1d", from_integers([[[1, 2], [10, 20]]]), packed, 1.0, 0, context=Context())
+    assert result.array.tolist() == [[[2, 4], [30, 60]]]
+
+
 @ENGINES
 def test_convolution_pads_with_the_zero_point_and_relu_stops_there(engine):
     weight = from_integers([[[1, 1, 1]], [[0, -4, 0]]], 0.5, dtype=np.int8)

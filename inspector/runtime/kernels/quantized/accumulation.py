@@ -63,7 +63,7 @@ class Weights:
                 self._heaviest[count] = max(part.sum(tuple(range(1, part.ndim))).max(initial=0) for part in parts)
             excess = float(self._heaviest[count]) * peak / (_EXACT * 0.99)
             if excess < 1:
-                return pieces
+                return pieces if count > 1 else [_ALL]
             count = int(count * excess) + 1
         return None
 
