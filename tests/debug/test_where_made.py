@@ -201,3 +201,8 @@ def test_random_numbers_survive_a_decomposition(mask):
         for kept in (0.7, 0.3)
     ]
     assert verdicts == [Verdict.SAME, Verdict.DIFFERENT]
+
+
+def test_a_write_is_taken_in_before_the_strides_change():
+    before, after = (f"y = x + 1; y[0].zero_(); {read}y.t_(); return y" for read in ("y.sin(); ", ""))
+    assert check(stages(before, after), [noise(4, 4)]).verdict is Verdict.SAME

@@ -94,6 +94,8 @@ class Recorder(Executor):
         self._autocast = tuple(context.autocast.items())
         if is_opaque(node) or _name(node) in _READING_STORAGE:
             self._reuse = None
+        if node.schema and "inplace_view" in node.schema.tags and self.tape.is_whole:
+            self._arguments(node, arguments)  # Earlier writes are taken in while the strides are still the old ones.
         is_plain = node.schema and len(node.outputs) == 1 and not (self._generator or self._autocast)
         if self._reuse and self.tape.is_whole and is_plain and node.schema and not moves_elements(node.schema):
             tensors = tensors_in(list(arguments))
