@@ -165,7 +165,7 @@ class Judge:
 
     def _where_made(self, position: int, ran: Ran) -> Comparison:
         # A memory plan shows on no tape, so it must not be judged together with a quantizing pass.
-        anchor = self._anchor(position, self._is_by_pass or bool(plan_of(self.runs.program(position))))
+        anchor = self._anchor(position, self._is_by_pass, bool(plan_of(self.runs.program(position))))
         before, origin = self._run_of(anchor), self._run_of(self._origin(position))
         inherited = self.at(anchor).losses if anchor in self.judged else []
         pairs = outputs.weigh(origin.seen, ran.seen, outputs.FEW_ULPS)
@@ -280,11 +280,17 @@ class Judge:
         redrawn = (at for at in range(position, 0, -1) if steps[at - 1].redraws)
         return next((at for at in redrawn if self.at(at).is_judged and at in self._ran), 0)
 
-    def _anchor(self, position: int, by_pass: bool) -> int:
-        """The position that the rewrites up to this one are judged against: by pass, the last good end of a pass."""
-        anchor = self._origin(position)
-        for end in self._ends if by_pass else ():
-            if anchor < end < position and not self.at(end).verdict.is_bad and end in self._ran:
+    def _anchor(self, position: int, by_pass: bool, alone: bool = False) -> int:
+        """The position that the rewrites up to this one are judged against: by pass, the last good end of a pass.
+
+        With `alone`, this position's pass is judged by itself, and those before it together if they are good.
+        """
+        anchor, ends = self._origin(position), [end for end in self._ends if end < position]
+        if alone and not by_pass and ends and anchor < ends[-1]:
+            by_pass = self.at(ends[-1]).verdict.is_bad or ends[-1] not in self._ran
+            anchor = anchor if by_pass else ends[-1]
+        for end in ends if by_pass else ():
+            if anchor < end and not self.at(end).verdict.is_bad and end in self._ran:
                 anchor = end
         return anchor
 
