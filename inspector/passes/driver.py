@@ -57,6 +57,8 @@ class Driver:
         """The phase of the passes that begin from now on."""
         self.previews: dict[Node, tuple[object, Tensor]] = {}
         """The results that steps have shown of nodes that are yet to be folded, each with the key of its inputs."""
+        self.idle: dict[str, tuple[object, int]] = {}
+        """For each pass, the last call that changed nothing, and the position at which it ran."""
         self._unannounced: str | None = None
         self._left_out: set[tuple[str, int]] = set()
         self._refused: set[tuple[str, int, str]] = set()

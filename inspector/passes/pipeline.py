@@ -11,7 +11,7 @@ from inspector.passes.faults import require_faults, swaps_for
 from inspector.passes.notation import FixedPoint, PassCall, Stage, parse_pipeline, switched_on
 from inspector.passes.options import Options
 from inspector.passes.planning.plan_memory import discard_plan
-from inspector.passes.table import BUILT_IN
+from inspector.passes.table import BUILT_IN, PASSES
 
 _MOST_ITERATIONS = 50
 """Sound passes reach a fixed point in a few iterations; this only stops two that undo each other."""
@@ -64,10 +64,14 @@ def _run_pass(driver: Driver, catalogue: Catalogue, call: PassCall, repeating: b
     before, pass_ = driver.journal.position, catalogue.pass_named(call.name)
     assert pass_ is not None
     driver.begin_pass(call.name, only_if_active=repeating)
+    if call.name in PASSES and driver.idle.get(call.name) == (call, before):
+        return  # It found nothing to do in this very program.
     if not pass_.keeps_plan:
         driver.attempt(discard_plan, driver.program.graph.block.head)
     pass_.given(call)(driver)
-    if driver.journal.position > before and (flaw := verify(driver.program, pass_.edits_classes)):
+    if driver.journal.position == before:
+        driver.idle[call.name] = call, before
+    elif flaw := verify(driver.program, pass_.edits_classes):
         reason = f"{call.name} left the program malformed: {flaw}"
         driver.record(Step("verifier", "verifier", reason, status=Status.FAILED))
         raise Stop
