@@ -1,6 +1,7 @@
 """How fast the fuzzer is, and how soon it finds each known fault, beside blind random programs: fuzzing.py
 
 Times are processor time, with that of the process that runs the passes. The part `torch` needs PyTorch.
+The part `soak` runs only when it is named. It looks for faults in our own pipelines, in chunks of 1,000 programs.
 """
 
 import argparse
@@ -8,9 +9,11 @@ import os
 import statistics
 import tempfile
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from inspector.formats.inputs import InputSpec, parse_devices, parse_shapes
+from inspector.passes.notation import parse_pipeline
 from inspector.workspace.engine.checking import check
 from inspector.workspace.engine.examples import program_path
 from inspector.workspace.engine.investigation import Investigation
@@ -26,6 +29,10 @@ FAULTS = {
     "fp16-cast": ("quantize-fp16", "example:mlp", ""),
     "conv-suffix-match": ("fold-conv-bn", "example:conv-bn", ""),
 }
+PIPELINES = "quantize-static", "static-runtime", "quantize-dynamic", "quantize-fp16", "mobile", "freeze", "optimize"
+# The chunks of a soak start from these in turn. With None, the generator gives the seeds.
+STARTS = None, "example:conv-bn", None, "example:mlp", None, "example:views", None, None, "example:wasteful", None
+CHUNK = 1000
 
 
 def seconds():
@@ -93,11 +100,33 @@ def first_findings(folder, fault, programs, seeds):
     print(f"{fault:<28}guided: {cells[0]}    blind: {cells[1]}", flush=True)
 
 
+def soak(folder, pipelines, chunks):
+    """A chunk's number is its seed. No failure is held to eager PyTorch, so a wrong kernel's is kept as well."""
+    failures = 0
+    for chunk, passes in product(chunks, pipelines):
+        program, start = STARTS[chunk % len(STARTS)], seconds()
+        plan = Plan(CHUNK, chunk, folder / f"{passes}-{chunk}")
+        if program:
+            summary, _ = fuzzed(opened(folder, passes, program), plan)
+        else:
+            summary = running.campaign_of(Request(()), parse_pipeline([passes]), plan, confirms=False).run([])
+        untested = summary.unusable.total()
+        counts = f"{summary.valid} valid, {untested} not tested, {summary.fired} firing, {seconds() - start:.1f} s"
+        lines = [f"{each.headline}: {each.failure.last_line} ({each.path})" for each in summary.findings]
+        lines += [f"{count} x {reason}" for reason, count in (summary.unusable + summary.dismissed).items()]
+        print(f"{passes}, chunk {chunk} from {program or 'the generator'}: {counts}", *lines, sep="\n  ", flush=True)
+        failures += len(summary.findings)
+    return failures
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help="ours, torch or a fault's name (default: all)")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="ours, torch, a fault's name (default: all) or soak")
     parser.add_argument("--programs", type=int, default=400, help="in a run, and the most to try for a fault")
     parser.add_argument("--seeds", type=int, default=3, help="runs for each fault, of which the median counts")
+    parser.add_argument("--pipelines", nargs="+", default=PIPELINES, metavar="NAME", help="those to soak")
+    parser.add_argument("--chunks", nargs=2, type=int, default=(0, 20), metavar=("FIRST", "END"), help="of the soak")
+    parser.add_argument("-o", "--output", type=Path, default=Path("build/soak"), help="for the soak's reproducers")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         for part in options.parts or ("ours", "torch", *FAULTS):
@@ -105,6 +134,9 @@ def main():
                 our_speeds(Path(name), options.programs)
             elif part == "torch":
                 torch_speeds(options.programs)
+            elif part == "soak":
+                if failures := soak(options.output, options.pipelines, range(*options.chunks)):
+                    raise SystemExit(f"{failures} failures")
             else:
                 first_findings(Path(name), part, options.programs, options.seeds)
 

@@ -12,6 +12,7 @@ import inspector
 from inspector.cli.main import main
 from inspector.debug.fuzzing.cases import program_of
 from inspector.debug.fuzzing.drafts import Invalid, varied
+from inspector.debug.fuzzing.mutations.tensors import resizing
 from inspector.debug.fuzzing.search import MUTATIONS
 from inspector.debug.fuzzing.seeds import generated, rule_sites
 from inspector.ir.verifier import verify
@@ -141,6 +142,14 @@ def test_a_large_model_gives_small_seeds():
     (site,) = rule_sites(journal, [tensor(96, 200)], RunSettings())
     seed = next(site.regions())
     assert len(seed.operators) <= 3 and max(seed.program.samples[0].sizes) <= 16
+
+
+@pytest.mark.parametrize(("sizes", "new"), [((2, 1024), 32), ((2,) * 6, 40)])
+def test_sizes_that_multiply_are_refused_before_they_take_memory(sizes, new):
+    journal = journal_of("def forward(x: Tensor):\n    return x.sin()", "dce")
+    (site,) = rule_sites(journal, [tensor(*sizes)], RunSettings())
+    with pytest.raises(Invalid):
+        varied(next(site.regions()), [resizing("", "", {2: new}, True, 0)], RunSettings())
 
 
 @pytest.mark.parametrize("mutation", MUTATIONS, ids=lambda mutation: mutation.__name__)

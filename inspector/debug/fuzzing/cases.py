@@ -64,6 +64,8 @@ class Change(NamedTuple):
     """Edits a `Draft`."""
     general: str = ""
     """The words for when every such change goes wrong."""
+    variety: str = ""
+    """Which of the cause's ways this is, whatever it is applied to. The search tries each in turn."""
 
 
 @dataclass(eq=False)
@@ -122,7 +124,8 @@ class Case:
 def value_words(value: Value) -> str:
     if value.node.kind == "prim::Param":
         return value.base_name or "an argument"
-    return f"the result of {node_words(value.node)}"
+    which = f"result {value.node.outputs.index(value)}" if len(value.node.outputs) > 1 else "the result"
+    return f"{which} of {node_words(value.node)}"
 
 
 def node_words(node: Node) -> str:

@@ -90,10 +90,10 @@ class Draft(Editor):
             if found and (swaps_number or not _fits(node.schema, node.inputs)):
                 self.rebuild(node, found[0], node.inputs)
 
-    def rebuild(self, node: Node, schema: Schema, inputs: Sequence[Value]) -> None:
+    def rebuild(self, node: Node, schema: Schema, inputs: Sequence[Value]) -> Node:
         """Put a call of this overload in a node's place."""
         if schema is node.schema and tuple(inputs) == node.inputs:
-            return
+            return node
         if not _fits(schema, inputs):
             raise Invalid
         new = self.insert(schema.name, inputs, schema=schema)
@@ -103,6 +103,7 @@ class Draft(Editor):
                     raise Invalid
                 self.replace_uses(old, new.outputs[position])
         self.remove(node)
+        return new
 
 
 def _fits(schema: Schema, inputs: Sequence[Value]) -> bool:
@@ -130,13 +131,18 @@ def varied(case: Case, changes: Sequence[Change], settings: RunSettings) -> Case
     return new
 
 
+def most_elements(before: int) -> int:
+    """How large a variant's tensor may be, if that of its seed has so many elements."""
+    return max(_GROWTH * before, _ALWAYS_SMALL)
+
+
 def traced(case: Case, settings: RunSettings) -> Case:
     """The case with what its run shows. It raises `Invalid` if there is no such run."""
     program, held = case.program, dict[int, Any]()
-    nodes_run, most_elements = 0, _MOST_ELEMENTS
+    nodes_run, most = 0, _MOST_ELEMENTS
     if case.seed:  # Broadcasting can make a huge tensor of two small ones.
         sizes = (each.numel for each in case.seed.held.values() if isinstance(each, Tensor))
-        most_elements = max(_GROWTH * max(sizes, default=0), _ALWAYS_SMALL)
+        most = most_elements(max(sizes, default=0))
 
     def keep(site: Site, node: Node, arguments: Sequence[Any], results: Results) -> None:
         nonlocal nodes_run
@@ -144,7 +150,7 @@ def traced(case: Case, settings: RunSettings) -> Case:
         if nodes_run > _MOST_NODES_RUN:
             raise Invalid
         for value, result in zip(node.outputs, results, strict=True):
-            if isinstance(result, Tensor) and result.numel > most_elements:
+            if isinstance(result, Tensor) and result.numel > most:
                 raise Invalid
             if value.id not in held:
                 held[value.id] = _as_it_is(result)

@@ -24,7 +24,8 @@ MUTATIONS: dict[Mutation, float] = {
     tensors.other_sizes: 2,
     tensors.other_shape: 2.5,
     tensors.other_layout: 1,
-    tensors.other_contents: 2,
+    tensors.other_contents: 1.7,
+    tensors.other_magnitude: 1.3,
     tensors.other_number: 0.5,
     tensors.other_role: 1,
     effects.other_results: 2,
@@ -61,6 +62,11 @@ class _Family:
     """How often each cause has been."""
 
 
+def _cost(case: Case) -> int:
+    """What trying a case takes, in nodes, so that a seeded run repeats."""
+    return len(case.program.nodes)
+
+
 class Search:
     """Makes valid cases without end, and is told the outcome of each before it makes the next."""
 
@@ -73,7 +79,9 @@ class Search:
         """That of the last case, which the caller sets."""
         self._families: list[_Family] = []
         self._made_from: dict[Case, set[str]] = {}
-        self._fired = Counter[str | None]()
+        self._spent = Counter[str | None]()
+        """The size of all the variants on which each rule fired, or should have."""
+        self._varieties = Counter[tuple[str, str]]()
         self._cut: set[str] = set()
         """The rules for which a region has been cut out of a generated program."""
         self._seen: set[object] = set()
@@ -85,7 +93,7 @@ class Search:
                 yield from self._from_site(site)
         is_given, last_valid = any(family.rules for family in self._families), self.made
         while self.made - last_valid < _INVALID_IN_A_ROW:
-            share = 0.0 if is_given else 0.15 if any(family.rules for family in self._families) else 0.5
+            share = 0.0 if is_given else 0.1 if any(family.rules for family in self._families) else 0.5
             is_new = self._is_blind or not self._families or self._chance.random() < share
             with suppress(Invalid):
                 yield from self._generated() if is_new else self._varied()
@@ -139,7 +147,8 @@ class Search:
         fires = bool(outcome.rules) and family.rules <= outcome.rules
         self._draws[mutation] += 0.75
         self._hits[mutation] += fires
-        self._fired.update(outcome.rules | family.rules if family.rules else [*outcome.rules, None])
+        credited = outcome.rules | family.rules if family.rules else [*outcome.rules, None]
+        self._spent.update(dict.fromkeys(credited, _cost(case)))
         is_new = not outcome.rules <= self._seen
         weight = 0 if outcome.failure or outcome.unusable else self._novelty(outcome) + 0.5 * fires
         if weight and len(case.changes) < _DEEPEST and len(case.nodes) < _MOST_NODES:
@@ -152,7 +161,7 @@ class Search:
                 self._families.append(_Family(case, outcome.rules))
 
     def _draw(self, family: _Family, parent: Case) -> tuple[Mutation, Change]:
-        """A change that is new to this case: of a few of one kind, that whose cause has been tried least."""
+        """A change that is new to this case: of a few of one kind, that with the least tried cause and variety."""
         made = self._made_from.setdefault(parent, set())
         weights = [weight * (0.5 + self._success(mutation)) for mutation, weight in MUTATIONS.items()]
         if not family.rules:  # Nothing fires yet, so other operators are what it needs.
@@ -162,7 +171,10 @@ class Search:
         for mutation in self._chance.choices(list(MUTATIONS), weights, k=_DRAWS):
             drawn = (mutation(parent, self._chance) for _ in range(3))
             if changes := [change for change in drawn if change and change.words not in made]:
-                change = min(changes, key=lambda each: family.tried[each.cause])
+                change = min(
+                    changes, key=lambda each: (family.tried[each.cause], self._varieties[each.cause, each.variety])
+                )
+                self._varieties[change.cause, change.variety] += 1
                 family.tried[change.cause] += 1
                 made.add(change.words)
                 return mutation, change
@@ -170,12 +182,15 @@ class Search:
         raise Invalid
 
     def _choose_family(self) -> _Family:
-        """First a rule, the more likely the less it has fired, since clean-up needs no help to be tested."""
+        """First a rule, the more likely the less work it has had, since clean-up needs no help to be tested."""
         by_rule: dict[str | None, list[_Family]] = {}
         for family in self._families:
-            by_rule.setdefault(min(sorted(family.rules), key=self._fired.__getitem__, default=None), []).append(family)
+            by_rule.setdefault(min(sorted(family.rules), key=self._spent.__getitem__, default=None), []).append(family)
         # Those on which nothing fires share one turn, as if they were a rule that is well tested.
-        weights = [(1 if rule else 0.3) / (10 + self._fired[rule]) for rule in by_rule]
+        weights = [
+            (1 if rule else 0.3) / (100 + self._spent[rule]) / min(_cost(each.seed) for each in families)
+            for rule, families in by_rule.items()
+        ]
         (families,) = self._chance.choices([*by_rule.values()], weights)
         # The more operators a seed has, the fewer of its variants touch the ones that matter.
         focus = [

@@ -110,6 +110,7 @@ def _own_fault(error: Exception) -> str:
 def _detach() -> None:
     """Leave the parent's objects, signals and output alone."""
     gc.freeze()
+    gc.set_threshold(20_000, 10, 10)  # A program's objects then die young, in one collection.
     watching.end()
     faulthandler.disable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)

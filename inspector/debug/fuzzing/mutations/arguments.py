@@ -70,9 +70,8 @@ def other_argument(case: Case, chance: Random) -> Change | None:
 
     general = f"{formal.name} is not {spelled(formal, old)}, as in {where} with {formal.name}={said}"
     cause = f"{formal.name} of {label(node)}"
-    return Change(
-        cause, f"{formal.name} of {where} is {said}", make, "" if isinstance(new, Tensor) or new == old else general
-    )
+    general = "" if isinstance(new, Tensor) or new == old else general
+    return Change(cause, f"{formal.name} of {where} is {said}", make, general, said)
 
 
 def spelled(formal: Argument, value: Any) -> str:

@@ -22,6 +22,12 @@ def _return(draft: Draft, value: Value) -> None:
     draft.set_results(block, [*block.results, value])
 
 
+def use_at_end(draft: Draft, value: Value) -> None:
+    """One more operator reads a value of the top level, and its result is returned."""
+    with draft.before(draft.program.graph.block.tail):
+        _return(draft, draft.call("aten::mul", value, value).output)
+
+
 def other_results(case: Case, chance: Random) -> Change | None:
     """An intermediate is returned, or used a second time, or is the last thing that the program computes."""
     graph = case.program.graph
@@ -29,6 +35,7 @@ def other_results(case: Case, chance: Random) -> Change | None:
     if not values:
         return None
     made = [value for value in values if value.node.kind != "prim::Param"]
+    made += [value for value in made if not value.uses] * 3
     value = chance.choice(made if made and chance.random() < 0.85 else values)
     way = chance.choice(["is returned too", "is used twice", "is the program's result"])
 
@@ -41,11 +48,11 @@ def other_results(case: Case, chance: Random) -> Change | None:
                 if own.node.dominates(node) and not any(each.uses for each in node.outputs):
                     draft.remove(node)
         else:
-            _return(draft, own if way == "is returned too" else draft.call("aten::mul", own, own).output)
+            (_return if way == "is returned too" else use_at_end)(draft, own)
 
-    return Change(
-        "a returned value" if way == "is the program's result" else "a second use", f"{value_words(value)} {way}", make
-    )
+    cause = "a returned value" if way == "is the program's result" else "a second use"
+    said = way if value.uses else way.removesuffix(" too").removesuffix(" twice")
+    return Change(cause, f"{value_words(value)} {said}", make, variety=way)
 
 
 def other_operands(case: Case, chance: Random) -> Change | None:

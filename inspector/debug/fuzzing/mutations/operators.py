@@ -1,5 +1,6 @@
 """Neighbouring operators: others of the same family, other overloads, and the in-place forms."""
 
+from collections.abc import Sequence
 from functools import cache
 from random import Random
 from typing import Any
@@ -8,6 +9,7 @@ from inspector.analysis.explanation import label
 from inspector.debug.fuzzing.cases import Case, Change, node_words, operand_words, value_words
 from inspector.debug.fuzzing.drafts import Draft
 from inspector.debug.fuzzing.mutations.arguments import choices, spelled
+from inspector.debug.fuzzing.mutations.effects import use_at_end
 from inspector.debug.fuzzing.mutations.samples import DTYPES, made_up
 from inspector.debug.fuzzing.mutations.tensors import dtype_cause
 from inspector.ir import types
@@ -136,7 +138,7 @@ def _swap(nodes: list[Node], schema: Schema, arguments: list[Any]) -> Change:
                 node.inputs[each.start] if isinstance(each, slice) else draft.operand(each, formal.type, formal.name)
                 for formal, each in pairs
             ]
-            draft.rebuild(node, schema, inputs)
+            _use_results(draft, draft.rebuild(node, schema, inputs).outputs[len(original.outputs) :])
 
     first, name = nodes[0], schema.name.removeprefix("aten::")
     new = [
@@ -148,7 +150,14 @@ def _swap(nodes: list[Node], schema: Schema, arguments: list[Any]) -> Change:
     if schema.name == first.kind:
         return Change(f"the overload of {name}", f"{who} has {given or f'the overload {schema.overload}'}", make)
     cause = "a write" if schema.name == f"{first.kind}_" else f"another operator for {label(first)}"
-    return Change(cause, f"{who} is {name}" + f" with {given}" * bool(given), make)
+    return Change(cause, f"{who} is {name}" + f" with {given}" * bool(given), make, variety=name)
+
+
+def _use_results(draft: Draft, values: Sequence[Value]) -> None:
+    """An operator's further results would else be dead, and the first pass of most pipelines would end the test."""
+    for value in values:
+        if value.type == types.TENSOR and value.node.block is draft.program.graph.block:
+            use_at_end(draft, value)
 
 
 def one_more_operator(case: Case, chance: Random) -> Change | None:
@@ -171,18 +180,21 @@ def one_more_operator(case: Case, chance: Random) -> Change | None:
         (chance.choice(["softmax", "cumsum", "unsqueeze"]), axis),
         (chance.choice(["sum", "amax", "mean"]), [axis], True),
         ("dropout", 0.5, False),
+        chance.choice([("sort", axis), ("max", axis, True), ("cummax", axis), ("var_mean", [axis], False, True)]),
     ]
     name, *rest = chance.choice(calls)
 
     def make(draft: Draft) -> None:
         own = draft.node(node)
         given: list[Value] = [draft.operand(each) for each in rest]
-        draft.set_input(own, position, draft.call(f"aten::{name}", own.inputs[position], *given).output)
+        first, *further = draft.call(f"aten::{name}", own.inputs[position], *given).outputs
+        draft.set_input(own, position, first)
+        _use_results(draft, further)
 
     dtype = DType.from_code(rest[0]) if name == "to" else None
     cause, said = (dtype_cause(dtype), [str(dtype)]) if dtype else ("one more operator", [*map(repr, rest)])
     who = value_words(node.inputs[position]) if node is tail else operand_words(node, position)
-    return Change(cause, f"{who} goes through {name}({', '.join(said)})", make)
+    return Change(cause, f"{who} goes through {name}({', '.join(said)})", make, variety=name)
 
 
 def same_operator_again(case: Case, chance: Random) -> Change | None:

@@ -1,12 +1,13 @@
 """Other dtypes, sizes, ranks, strides and values for the tensors that a program starts from."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 from random import Random
 
 import numpy as np
 
 from inspector.debug.fuzzing.cases import Case, Change, Role, Typing, value_words
-from inspector.debug.fuzzing.drafts import Draft, Invalid
+from inspector.debug.fuzzing.drafts import Draft, Invalid, most_elements
 from inspector.debug.fuzzing.mutations.samples import DTYPES, converted, filled, layouts, reshaped
 from inspector.debug.other_values import other_values
 from inspector.ir.dtypes import DType
@@ -24,18 +25,18 @@ _FILLINGS: dict[str, Callable[[Array], Array]] = {
     "is all ones": np.ones_like,
     "is negated": lambda values: -values,
     "has ties and halves": lambda values: np.round(values * 2) / 2,
-    "is tiny": lambda values: values * 1e-4,
-    "is large": lambda values: values * 100,
-    "has some zeros": lambda values: values * (np.arange(values.size).reshape(values.shape) % 2),
+    "has some zeros": lambda values: np.where(np.arange(values.size).reshape(values.shape) % 2, values, 0),
 }
+# Each is past a threshold: float16's range, that of exp, the usual eps, and float16's least number.
+_MAGNITUDES = {"is huge": 1e6, "is large": 100.0, "is small": 1e-3, "is tiny": 1e-8}
 
 
-def _each(cause: str, words: str, leaves: Sequence[Value], remake: Callable[[Tensor], Tensor]) -> Change:
+def _each(cause: str, who: str, what: str, leaves: Sequence[Value], remake: Callable[[Tensor], Tensor]) -> Change:
     def make(draft: Draft) -> None:
         for leaf in leaves:
             draft.samples[leaf.id] = remake(draft.samples[leaf.id])
 
-    return Change(cause, words, make)
+    return Change(cause, f"{who} {what}", make, variety=what)
 
 
 def _one_or_all(case: Case, chance: Random, share_of_all: float) -> tuple[list[Value], str]:
@@ -57,7 +58,7 @@ def other_dtype(case: Case, chance: Random) -> Change | None:
         return None
     leaves, who = _one_or_all(case, chance, 0.5)
     dtype: DType = chance.choice([each for each in DTYPES if each is not case.held[leaves[0].id].dtype])
-    return _each(dtype_cause(dtype), f"{who} is {dtype}", leaves, lambda tensor: converted(tensor, dtype))
+    return _each(dtype_cause(dtype), who, f"is {dtype}", leaves, lambda tensor: converted(tensor, dtype))
 
 
 def other_sizes(case: Case, chance: Random) -> Change | None:
@@ -85,17 +86,24 @@ def resizing(cause: str, words: str, mapping: dict[int, int], with_multiples: bo
         factor = max((old for old in mapping if old > 1 and size > 0 and size % old == 0), default=None)
         return size if factor is None else mapped(size // factor) * mapping[factor]
 
+    def all_mapped(old: Sequence[int]) -> list[int]:
+        """Each factor of a size and each size of a tensor may grow, so this is checked before anything is made."""
+        new = [*map(mapped, old)]
+        if prod(filter(None, map(abs, new))) > most_elements(prod(filter(None, map(abs, old)))):
+            raise Invalid
+        return new
+
     def make(draft: Draft) -> None:
         for id_, sample in draft.samples.items():
-            if isinstance(sample, Tensor) and not sample.quantizer and (sizes := [*map(mapped, sample.sizes)]):
+            if isinstance(sample, Tensor) and not sample.quantizer and (sizes := all_mapped(sample.sizes)):
                 draft.samples[id_] = sample if sizes == list(sample.sizes) else reshaped(sample, sizes, seed + id_)
         for node in list(draft.program.graph.walk()):
             for position, formal in enumerate(node.schema.arguments if node.schema else ()):
                 old = node.inputs[position].constant if formal.name in _SIZE_ARGUMENTS else None
                 if type(old) is int and old > 1 and mapped(old) != old:
-                    draft.set_operand(node, position, mapped(old))
+                    draft.set_operand(node, position, *all_mapped([old]))
                 elif isinstance(old, list) and all(type(size) is int for size in old) and [*map(mapped, old)] != old:
-                    draft.set_operand(node, position, [*map(mapped, old)])
+                    draft.set_operand(node, position, all_mapped(old))
 
     return Change(cause, words + ", and its multiples follow" * with_multiples, make)
 
@@ -128,9 +136,7 @@ def other_shape(case: Case, chance: Random) -> Change | None:
     if len(leaves) == 1:
         words = f"has the shape {format_sizes(way(old))}, and not {format_sizes(old)}"
     cause = "another rank" if len(way(old)) != len(old) else "broadcasting"
-    return _each(
-        cause, f"{who} {words}", leaves, lambda tensor: reshaped(tensor, way(tensor.sizes), seed + tensor.numel)
-    )
+    return _each(cause, who, words, leaves, lambda tensor: reshaped(tensor, way(tensor.sizes), seed + tensor.numel))
 
 
 def other_layout(case: Case, chance: Random) -> Change | None:
@@ -138,7 +144,31 @@ def other_layout(case: Case, chance: Random) -> Change | None:
     if leaf is None or not (known := list(layouts(case.held[leaf.id]))):
         return None
     words = chance.choice(known)
-    return _each("strides", f"{value_words(leaf)} {words}", [leaf], lambda tensor: layouts(tensor)[words])
+    return _each("strides", value_words(leaf), words, [leaf], lambda tensor: layouts(tensor)[words])
+
+
+def other_magnitude(case: Case, chance: Random) -> Change | None:
+    """A tensor is scaled, as far as its dtype allows. It is mostly an input, since those are what a pass cannot see."""
+    leaves = [leaf for leaf in case.leaves if case.held[leaf.id].dtype is not DType.BOOL]
+    inputs = [leaf for leaf in leaves if leaf.id not in case.roles]
+    if not leaves:
+        return None
+    leaf = chance.choice(inputs if inputs and chance.random() < 0.7 else leaves)
+    dtype = case.held[leaf.id].dtype
+    words, factor = chance.choice([each for each in _MAGNITUDES.items() if dtype.category > 1 or each[1] > 1])
+
+    def scaled(tensor: Tensor) -> Tensor:
+        values = np.real(tensor.to_numpy()).astype(np.float64)
+        largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
+        if tensor.dtype.category > 1:
+            return filled(
+                values / largest * min(factor, 3e4 if tensor.dtype is DType.FLOAT16 else factor), tensor.dtype, tensor
+            )
+        # The odd part keeps whole numbers from fitting a float.
+        most = min(factor * 100, np.iinfo(tensor.dtype.numpy).max - 1) if tensor.dtype.category else 1
+        return filled(values // 1 * (most // largest) + (values != 0), tensor.dtype, tensor)
+
+    return _each("the values", value_words(leaf), words, [leaf], scaled)
 
 
 def other_contents(case: Case, chance: Random) -> Change | None:
@@ -152,7 +182,7 @@ def other_contents(case: Case, chance: Random) -> Change | None:
         def refilled(tensor: Tensor) -> Tensor:
             return filled(fill(np.real(tensor.to_numpy()).astype(np.float64)), tensor.dtype, tensor)
 
-        return _each("the values", f"{value_words(leaf)} {words}", [leaf], refilled)
+        return _each("the values", value_words(leaf), words, [leaf], refilled)
     alone = [sample if value is leaf else None for value, sample in _samples(case)]
     index = case.program.arguments.index(leaf)
     options = [(name, values[index]) for name, values in other_values(case.program, alone)]
@@ -165,8 +195,8 @@ def other_contents(case: Case, chance: Random) -> Change | None:
         return new  # type: ignore[no-any-return]
 
     who = value_words(leaf)
-    words = f"{who} holds {name.removesuffix(f' in {who}').removeprefix(f'{who} as ')}"
-    return _each("NaN or infinity" if (name, new) in special else "the values", words, [leaf], remake)
+    words = f"holds {name.removesuffix(f' in {who}').removeprefix(f'{who} as ')}"
+    return _each("NaN or infinity" if (name, new) in special else "the values", who, words, [leaf], remake)
 
 
 def _samples(case: Case) -> list[tuple[Value, object]]:
