@@ -38,6 +38,13 @@ def wide(size: int) -> Iterator[str]:
 
 
 @shape
+def heads(size: int) -> Iterator[str]:
+    """One tensor feeds many layers, whose weights fold to constants."""
+    yield from (f"y{index} = torch.linear(x, torch.full([8, 8], {index}.0)).relu()" for index in range(size))
+    yield f"return torch.stack([{', '.join(f'y{index}' for index in range(size))}])"
+
+
+@shape
 def nested(size: int) -> Iterator[str]:
     """Towers of ten branches and loops inside one another."""
     for index in range(size):
@@ -55,6 +62,16 @@ def list_appends(size: int) -> Iterator[str]:
 
 
 @shape
+def list_reads(size: int) -> Iterator[str]:
+    """Each element is made from the one before it."""
+    yield "states = [x]"
+    yield from (
+        f"states.append(torch.tanh(states[{-1 if index % 2 else index}] + len(states)))" for index in range(size)
+    )
+    yield "return torch.stack(states)"
+
+
+@shape
 def indexed_writes(size: int) -> Iterator[str]:
     yield "y = x.clone()"
     yield from (f"y[{index % 8}] = torch.tanh(y[{(index + 3) % 8}] + w[{index % 5}])" for index in range(size))
@@ -66,6 +83,14 @@ def writes_in_place(size: int) -> Iterator[str]:
     yield "y = x.clone()"
     yield from (f"y.add_(w, alpha={index}).tanh_()" for index in range(size))
     yield "return y"
+
+
+@shape
+def reads_between_writes(size: int) -> Iterator[str]:
+    yield "y = x.clone()"
+    for _ in range(size):
+        yield from ("y.tanh_()", "x = x * y")
+    yield "return x"
 
 
 @shape

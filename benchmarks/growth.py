@@ -29,7 +29,7 @@ from inspector.ir.journal import Journal
 from inspector.ir.types import type_of
 from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
-from inspector.passes.table import PASSES
+from inspector.passes.table import PASSES, PIPELINES
 from inspector.runtime.running import run
 
 _WORTH_SHOWING = 0.05
@@ -70,11 +70,13 @@ def parts(source: str) -> dict[str, float]:
         "a run": lambda: run(program, inputs),
     }
     options = Options(inputs=lambda: inputs, argument_types=lambda: given)
-    work |= {name: partial(run_pipeline, journal, [name], options) for name in PASSES}
-    times = {}
-    for name, each in work.items():
-        times[name] = seconds(each)
+    times = {name: seconds(each) for name, each in work.items()}
+    for name in PASSES:
+        times[name] = seconds(partial(run_pipeline, journal, [name], options))
         journal.clear()
+    # Most quantizing passes have work only after those before them.
+    for stage in PIPELINES["quantize-static"].stages:
+        times[f"{stage} in quantize-static"] = seconds(partial(run_pipeline, journal, [stage], options))
     return times
 
 
@@ -91,7 +93,10 @@ def main() -> None:
             small, large = map(parts, sources)
             growth = {part: large[part] / small[part] for part in large if large[part] > _WORTH_SHOWING}
             steepest = sorted(growth, key=growth.__getitem__, reverse=True)[:5]
-            print(f"{name}: {', '.join(f'{part} {growth[part]:.0f}× to {large[part]:.2f} s' for part in steepest)}")
+            print(
+                f"{name}: {', '.join(f'{part} {growth[part]:.0f}× to {large[part]:.2f} s' for part in steepest)}",
+                flush=True,
+            )
         else:
             (time_a, memory_a), (time_b, memory_b) = map(whole_check, sources)
             print(f"{name}: {time_b:.1f} s, {time_b / time_a:.1f}×; {memory_b:.0f} MB, {memory_b / memory_a:.1f}×")

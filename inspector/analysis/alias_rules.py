@@ -105,6 +105,10 @@ class AliasRules:
         else:
             self._structure(node)
 
+    def add_element(self, construct: Node, element: Value) -> None:
+        if container := self._fresh_container(construct.output):
+            self.solver.flow(self.cell(element), self.solver.inside(container, None))
+
     def forget_writes(self, node: Node) -> None:
         if node in self.written:
             cell = self.written.pop(node)

@@ -13,6 +13,7 @@ from typing import Any
 from inspector.analysis import effects
 from inspector.analysis.alias_rules import AliasRules
 from inspector.analysis.points_to import Cell, Location, Source
+from inspector.ir import edits
 from inspector.ir.graph import NOT_CONSTANT, Node, Value
 from inspector.ir.journal import Step
 from inspector.ir.program import Program
@@ -36,7 +37,13 @@ class Aliases:
             for node in nodes[removed].walk():
                 if not node.alive:
                     self._rules.forget_writes(node)
-        for id_ in sorted(touched.added | touched.changed):
+        whole = set()
+        for edit in step.edits:
+            if swap := edits.swapped_element(self.program, edit):
+                self._rules.add_element(*swap)  # The list may be long.
+            elif hasattr(edit, "node"):
+                whole.add(edit.node)
+        for id_ in sorted(whole & (touched.added | touched.changed)):
             if nodes[id_].alive:
                 self._rules.add(nodes[id_])
         self._rules.solver.solve()
@@ -109,6 +116,10 @@ class Aliases:
     def reshapers_of(self, location: Location) -> Collection[Node]:
         """The writers that may change a tensor's sizes or strides."""
         return self._rules.reshapers.get(location, ())
+
+    def is_lost(self, location: Location) -> bool:
+        """Whether code that we cannot read may write there. All such nodes are among the reshapers, which are few."""
+        return any(map(effects.is_opaque, self.reshapers_of(location)))
 
     def writers(self, value: Value, deep: bool = True) -> Iterator[Node]:
         """The nodes that may write to the value or, if `deep`, to anything that it holds."""

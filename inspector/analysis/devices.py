@@ -85,10 +85,8 @@ class Devices(ForwardAnalysis):
         if isinstance(value.type, TensorType | types.ClassType):
             return fact
         for location in self.aliases.containers(value):
-            if writers := self.aliases.writers_of(location):
-                put_in = (
-                    ANYWHERE if any(map(effects.is_opaque, writers)) else self._stored.get((location, None), NOWHERE)
-                )
+            if self.aliases.writers_of(location):
+                put_in = ANYWHERE if self.aliases.is_lost(location) else self._stored.get((location, None), NOWHERE)
                 fact = either(summary(fact), put_in)
         return fact
 
@@ -202,7 +200,7 @@ class Devices(ForwardAnalysis):
         for location in self.aliases.locations(read.inputs[0]):
             if location.source in (Source.INPUT, Source.WILDCARD) or isinstance(location.stored, Missing):
                 return ANYWHERE
-            if any(map(effects.is_opaque, self.aliases.writers_of(location))):
+            if self.aliases.is_lost(location):
                 return ANYWHERE
             if isinstance(location.stored, Object):
                 fact = either(fact, whereabouts_of(location.stored.slots.get(name)))

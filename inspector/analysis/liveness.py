@@ -17,7 +17,9 @@ class _Need(NamedTuple):
     """What first made something live: another live thing, or else a reason in words."""
 
     by: _Thing | None
-    reason: str = ""
+    reason: str
+    ending: str
+    """The reason in words that the path from here leads to."""
 
 
 class Liveness:
@@ -48,7 +50,7 @@ class Liveness:
 
     def _mark(self, thing: _Thing, by: _Thing | None, reason: str = "") -> None:
         if thing not in self._needs:
-            self._needs[thing] = _Need(by, reason)
+            self._needs[thing] = _Need(by, reason, reason if by is None else self._needs[by].ending)
             self._pending.append(thing)
 
     def _spread(self) -> None:
@@ -70,8 +72,8 @@ class Liveness:
             return [*parent, *thing.inputs, *(value for block in thing.blocks for value in block.results)]
         return [*parent, *thing.inputs]
 
-    def why(self, node: Node) -> Explanation:
-        """The path from a node to the result, input or side effect that keeps it."""
+    def why(self, node: Node, longest: int | None = None) -> Explanation:
+        """The path from a node to the result, input or side effect that keeps it. Past `longest`, only its end."""
         if node not in self._needs:
             return Explanation([f"{label(node)} is dead: no result, live write or side effect needs it."], [node])
         lines: list[str] = []
@@ -80,6 +82,9 @@ class Liveness:
         while thing is not None:
             need = self._needs[thing]
             if isinstance(thing, Node):
+                if longest is not None and len(chain) >= longest:
+                    lines.append(f"In the end {need.ending or 'it leads to a write that can be seen from outside'}.")
+                    break
                 chain.append(thing)
                 if isinstance(need.by, Location):
                     path = self.aliases.write_path(thing, need.by)

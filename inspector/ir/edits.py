@@ -237,6 +237,13 @@ class CreateFunction(Edit):
         del program.functions[self.name]
 
 
+def swapped_element(program: Program, edit: Edit) -> tuple[Node, Value] | None:
+    """If an edit only puts another value into a list that is being built, the list's node and that value."""
+    if isinstance(edit, SetInput) and (node := program.nodes[edit.node]).kind == "prim::ListConstruct":
+        return (node, program.values[edit.new]) if len(node.outputs) == 1 else None
+    return None
+
+
 def _new_value(program: Program, spec: ValueSpec, node: Node) -> Value:
     value = program.values[spec.id] = Value(spec.id, spec.name, spec.type, node)
     return value

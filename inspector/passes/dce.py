@@ -8,6 +8,9 @@ from inspector.passes.driver import Driver
 from inspector.passes.rules import Applied, Declined, Outcome, Rewrite, Rule, rewrite
 from inspector.passes.support import remove_branch_output
 
+_LONGEST_PATH = 12
+"""How far a refusal follows a write. Each write of a deep program would otherwise walk all the rest of it."""
+
 
 @rewrite()
 def remove_dead_node(node: Node, edit: Rewrite, liveness: Liveness) -> Outcome:
@@ -15,7 +18,7 @@ def remove_dead_node(node: Node, edit: Rewrite, liveness: Liveness) -> Outcome:
         return None
     if liveness.is_live(node):
         if node.outputs and not node.blocks:
-            return Declined(f"Its result is unused, but {' '.join(liveness.why(node).lines)}")
+            return Declined(f"Its result is unused, but {' '.join(liveness.why(node, _LONGEST_PATH).lines)}")
         return None
     writes = any(edit.aliases.written_by(inner) for inner in node.walk())
     edit.remove(node)

@@ -14,7 +14,7 @@ from inspector.analysis.aliases import Aliases
 from inspector.analysis.explanation import label
 from inspector.analysis.shapes import Shapes
 from inspector.errors import InspectorError
-from inspector.ir import edits
+from inspector.ir import edits, types
 from inspector.ir.graph import Node, SourceLocation
 from inspector.ir.journal import Journal, PassRun, Refusal, Status, Step
 from inspector.ir.tensor import Tensor
@@ -220,8 +220,16 @@ def _drop_orphans(edit: Rewrite) -> None:
 
 
 def _check_touched(edit: Rewrite) -> None:
-    for id_ in {made.node for made in edit.edits if hasattr(made, "node")}:
+    for id_ in {made.node for made in edit.edits if hasattr(made, "node") and not _fits_list(edit, made)}:
         node = edit.program.nodes[id_]
         node = node.parent or node if node.kind in ("prim::Param", "prim::Return") else node
         if node.alive and (flaw := node_flaw(edit.program, node)):
             raise Failure(f"The rewrite left a malformed {node.kind}: {flaw}.")
+
+
+def _fits_list(edit: Rewrite, made: edits.Edit) -> bool:
+    """A list may be long, so one new element is checked alone."""
+    if not (swap := edits.swapped_element(edit.program, made)):
+        return False
+    whole = swap[0].output.type
+    return isinstance(whole, types.ListType) and types.is_subtype(swap[1].type, whole.element)

@@ -43,7 +43,7 @@ def test_each_candidate_may_alias_the_choice_and_no_set_is_large(choice):
     assert len(aliases.locations(chosen)) <= points_to.MOST_LOCATIONS + 1
 
 
-def test_appends_in_a_row_are_one_step():
+def test_the_appends_to_a_list_are_one_step():
     lines = ["xs = [x]", *(f"xs.append(x + {index})" for index in range(5)), "y = torch.cat(xs)", "xs.append(y)"]
     journal = checked(source([*lines, "return torch.cat(xs)"]), "remove-list-mutation", tensor(2), 0)
-    assert len(journal.steps) == 2 and "append" not in operators(journal)
+    assert len(journal.steps) == 1 and "append" not in operators(journal)

@@ -3,7 +3,7 @@
 import pytest
 
 from inspector.ir.types import TupleType
-from tests.pipelines import checked, operators, refusals, tensor
+from tests.pipelines import checked, journal_of, operators, refusals, tensor
 
 LOOP = """
     def forward(x: Tensor, n: int):
@@ -74,6 +74,60 @@ def test_appends_become_whole_lists():
         "def forward(x: Tensor): xs = [x]; xs.append(torch.cat(xs)); xs.append(torch.cat(xs)); return torch.cat(xs)"
     )
     assert "append" not in operators(checked(source, "remove-list-mutation", tensor(2)))
+
+
+def edits_made(journal):
+    return sum(len(step.edits) for step in journal.steps)
+
+
+def repeated(start, lines, count, result):
+    body = [start, *lines * count, f"return {result}"]
+    return "def forward(x: Tensor, n: int):\n" + "".join(f"    {line}\n" for line in body)
+
+
+@pytest.mark.parametrize(
+    ("lines", "appends_left"),
+    [
+        (["xs.append(xs[-1].sin() + len(xs) + xs[0])"], 0),
+        (["xs.append(xs[n] + 1)", "xs.append(torch.stack(xs).sum(0))"], 0),
+        (["if n > 0:", "    x = xs[-1] + torch.stack(xs).sum(0)", "xs.append(x.sin())"], 0),
+        (["xs.append(xs[-1].sin())", "xs[0] = xs[-1]"], 2),
+        (["xs.append(xs[-1].sin())", "for _ in range(n):", "    xs.append(xs[-1] + len(xs))"], 5),
+    ],
+)
+def test_a_list_that_is_read_between_appends_shows_what_it_held_then(lines, appends_left):
+    source = repeated("xs = [x, x.cos()]", lines, 3, "torch.stack(xs)")
+    assert operators(checked(source, "remove-list-mutation", tensor(2), 1)).count("append") == appends_left
+
+
+def test_a_read_past_the_end_of_a_growing_list_still_raises():
+    source = repeated("xs = [x]", ["xs.append(x)", "x = xs[2]"], 2, "x")
+    assert operators(journal_of(source, "remove-list-mutation")).count("__getitem__") == 2
+
+
+@pytest.mark.parametrize(
+    ("start", "lines", "result"),
+    [("ys = [x]", ["ys.append(ys[-1].sin())"], "ys"), ("y = x.neg()", ["y.sin_()", "x = x + y"], "x, y")],
+)
+def test_twice_the_writes_take_twice_the_edits(start, lines, result):
+    few, many = (checked(repeated(start, lines, count, result), "remove-mutation", tensor(2), 1) for count in (40, 80))
+    assert not {"append", "sin_"} & set(operators(many))
+    assert edits_made(many) <= 2.1 * edits_made(few)
+
+
+def test_a_long_run_of_writes_ends_at_a_view():
+    lines = [*["y.sin_()", "x = x + y"] * 40, "v = y.t()", "y.cos_()"]
+    journal = checked(repeated("y = x.neg()", lines, 1, "x, v"), "remove-mutation", tensor(2, 2), 1)
+    assert [name for name in operators(journal) if name.endswith("_")] == ["cos_"]
+
+
+def test_a_refusal_does_not_follow_a_write_through_the_whole_program():
+    few, many = (
+        journal_of(repeated("x = x.neg()", ["x.t().sin_()", "x = x.cos()"], count, "x"), "dce") for count in (20, 40)
+    )
+    first = [journal.passes[0].refusals[-1].reason for journal in (few, many)]
+    assert "is returned" in first[0]
+    assert first[0].count(".") == first[1].count(".")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from inspector.ir import types
 from inspector.ir.device import CPU
 from inspector.ir.dtypes import DType
 from inspector.ir.families import TRANSPOSED
-from inspector.ir.graph import Node, Value
+from inspector.ir.graph import Block, Graph, Node, Value
 from inspector.passes.driver import Driver
 from inspector.passes.folding.layers import constant_tensor
 from inspector.passes.folding.weights import Unfoldable
@@ -49,6 +49,29 @@ def observer_of(node: Node) -> Observer | None:
 
 def _observe(edit: Rewrite, value: Value, observer: Observer) -> Value:
     return edit.insert(OBSERVE, [value], [value.type], attributes={"observer": observer.value}).output
+
+
+class _Activations:
+    """The observers of activations, by what they observe. Looking through a tensor's users each time would be slow."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._by_place: dict[tuple[Value, Block], list[Node]] = {}
+        for node in graph.walk():
+            if observer_of(node) is Observer.ACTIVATION:
+                self._add(node)
+
+    def _add(self, observer: Node) -> None:
+        self._by_place.setdefault((observer.inputs[0], observer.block), []).append(observer)
+
+    def observe(self, edit: Rewrite, value: Value) -> Value:
+        observed = _observe(edit, value, Observer.ACTIVATION)
+        self._add(observed.node)
+        return observed
+
+    def visible(self, value: Value, reader: Node) -> Value | None:
+        """The value as an observer that `reader` can see passes it on."""
+        near = (node for outer in reader.ancestors() for node in self._by_place.get((value, outer.block), ()))
+        return next((node.output for node in near if node.alive and node.dominates(reader)), None)
 
 
 def why_weights_stay_float(layer: Node, edit: Rewrite) -> str | None:
@@ -107,12 +130,17 @@ def observe_linear(node: Node, edit: Rewrite, dynamic: bool, keep_float: Sequenc
 
 @rewrite(*FORMS)
 def observe_operator(
-    node: Node, edit: Rewrite, weights: Observer, strides: StrideReaders, keep_float: Sequence[str]
+    node: Node,
+    edit: Rewrite,
+    weights: Observer,
+    strides: StrideReaders,
+    observers: _Activations,
+    keep_float: Sequence[str],
 ) -> Outcome:
     """A quantized operator needs a scale and a zero point for each operand and for its result."""
     if not _is_new_site(node, edit):
         return None
-    sources = {value: _already_observed(value, node, edit, strides) for value in operands(node)}
+    sources = {value: _already_observed(value, node, edit, strides, observers) for value in operands(node)}
     if node.kind in JOINS and not all(sources.values()):
         plain = next(value for value, source in sources.items() if not source)
         reason = f"{plain!r} is not quantized, and converting it would cost more than {label(node)} could gain."
@@ -125,9 +153,7 @@ def observe_operator(
         return Declined(obstacle)
 
     added = [f"the input {value!r}" for value, source in sources.items() if not source]
-    _set_operands(
-        node, edit, [sources[value] or _observe(edit, value, Observer.ACTIVATION) for value in operands(node)]
-    )
+    _set_operands(node, edit, [sources[value] or observers.observe(edit, value) for value in operands(node)])
     if node.kind in LAYERS:
         # A transposed convolution's output channels are not one axis of its weight.
         observer = Observer.WEIGHT if node.kind in TRANSPOSED else weights
@@ -135,7 +161,7 @@ def observe_operator(
         added.append("the weight")
     uses = list(result.uses)
     with edit.before(result.node.next):
-        observed = _observe(edit, result, Observer.ACTIVATION)
+        observed = observers.observe(edit, result)
     for user, position in uses:
         edit.set_input(user, position, observed)
     listed = f"{', '.join(added)} and " if added else ""
@@ -154,15 +180,16 @@ def _why_float(node: Node, result: Value, edit: Rewrite, strides: StrideReaders)
     return None if node.kind == "aten::linear" else strides.why_fixed(result)
 
 
-def _already_observed(value: Value, reader: Node, edit: Rewrite, strides: StrideReaders) -> Value | None:
+def _already_observed(
+    value: Value, reader: Node, edit: Rewrite, strides: StrideReaders, observers: _Activations
+) -> Value | None:
     """What `reader` can take for a value without another observer. A write would make the integers stale."""
     source = value
     while not edit.aliases.writer(source):
         if observer_of(source.node) is Observer.ACTIVATION:
             return value
         if not inherits(source.node) or strides.why_fixed(source) or in_autocast(source.node):
-            shared = (user for user in value.users if observer_of(user) is Observer.ACTIVATION)
-            return next((user.output for user in shared if user.dominates(reader)), None)
+            return observers.visible(value, reader)
         source = source.node.inputs[0]
     return None
 
@@ -188,4 +215,5 @@ def insert_dynamic(driver: Driver, *, keep_float: tuple[str, ...] = ()) -> None:
 def insert_static(driver: Driver, *, per_channel: bool = False, keep_float: tuple[str, ...] = ()) -> None:
     _require_layers(driver, keep_float)
     weights = Observer.PER_CHANNEL if per_channel else Observer.WEIGHT
-    sweep_with(driver, observe_operator, weights, StrideReaders(driver.aliases), keep_float)
+    strides, observers = StrideReaders(driver.aliases), _Activations(driver.program.graph)
+    sweep_with(driver, observe_operator, weights, strides, observers, keep_float)
