@@ -206,3 +206,9 @@ def test_random_numbers_survive_a_decomposition(mask):
 def test_a_write_is_taken_in_before_the_strides_change():
     before, after = (f"y = x + 1; y[0].zero_(); {read}y.t_(); return y" for read in ("y.sin(); ", ""))
     assert check(stages(before, after), [noise(4, 4)]).verdict is Verdict.SAME
+
+
+@pytest.mark.parametrize(("half", "verdict"), [(0.5, Verdict.SAME), (0.51, Verdict.DIFFERENT)])
+def test_a_part_of_a_decomposition_that_looks_like_its_result_is_no_fault(half, verdict):
+    after = f"gate = torch.erf(x * {0.5**0.5}) + 1; return x * {half} * gate"
+    assert check(stages("return torch.gelu(x)", after), [tensor(noise(3, 4).array * 1e-8)]).verdict is verdict

@@ -103,7 +103,7 @@ def _followed(alignment: Alignment, doubt: Term, most_layers: int | None) -> Fat
             term.arguments_with({each: values[run] for each, values in given.items()}.__getitem__) for run in range(3)
         )
         three = _Three(*(term.operation.apply(each, evaluator.settings, wide) for each in arguments))
-        if _is_put_right(alignment, term, three):
+        if _is_put_right(alignment, term, three, doubt):
             return Fate.MISPAIRED
         if rounds and not finding.is_near_grid:
             return Fate.MATTERS
@@ -145,7 +145,7 @@ def _start(alignment: Alignment, doubt: Term, wide: DType) -> _Three:
     return _Three(*values)
 
 
-def _is_put_right(alignment: Alignment, term: Term, three: _Three) -> bool:
+def _is_put_right(alignment: Alignment, term: Term, three: _Three, doubt: Term) -> bool:
     match = alignment.matches.get(term)
     if not match or match.is_wrong or not isinstance(three.plain, Tensor):
         return False
@@ -153,6 +153,12 @@ def _is_put_right(alignment: Alignment, term: Term, three: _Three) -> bool:
     with_stand_in, without = (
         measure_arrays(expected, in_reference_order(each, axes, expected.shape)).snr for each in three[:2]
     )
+    # A part of a decomposition may look like the operand that it is made of, and matter too little to show.
+    operand = alignment.matches[doubt].reference
+    is_decomposed = operand in match.reference.inputs and term.kind != match.reference.kind
+    is_as_good = without > max(with_stand_in - _PUT_RIGHT, 120)
+    if is_decomposed and is_as_good and operand in ancestry([alignment.forced[doubt]]):
+        return True
     return without > with_stand_in + _PUT_RIGHT and with_stand_in < 60
 
 
