@@ -366,12 +366,15 @@ def keeping_parameters() -> Any:
 
 
 def compile_graph(module: Any, arguments: list[Any]) -> Any:
-    """Hand an ATen graph to Inductor, as Dynamo would."""
+    """Hand an ATen graph to Inductor, as Dynamo would on a first call: with fixed sizes."""
     fake_mode = torch._subclasses.FakeTensorMode(
         allow_non_fake_inputs=True, shape_env=torch.fx.experimental.symbolic_shapes.ShapeEnv(), static_shapes=True
     )
+    compile_fx = importlib.import_module(_COMPILE).compile_fx
+    # Without this AOT tracing makes every size symbolic, whatever the mode says.
+    fixed = {"ignore_shape_env": True} if "ignore_shape_env" in inspect.signature(compile_fx).parameters else {}
     with torch._guards.tracing(torch._guards.TracingContext(fake_mode)):
-        return importlib.import_module(_COMPILE).compile_fx(module, arguments)
+        return compile_fx(module, arguments, **fixed)
 
 
 def with_options(options: dict[str, Any]) -> Any:

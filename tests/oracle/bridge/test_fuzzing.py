@@ -94,3 +94,10 @@ def test_what_dynamo_would_have_resolved_is_not_held_against_inductor(tmp_path):
 def test_arguments_of_one_name_reach_an_fx_pass(tmp_path):
     (path := tmp_path / "graph.ir").write_text("graph(%0, %1):\n  %2 : Tensor = aten::mul(%0, %1)\n  return (%2)\n")
     assert inspector.check(path, (torch.randn(4), torch.randn(4)), "fx:cse").verdict == "same"
+
+
+def test_inductor_gets_fixed_sizes_so_that_its_patterns_fire(tmp_path):
+    body = "(q @ k.transpose(-2, -1)).div(4.0).softmax(-1) @ v"
+    (path := tmp_path / "net.py").write_text(f"def f(q: Tensor, k: Tensor, v: Tensor):\n    return {body}\n")
+    timeline = inspector.load(path, tuple(torch.randn(2, 2, 8, 16) for _ in "qkv")).run("torch:compile{graphs-only}")
+    assert any("_sfdp_pattern" in step.rule for step in timeline._journal.steps)
