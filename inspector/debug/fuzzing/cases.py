@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
+from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from inspector.ir.types import TensorType
 from inspector.ir.values import Object
 
 _MODULE = "__torch__.Variant"
+_DRAWS = 150
 
 
 class Role(Enum):
@@ -66,6 +68,19 @@ class Change(NamedTuple):
     """The words for when every such change goes wrong."""
     variety: str = ""
     """Which of the cause's ways this is, whatever it is applied to. The search tries each in turn."""
+    plainer: Change | None = None
+    """The same with less to it, which is reported if it fails too."""
+    mutation: Callable[[Case, Random], Change | None] | None = None
+    """What drew it, which the search notes."""
+
+    def others_for(self, case: Case) -> list[Change]:
+        """The changes with this cause that its mutation draws for a case, the most plainly worded first."""
+        chance = Random(0)
+        drawn = (self.mutation(case, chance) for _ in range(_DRAWS)) if self.mutation else ()
+        alike = {
+            each.words: each._replace(mutation=self.mutation) for each in drawn if each and each.cause == self.cause
+        }
+        return sorted(alike.values(), key=lambda each: len(each.words))
 
 
 @dataclass(eq=False)

@@ -177,7 +177,7 @@ class Search:
                 self._varieties[change.cause, change.variety] += 1
                 family.tried[change.cause] += 1
                 made.add(change.words)
-                return mutation, change
+                return mutation, change._replace(mutation=mutation)
         made.clear()
         raise Invalid
 

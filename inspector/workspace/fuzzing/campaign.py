@@ -10,12 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from random import Random
 from time import perf_counter
 
 from inspector.debug.fuzzing.cases import Case, Change, program_of
 from inspector.debug.fuzzing.drafts import Invalid, varied
-from inspector.debug.fuzzing.mutations.arguments import other_argument
 from inspector.debug.fuzzing.search import Search
 from inspector.debug.fuzzing.seeds import RuleSite
 from inspector.debug.fuzzing.trials import Failure, Outcome, Parcel, Reproducer, Trial
@@ -24,7 +22,7 @@ from inspector.errors import InspectorError, counted
 from inspector.workspace.fuzzing.results import Finding, Summary
 from inspector.workspace.fuzzing.sandbox import Died, Sandbox
 
-_TRIES_TO_CONFIRM = 3
+_TRIES_TO_CONFIRM, _OTHERS_TRIED = 3, 4
 _MOST_VARIETIES = 3
 """A pass such as CSE makes the same slip at every operator, where a peephole pass has one rule for each."""
 _TIMES_TO_REDUCE = 20
@@ -118,7 +116,7 @@ class Campaign:
             self._known[key].times += 1
         if key in self._known or self._doubted[key] >= _TRIES_TO_CONFIRM:
             return None
-        case, path = self._with_fewest_changes(case, failure), self._path(failure, cause)
+        case, path = self._plainest(case, failure), self._path(failure, cause)
         saved = self._saved(case, failure, path)
         if isinstance(saved, str):
             self._doubted[key] += 1
@@ -144,11 +142,17 @@ class Campaign:
                 return case
         return None
 
-    def _with_fewest_changes(self, case: Case, failure: Failure) -> Case:
-        for change in case.changes[:-1] if case.seed else ():
-            assert case.seed
-            case = self._fails_alike(case.seed, [each for each in case.changes if each is not change], failure) or case
-        return case
+    def _plainest(self, case: Case, failure: Failure) -> Case:
+        """The case without the changes that are not needed, and with the last in its plainest form that fails."""
+        if not (seed := case.seed):
+            return case
+        for change in case.changes[:-1]:
+            case = self._fails_alike(seed, [each for each in case.changes if each is not change], failure) or case
+        *others, last = case.changes
+        # It may have been made to what an earlier change added, and do as well on the seed. A write may need no view.
+        alone = [each for each in last.others_for(seed) if each.variety == last.variety] if others else []
+        tries = [[each] for each in alone[:_OTHERS_TRIED]] + ([[*others, last.plainer]] if last.plainer else [])
+        return next(filter(None, (self._fails_alike(seed, changes, failure) for changes in tries)), case)
 
     def _saved(self, case: Case, failure: Failure, path: Path) -> Reproducer | str:
         program = program_of(case)
@@ -174,17 +178,12 @@ class Campaign:
     def _holds_for_other_values(self, case: Case, failure: Failure) -> bool:
         """Whether other values of the argument all fail as well, which is what allows "is not 1" for "is 2"."""
         *others, last = case.changes
-        chance, verdicts = Random(0), list[bool]()
+        verdicts = list[bool]()
         with suppress(Invalid):
             assert case.seed
             parent = varied(case.seed, others, self._trial.recipe.settings)
-            drawn = (other_argument(parent, chance) for _ in range(300))
-            alike = {
-                each.words: each
-                for each in drawn
-                if each and each.general and each.cause == last.cause and each.words != last.words
-            }
-            for change in islice(alike.values(), 4):
+            values = {each.variety: each for each in last.others_for(parent) if each.general}
+            for change in [each for each in values.values() if each.variety != last.variety][:_OTHERS_TRIED]:
                 with suppress(Invalid):
                     outcome = self._attempt(varied(parent, [change], self._trial.recipe.settings))
                     verdicts += [outcome.failure is not None] * (failure.variety in outcome.rules)

@@ -1,5 +1,6 @@
 """Sharing and effects: other users, views, writes, and control flow around the operators."""
 
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -150,14 +151,17 @@ def with_write(case: Case, chance: Random) -> Change | None:
     place = chance.choice(users if users and chance.random() < 0.5 else [*later, block.tail])
     view = chance.choice(_views(tensor, False)) if chance.random() < 0.2 else None
 
-    def make(draft: Draft) -> None:
+    def make(draft: Draft, view: tuple[Any, ...] | None = None) -> None:
         draft.node(place)
         target = draft.call(view[0], draft.value(value), *view[1:]).output if view else draft.value(value)
         draft.call(*(("aten::logical_not_", target) if tensor.dtype is DType.BOOL else ("aten::add_", target, 1)))
 
     when = "at the end" if place is block.tail else f"before {node_words(place)}"
-    through = f", through {view[0].removeprefix('aten::')}" if view else ""
-    return Change("a write", f"{value_words(value)} is written to {when}{through}", make)
+    direct = Change("a write", f"{value_words(value)} is written to {when}", make)
+    if not view:
+        return direct
+    words = f"{direct.words}, through a view made by {view[0].removeprefix('aten::')}"
+    return Change(direct.cause, words, partial(make, view=view), plainer=direct)
 
 
 def repeated(case: Case, chance: Random) -> Change | None:

@@ -155,20 +155,19 @@ def other_magnitude(case: Case, chance: Random) -> Change | None:
         return None
     leaf = chance.choice(inputs if inputs and chance.random() < 0.7 else leaves)
     dtype = case.held[leaf.id].dtype
-    words, factor = chance.choice([each for each in _MAGNITUDES.items() if dtype.category > 1 or each[1] > 1])
+    words, most = chance.choice([each for each in _MAGNITUDES.items() if dtype.category > 1 or each[1] > 1])
+    if dtype.category == 1:
+        most = min(most * 100, np.iinfo(dtype.numpy).max - 1)
+    elif dtype is DType.FLOAT16:
+        most = min(max(most, 1e-6), 3e4)
 
     def scaled(tensor: Tensor) -> Tensor:
         values = np.real(tensor.to_numpy()).astype(np.float64)
         largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
-        if tensor.dtype.category > 1:
-            return filled(
-                values / largest * min(factor, 3e4 if tensor.dtype is DType.FLOAT16 else factor), tensor.dtype, tensor
-            )
-        # The odd part keeps whole numbers from fitting a float.
-        most = min(factor * 100, np.iinfo(tensor.dtype.numpy).max - 1) if tensor.dtype.category else 1
-        return filled(values // 1 * (most // largest) + (values != 0), tensor.dtype, tensor)
+        # An odd part keeps large whole numbers from fitting a float.
+        return filled(values / largest * most + (values > 0) * (dtype.category == 1), tensor.dtype, tensor)
 
-    return _each("the values", value_words(leaf), words, [leaf], scaled)
+    return _each("the values", value_words(leaf), f"{words}, up to {most:g}", [leaf], scaled)
 
 
 def other_contents(case: Case, chance: Random) -> Change | None:
