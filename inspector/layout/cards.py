@@ -63,7 +63,7 @@ def card_of(item: Item) -> Card:
     if item.kind is Kind.RUN:
         return _run_card(item)
     if is_leftover(item):
-        asks_rank = any(inner.node and inner.node.kind == "aten::dim" for inner in item.walk())
+        asks_rank = ("aten::dim", 0) in item.operators()
         return _pill("rank check" if asks_rank else "check", "", "control", CHEVRON)
     return _summary(item)
 
@@ -91,8 +91,21 @@ def header_of(item: Item) -> Card:
 
 def main_operator(box: Item) -> Item | None:
     """What a box is mostly about: a convolution before a norm, and that before an activation."""
-    operators = [item for item in box.walk() if item.kind is Kind.OPERATOR and item.weight]
-    return min(operators, key=lambda item: BY_IMPORTANCE.index(_group(item)), default=None)
+    if not box.children:
+        return box if box.kind is Kind.OPERATOR and box.weight else None
+    if (kind := _main_kind(box)) is None:
+        return None
+    for child in box.children:
+        if child.children and (kind, 1) in child.operators():
+            return main_operator(child)
+        if child.kind is Kind.OPERATOR and child.weight and child.node and child.node.kind == kind:
+            return child
+    return None
+
+
+def _main_kind(box: Item) -> str | None:
+    kinds = [kind for kind, weight in dict.fromkeys(box.operators()) if weight]
+    return min(kinds, key=lambda kind: BY_IMPORTANCE.index(colour_group(kind)), default=None)
 
 
 def _name(operator: Item) -> str:
@@ -138,13 +151,16 @@ def _run_card(run: Item) -> Card:
 def _summary(box: Item) -> Card:
     """One of PyTorch's own modules shows its main operator's arguments; any other box, what it holds."""
     title, caption = (box.detail, box.name) if box.kind is Kind.MODULE and box.detail else (box.name, box.detail)
-    main = main_operator(box)
-    if main and box.is_library:
+    if box.is_library and (main := main_operator(box)):
         return _operator_card(main, title, caption, CHEVRON)
-    operators = [item for item in box.walk() if item.kind is Kind.OPERATOR]
+    operators, main_kind = box.operators(), _main_kind(box)
     shown = [Field(counted(len(operators), "node"), "")] if operators else []
-    if main and not box.is_aside and (_group(main) in _TELLING or box.weight == 1):
-        ((name, count),) = Counter(_name(item) for item in operators if _group(item) == _group(main)).most_common(1)
+    if main_kind and not box.is_aside and ((group := colour_group(main_kind)) in _TELLING or box.weight == 1):
+        names: Counter[str] = Counter()
+        for (kind, _), count in Counter(operators).items():
+            if colour_group(kind) == group:
+                names[operator_name(kind)] += count
+        ((name, count),) = names.most_common(1)
         shown.insert(0, Field("", f"{count} × {name}" if count > 1 else name))
     if repeats(box):
         title, caption = _stack_text(box), box.name

@@ -9,7 +9,7 @@ from inspector.ir.program import Program, call_arguments
 from inspector.layout.folding import Folding, handle
 from inspector.layout.frames import MAY_BE_LITERAL, Frame
 from inspector.layout.isolation import alone, pruned
-from inspector.layout.items import Item
+from inspector.layout.items import Item, Unopened
 from inspector.layout.nesting import draw
 from inspector.layout.no_ops import MAY_BE_NO_OP
 from inspector.layout.outline import Outliner
@@ -28,8 +28,10 @@ class Diagram:
         self._outliner = Outliner(program, tidy=folding is None or folding.is_tidy)
         self._items: dict[Site, Item] = {}
         self._boxes: dict[Item, Item] = {}
+        self._unopened: dict[Unopened, Item] = {}
+        """The boxes whose contents are in neither of them yet."""
         self._indexed: Item | None = None
-        """The root that those two are about."""
+        """The root that those three are about."""
         self._calls: dict[Block | None, list[Site]] | None = None
         self.root = self._outliner.outline()
         self.folding = folding or Folding.at_first(self.root)
@@ -54,7 +56,7 @@ class Diagram:
         """None if all is shown, or if a step has removed the box."""
         if self.alone is None:
             return None
-        self._index()
+        self._index_all()
         boxes = [item for item in self._boxes if item.is_foldable and handle(item) == self.alone]
         return max(boxes, key=lambda box: box.weight, default=None)
 
@@ -64,18 +66,17 @@ class Diagram:
 
     def hosts(self, site: Site) -> list[Item]:
         """The items that show a node: one, or for a literal all that use it. A no-op is shown by its input's maker."""
-        self._index()
-        if site in self._items:
-            return [self._items[site]]
+        if item := self._at(site):
+            return [item]
         program = self.program
         found: dict[Item, None] = {}
         pending, seen = [site], set[Site]()
         for site in pending:
-            if site not in self._items and site[-1] in program.values:
+            if not self._at(site) and site[-1] in program.values:
                 site = (*site[:-1], program.values[site[-1]].node.id)
             node = program.nodes.get(site[-1])
-            if site in self._items:
-                found[self._items[site]] = None
+            if item := self._at(site):
+                found[item] = None
             elif node is None or not node.alive or site in seen:
                 continue
             elif node.kind in MAY_BE_LITERAL:
@@ -95,8 +96,8 @@ class Diagram:
         """The items that show a node, in every call of its graph."""
         if self.is_in_entry(node):
             return self._all_hosts((), node)
-        self._index()
         if self._calls is None:
+            self._index_all()
             self._calls = {}
             for site in self._items:
                 self._calls.setdefault(self._callee_block(site), []).append(site)
@@ -105,8 +106,8 @@ class Diagram:
 
     def _all_hosts(self, calls: Site, node: Node) -> list[Item]:
         """A block's parameters have a pill each."""
-        self._index()
-        pills = [self._items[site] for value in node.outputs if (site := (*calls, value.id)) in self._items]
+        parameters = node.outputs if node.kind == "prim::Param" else ()
+        pills = [item for value in parameters if (item := self._at((*calls, value.id)))]
         return pills or self.hosts((*calls, node.id))
 
     def _is_alive(self, node: int) -> bool:
@@ -144,7 +145,7 @@ class Diagram:
         for calls, value in pending:
             for user in sorted(value.users, key=lambda user: user.id):
                 callee = self.program.callee(user) if user.kind in CALLS else None
-                if callee and value is not user.inputs[0] and (*calls, user.id) in self._items and len(pending) < 1000:
+                if callee and value is not user.inputs[0] and self._at((*calls, user.id)) and len(pending) < 1000:
                     pairs = zip(call_arguments(user), callee.parameters, strict=False)
                     pending += [((*calls, user.id), inner) for outer, inner in pairs if outer is value]
                 else:
@@ -175,24 +176,61 @@ class Diagram:
         """The handles of the boxes that hide these items."""
         return {handle(box) for item in items for box in self.boxes_around(item) if not self.folding.is_open(box)}
 
+    def _at(self, site: Site) -> Item | None:
+        """The item of exactly this site. The contents of the boxes around it are made, if they have not been."""
+        self._index()
+        if site in self._items or not self._unopened:
+            return self._items.get(site)
+        for depth, id_ in enumerate(site):
+            node = self.program.values[id_].node if id_ in self.program.values else self.program.nodes.get(id_)
+            for around in list(node.ancestors())[::-1] if node else ():
+                box = self._items.get((*site[:depth], around.id))
+                if box and type(box.children) is Unopened and (depth < len(site) - 1 or around is not node):
+                    box.children.made()
+                    self._index()
+        return self._items.get(site)
+
+    def _index_all(self) -> None:
+        self._index()
+        while self._unopened:
+            for contents in self._unopened:
+                contents.made()
+            self._index()
+
     def _index(self) -> None:
         """A box that was there before has all the same contents, so only the others are gone through."""
-        if self._indexed is self.root:
-            return
-        new, kept = [self.root], set[Item]()
+        if self._indexed is not self.root:
+            new, kept = self._boxes_from(self.root)
+            gone = [self._indexed] if self._indexed else []
+            for box in gone:
+                if type(box.children) is Unopened and box.children in self._unopened:
+                    del self._unopened[box.children]
+                    continue
+                gone += [child for child in box.children if child.children and child not in kept]
+                for child in box.children:
+                    self._boxes.pop(child, None)
+                for site, child in box.sites().items():
+                    if self._items.get(site) is child:
+                        del self._items[site]
+            self._add(new)
+            self._indexed = self.root
+        while self._outliner.opened:
+            if opened := self._unopened.pop(self._outliner.opened.pop(), None):
+                self._add(self._boxes_from(opened)[0])
+
+    def _boxes_from(self, top: Item) -> tuple[list[Item], set[Item]]:
+        """The boxes in one that are not in the index, with itself; and the outermost of those that are."""
+        new, kept = [top], set[Item]()
         for box in new:
-            inner = [child for child in box.children if child.children]
-            kept.update(child for child in inner if child in self._boxes)
-            new += [child for child in inner if child not in kept]
-        gone = [self._indexed] if self._indexed else []
-        for box in gone:
-            gone += [child for child in box.children if child.children and child not in kept]
-            for child in box.children:
-                self._boxes.pop(child, None)
-            for site, child in box.sites().items():
-                if self._items.get(site) is child:
-                    del self._items[site]
-        for box in new:
-            self._boxes.update(dict.fromkeys(box.children, box))
-            self._items.update(box.sites())
-        self._indexed = self.root
+            for child in box.children if box.has_contents else ():
+                if child.children:
+                    kept.add(child) if child in self._boxes else new.append(child)
+        return new, kept
+
+    def _add(self, boxes: list[Item]) -> None:
+        for box in boxes:
+            if box.has_contents:
+                self._boxes.update(dict.fromkeys(box.children, box))
+                self._items.update(box.sites())
+            elif type(box.children) is Unopened:
+                self._unopened[box.children] = box

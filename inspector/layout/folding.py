@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 from string import digits
 
 from inspector.layout.grouping import CONTAINERS
@@ -33,20 +34,15 @@ class Folding:
     @staticmethod
     def at_first(root: Item) -> Folding:
         """A big model of repeated blocks shows its structure, and anything else is as deep as a reader can take in."""
-        # A box is counted as one card and what it adds when it opens.
-        added: Counter[int] = Counter()
-        pending = [(root, 0)]
-        while pending:
-            item, depth = pending.pop()
-            if item.children and not item.starts_closed:
-                depth = max(depth, len(item.scope)) if item.kind is Kind.MODULE else depth
-                added[depth] += len(item.children) - 1
-                pending += [(child, depth) for child in item.children if child.children]
-        if added.total() > _SMALL_MODEL and (around := _around_blocks(root)):
+        totals = accumulate(cards for _, cards in _openings(root))
+        if any(total > _SMALL_MODEL for total in totals) and (around := _around_blocks(root)):
             outer = [box for box in around if not repeats(box)]
             around = outer if sum(len(box.children) - 1 for box in outer) + 1 >= _FEWEST_CARDS else around
             paths = {".".join(box.scope[:end]) for box in around for end in range(1, len(box.scope) + 1)}
             return Folding(0, chosen=dict.fromkeys(sorted(paths), True))
+        added: Counter[int] = Counter()
+        for depth, cards in _openings(root):
+            added[depth] += cards
         cards = 0
         for depth in sorted(added):
             # An almost empty picture helps less than a long one.
@@ -68,6 +64,17 @@ class Folding:
     def choose(self, item: Item, is_open: bool) -> None:
         self.revealed.discard(handle(item))
         self.chosen[handle(item)] = is_open
+
+
+def _openings(root: Item) -> Iterator[tuple[int, int]]:
+    """For each box that may start open, the depth of its module and the cards that opening it adds."""
+    pending = [(root, 0)]
+    while pending:
+        item, depth = pending.pop()
+        if item.children and not item.starts_closed:
+            depth = max(depth, len(item.scope)) if item.kind is Kind.MODULE else depth
+            yield depth, len(item.children) - 1
+            pending += [(child, depth) for child in item.children if child.children]
 
 
 def handle(item: Item) -> Hashable:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Final
 
@@ -55,10 +56,13 @@ class Frame:
     def hides(self, node: Node) -> bool:
         return self.is_tidy and node.kind in MAY_BE_NO_OP and is_no_op(node)
 
-    def wires(self, values: tuple[Value, ...]) -> tuple[Site, ...]:
+    def wires(self, values: Iterable[Value]) -> tuple[Site, ...]:
         """The distinct wires among some values."""
-        found = [self.resolve(value) for value in values if value.node.kind != "prim::Constant"]
-        return tuple({each: None for each in found if isinstance(each, tuple)})
+        found: dict[Site, None] = {}
+        for value in values:
+            if value.node.kind != "prim::Constant" and isinstance(wire := self.resolve(value), tuple):
+                found[wire] = None
+        return tuple(found)
 
     def sites(self, values: tuple[Value, ...]) -> tuple[Site, ...]:
         return tuple([(*self.calls, value.id) for value in values])

@@ -4,11 +4,13 @@ A box holds items that are neighbours in the program. So boxes cannot depend on 
 that is called twice gets two.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, groupby, pairwise, repeat
-from operator import attrgetter
+from functools import lru_cache
+from itertools import chain, count, groupby, pairwise, repeat
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +26,18 @@ from inspector.layout.runs import find_runs, may_have_runs
 _LONGEST_UNCUT, _SECTION_REACH = 300, 40
 CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
 _SCOPE, _INPUTS, _OUTPUTS = map(attrgetter, ("scope", "inputs", "outputs"))
+_demangled = lru_cache(maxsize=4096)(demangle)
+_NO_WIRES: Mapping[Site, int] = {}
+
+
+class _Known(NamedTuple):
+    """The latest box with some key, and what it was made of."""
+
+    box: Item
+    members: tuple[Item, ...]
+    outputs: tuple[Site, ...]
+    made: Mapping[Site, int]
+    """For a module, the place of each wire among those that its members make."""
 
 
 class Grouper:
@@ -31,33 +45,41 @@ class Grouper:
 
     def __init__(self, root: Object | None, tidy: bool) -> None:
         self._root, self._is_tidy = root, tidy
-        self._old: dict[Hashable, Item] = {}
-        self._new: dict[Hashable, Item] = {}
-
-    def begin(self) -> None:
-        self._old, self._new = self._new, {}
+        self._known: dict[Hashable, _Known] = {}
 
     def group(self, items: Sequence[Item], scope: Scope, owner: Hashable, results: Iterable[Site]) -> list[Item]:
         """`items` are in the module `scope`, inside the box with the key `owner`, which passes on `results`."""
         depth = len(scope)
         has_modules = depth < limits.NESTING and max(map(len, map(_SCOPE, items)), default=0) > depth
         if has_modules:
-            last_use, end = _last_uses(items, results), 0
-            grouped: list[Item] = []
-            seen: Counter[Scope] = Counter()
-            for path, run in groupby(items, key=lambda item: item.scope[: depth + 1]):
-                members = tuple(run)
-                end += len(members)
-                if len(path) <= depth:
-                    grouped += members
-                    continue
-                seen[path] += 1
-                outputs = tuple([wire for item in members for wire in item.outputs if last_use.get(wire, 0) >= end])
-                grouped.append(self._box(Kind.MODULE, (owner, path[-1], seen[path]), path, members, outputs))
-            items = grouped
+            items = self._gather_modules(items, depth, owner, results)
         if self._is_tidy and (scope or has_modules) and len(items) > 2 and may_have_runs(items, scope):
             items = self._gather_runs(items, scope, owner, results)
         return self._cut(items, scope, owner, results) if len(items) > _LONGEST_UNCUT else list(items)
+
+    def _gather_modules(
+        self, items: Sequence[Item], depth: int, owner: Hashable, results: Iterable[Site]
+    ) -> list[Item]:
+        """A box that is as it was costs little, as every step goes through all of them."""
+        runs: list[tuple[Hashable, Scope, tuple[Item, ...]]] = []
+        seen: dict[Scope, int] = {}
+        end = 0
+        for path, run in groupby(map(itemgetter(slice(depth + 1)), map(_SCOPE, items))):
+            start, end = end, end + len(list(run))
+            seen[path] = seen.get(path, 0) + 1
+            runs.append(((owner, path[-1], seen[path]) if len(path) > depth else None, path, tuple(items[start:end])))
+        # From the last to the first, so that it is known which wires are still needed below.
+        needed, grouped = set(results), list[Item]()
+        for key, path, members in reversed(runs):
+            if key is not None:
+                known = self._known.get(key)
+                made = known.made if known and known.members == members else _made_by(members)
+                outputs = tuple(sorted(made.keys() & needed, key=made.__getitem__))
+                needed.difference_update(outputs)
+                members = (self._box(Kind.MODULE, key, path, members, outputs, made),)
+            needed.update(*map(_INPUTS, members))
+            grouped += reversed(members)
+        return grouped[::-1]
 
     def _gather_runs(self, items: Sequence[Item], scope: Scope, owner: Hashable, results: Iterable[Site]) -> list[Item]:
         last_use, gathered, done = _last_uses(items, results), list[Item](), 0
@@ -72,22 +94,28 @@ class Grouper:
         return [*gathered, *items[done:]]
 
     def _box(
-        self, kind: Kind, key: Hashable, scope: Scope, members: tuple[Item, ...], outputs: tuple[Site, ...]
+        self,
+        kind: Kind,
+        key: Hashable,
+        scope: Scope,
+        members: tuple[Item, ...],
+        outputs: tuple[Site, ...],
+        made: Mapping[Site, int] = _NO_WIRES,
     ) -> Item:
-        contents = key, members, outputs
-        box = self._old.get(contents)
-        if box is None:
-            box = Item(key, kind, scope, (), outputs)
-            children = self.group(members, scope, key, outputs) if kind is Kind.MODULE else members
-            box.enclose(children, [(wire,) for wire in outputs])
-            box = self._as_module(box) if kind is Kind.MODULE else box
-        self._new[contents] = box
+        known = self._known.get(key)
+        if known and known.outputs == outputs and known.members == members:
+            return known.box
+        box = Item(key, kind, scope, (), outputs)
+        children = self.group(members, scope, key, outputs) if kind is Kind.MODULE else members
+        box.enclose(children, [(wire,) for wire in outputs])
+        box = self._as_module(box) if kind is Kind.MODULE else box
+        self._known[key] = _Known(box, members, outputs, made)
         return box
 
     def _as_module(self, box: Item) -> Item:
         """Name a box after its module. If it holds just one thing, that thing stands for it."""
         module = slot_at(self._root, box.scope)
-        class_name = demangle(module.class_name) if isinstance(module, Object) else ""
+        class_name = _demangled(module.class_name) if isinstance(module, Object) else ""
         class_name = "" if class_name.endswith(".Module") else class_name
         box.name, box.detail = short_name(box.scope), class_name.rpartition(".")[2]
         box.is_library = (
@@ -138,6 +166,10 @@ class Grouper:
             for home, (start, end) in enumerate(pairwise(borders), 1)
         ]
         return [*items[:first], *sections, *items[last:]]
+
+
+def _made_by(items: Iterable[Item]) -> dict[Site, int]:
+    return dict(zip(chain.from_iterable(map(_OUTPUTS, items)), count()))
 
 
 def _flattened(groups: list[tuple[Site, ...]]) -> tuple[list[Site], NDArray[np.intp]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -30,6 +30,41 @@ class Kind(Enum):
     """A stretch of a long block, or the whole graph. It is laid out by itself but not drawn."""
 
 
+Operator = tuple[str, int]
+"""An operator's kind, and its weight."""
+
+
+class Unopened(Sequence["Item"]):
+    """A box's children, which are made when they are first looked at. Most boxes of a model are never opened."""
+
+    __slots__ = ("_items", "_make", "operators")
+
+    def __init__(self, make: Callable[[Unopened], Sequence[Item]], operators: list[Operator]) -> None:
+        self._make, self.operators = make, operators
+        self._items: Sequence[Item] | None = None
+
+    @property
+    def is_made(self) -> bool:
+        return self._items is not None
+
+    def made(self) -> Sequence[Item]:
+        if self._items is None:
+            self._items = self._make(self)
+        return self._items
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __len__(self) -> int:
+        return len(self.made())
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self.made())
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.made()[index]
+
+
 @dataclass(eq=False, repr=False, slots=True, weakref_slot=True)
 class Item:
     """An item is made anew when anything in it changes, so what is worked out from one can be kept on it."""
@@ -43,7 +78,7 @@ class Item:
     """Wires, by the sites of their values."""
     node: Node | None = None
     frame: Frame | None = None
-    children: tuple[Item, ...] = ()
+    children: Sequence[Item] = ()
     results: tuple[tuple[Site, ...], ...] = ()
     """For each output of a box, the wires inside that become it."""
     writes: tuple[Site, ...] = ()
@@ -64,6 +99,7 @@ class Item:
     opened: Any = field(default=None, init=False)
     """Its two drawings, which `nesting` keeps here and nothing else reads."""
     _sites: dict[Site, Item] | None = field(default=None, init=False)
+    _operators: list[Operator] | None = field(default=None, init=False)
 
     @property
     def site(self) -> Site | None:
@@ -72,6 +108,11 @@ class Item:
     @property
     def is_parameter(self) -> bool:
         return self.kind in (Kind.INPUT, Kind.PILL) and self.node is not None and self.node.kind == "prim::Param"
+
+    @property
+    def has_contents(self) -> bool:
+        """Whether its children, if it has any, have been made."""
+        return type(self.children) is not Unopened or self.children.is_made
 
     @property
     def starts_closed(self) -> bool:
@@ -84,11 +125,28 @@ class Item:
     def sites(self) -> dict[Site, Item]:
         """The children by the nodes that they stand for. Of several pills, the first stands for their node."""
         if self._sites is None:
-            self._sites = {
-                site: child for child in reversed(self.children) for site in (child.site, *child.calls) if site
-            }
-            self._sites.update((child.outputs[0], child) for child in self.children if child.is_parameter)
+            self._sites = sites = {}
+            for child in self.children[::-1]:
+                if child.node and child.frame:
+                    sites[*child.frame.calls, child.node.id] = child
+                    if child.node.kind == "prim::Param" and child.is_parameter:
+                        sites[child.outputs[0]] = child
+                for site in child.calls:
+                    sites[site] = child
         return self._sites
+
+    def operators(self) -> list[Operator]:
+        """Those in a box at any depth, in order. No box is opened for them."""
+        if type(self.children) is Unopened:
+            return self.children.operators
+        if self._operators is None:
+            self._operators = found = []
+            for child in self.children:
+                if child.children:
+                    found += child.operators()
+                elif child.kind is Kind.OPERATOR and child.node:
+                    found.append((child.node.kind, child.weight))
+        return self._operators
 
     def walk(self) -> Iterator[Item]:
         pending = [self]
@@ -100,10 +158,16 @@ class Item:
     def enclose(self, children: Iterable[Item], results: Iterable[tuple[Site, ...]]) -> Item:
         """Make this a box around `children`; it takes in whatever they need from outside."""
         self.children, self.results = tuple(children), tuple(results)
-        made = {wire for child in self.children for wire in child.outputs}
-        needed = [*self.inputs, *[wire for child in self.children for wire in child.inputs]]
-        needed += [wire for wires in self.results for wire in wires]
+        made: set[Site] = set()
+        written: list[Site] = []
+        needed, self.weight = list(self.inputs), 0
+        for child in self.children:
+            made.update(child.outputs)
+            needed += child.inputs
+            written += child.writes
+            self.weight += child.weight
+        for wires in self.results:
+            needed += wires
         self.inputs = tuple({wire: None for wire in needed if wire not in made})
-        self.writes = tuple({wire: None for child in self.children for wire in child.writes if wire not in made})
-        self.weight = sum([child.weight for child in self.children])
+        self.writes = tuple({wire: None for wire in written if wire not in made}) if written else ()
         return self

@@ -16,8 +16,6 @@ class Precedence:
     """A directed acyclic graph with a node for each row of each body. A body's first row has the body's index."""
 
     def __init__(self, problem: Problem, spans: list[int]) -> None:
-        import networkx as nx
-
         self._bodies = bodies = problem.bodies
         weights: dict[tuple[int, int], int] = {}
         lowest, count = list(range(len(bodies))), len(bodies)
@@ -40,6 +38,12 @@ class Precedence:
         for index, body in enumerate(bodies):
             if lowest[index] not in sources:
                 weights[lowest[index], _END] = body.weight + (_WAY_OUT if body.pin is Pin.BOTTOM else 1)
+        self._chain = [] if self._roots else _as_chain(weights)
+        if self._chain:
+            self._layers = [[node] for node in self._chain]
+            return
+        import networkx as nx
+
         self._graph: nx.DiGraph[int] = nx.DiGraph()
         self._graph.add_edges_from([(*edge, {"weight": weight}) for edge, weight in weights.items()])
         self._layers = list(nx.topological_generations(self._graph))
@@ -51,17 +55,33 @@ class Precedence:
 
     def unfed(self) -> list[int]:
         """The free bodies that no input reaches, in order."""
-        import networkx as nx
-
         if not self._roots:
             return []
+        import networkx as nx
+
         inputs = [index for index, body in enumerate(self._bodies) if body.pin is Pin.TOP]
         fed = set(chain.from_iterable(nx.bfs_layers(self._graph, inputs)))
         return [index for index, body in enumerate(self._bodies) if body.pin is Pin.FREE and index not in fed]
 
     def spine(self) -> list[int]:
         """The bodies on the heaviest path, from the top down."""
+        return [node for node in self._chain or self._heaviest_path() if 0 <= node < len(self._bodies)]
+
+    def _heaviest_path(self) -> list[int]:
         import networkx as nx
 
-        path = nx.dag_longest_path(self._graph, topo_order=list(chain.from_iterable(self._layers)))
-        return [node for node in path if 0 <= node < len(self._bodies)]
+        return nx.dag_longest_path(self._graph, topo_order=list(chain.from_iterable(self._layers)))
+
+
+def _as_chain(weights: dict[tuple[int, int], int]) -> list[int]:
+    """The nodes in order, if the graph is one path with no detour on it. That leaves nothing to ask networkx.
+
+    A model's first picture mostly is such a chain, and importing networkx takes longer than drawing it.
+    """
+    after = dict(weights.keys())
+    path = list(after.keys() - after.values())
+    if len(path) != 1 or len(after) < len(weights) or min(weights.values()) < 0:
+        return []
+    while path[-1] in after:
+        path.append(after[path[-1]])
+    return path

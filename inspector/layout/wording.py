@@ -61,6 +61,8 @@ def shape_text(shape: Shape) -> str:
 
 
 def holds_tensor(type_: types.Type) -> bool:
+    if type(type_) is types.Primitive:
+        return False
     return isinstance(type_, types.TensorType) or any(map(holds_tensor, types.parts(type_)))
 
 

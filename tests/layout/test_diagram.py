@@ -1,16 +1,23 @@
 import random
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from inspector.debug.fuzzing.generator import random_source
-from inspector.layout import grouping
+from inspector.formats.loading import load
+from inspector.ir.graph import Origin
+from inspector.layout import grouping, outline
 from inspector.layout.diagram import Diagram
 from inspector.layout.folding import Folding
 from inspector.layout.items import Kind
 from inspector.layout.walking import neighbourhood
+from inspector.workspace.engine.examples import example_named
 from inspector.workspace.engine.sites import every_site
 from tests.layout.drawings import assert_tidy, example, geometry, index_titled, long_graph, move, opened, titles
-from tests.pipelines import journal_of
+from tests.pipelines import journal_of, program_of
+
+FIXTURES = Path(__file__).parents[1] / "formats/torchscript/fixtures"
 
 
 def assert_follows(journal, positions):
@@ -102,3 +109,47 @@ def test_a_neighbourhood_keeps_only_the_cards_and_edges_near_its_centre():
     diagram.arrange()
     assert (~diagram.scene.is_box).sum() == 3 and len(list(diagram.scene.edges())) == 2
     assert_tidy(diagram.scene)
+
+
+def models():
+    """Scripted models with their calls and inlined, and random programs that are put in a module."""
+    for path in [example_named("conv-bn").path, *sorted(FIXTURES.glob("*.pt"))]:
+        yield load(path)
+        yield journal_of(load(path), "inline").program
+    for seed in range(10):
+        program = program_of(random_source(seed))
+        for node in program.nodes.values():
+            node.origin = Origin("layer")
+        yield program
+
+
+def outside_of(item):
+    return (
+        item.key,
+        item.kind,
+        set(item.inputs),
+        item.outputs,
+        item.results,
+        set(item.writes),
+        item.weight,
+        item.is_aside,
+        item.operators(),
+    )
+
+
+def test_a_box_whose_contents_wait_is_as_it_would_be_with_them(monkeypatch):
+    waited = Counter()
+    for program in models():
+        lazy = Diagram(program, Folding(0))
+        waited.update(item.kind for item in Diagram(program, Folding(0)).root.walk() if not item.has_contents)
+        with monkeypatch.context() as patch:
+            patch.setattr(outline, "_LARGEST_UNOPENED", 0)
+            patch.setattr(outline, "_way_to_call", lambda arguments, scope: None)
+            eager = Diagram(program, Folding(0))
+        assert all(item.has_contents for item in eager.root.walk())
+        assert [it.card for it in lazy.scene.drawings] == [it.card for it in eager.scene.drawings]
+        for site, _, _ in reversed(list(every_site(program))):
+            assert [item.key for item in lazy.hosts(site)] == [item.key for item in eager.hosts(site)]
+            assert lazy.locate(site) == eager.locate(site)
+        assert list(map(outside_of, lazy.root.walk())) == list(map(outside_of, eager.root.walk()))
+    assert waited[Kind.CHECK] and waited[Kind.CONTROL] and waited[Kind.MODULE] and waited[Kind.CALL]

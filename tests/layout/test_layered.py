@@ -125,3 +125,23 @@ def test_the_spine_follows_tensors_and_not_a_longer_way_through_sizes():
     links = tuple(Link(source, 0, target, entry, strength) for entry, (source, target, strength) in enumerate(pairs))
     across = [x for x, _ in solve(Problem(bodies, links)).places]
     assert across[0] == across[4] == across[5] == 0 != across[2]
+
+
+@pytest.mark.parametrize("strength", [2, 1])
+def test_a_chain_is_laid_out_as_networkx_would(monkeypatch, strength):
+    tall = Body(90, 150, 400, 4, Pin.FREE, (30,), (-20,))
+    bodies = (
+        CARD._replace(pin=Pin.TOP, weight=1000),
+        CARD,
+        tall,
+        CARD._replace(weight=0),
+        CARD,
+        CARD._replace(pin=Pin.BOTTOM),
+    )
+    problem = Problem(bodies, tuple(Link(index, 0, index + 1, 0, strength) for index in range(5)))
+    with monkeypatch.context() as patch:
+        if strength == 2:
+            patch.delattr(nx, "DiGraph")
+        found = solve.__wrapped__(problem)
+    monkeypatch.setattr("inspector.layout.precedence._as_chain", lambda weights: [])
+    assert found == solve.__wrapped__(problem)
