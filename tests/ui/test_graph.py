@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 from PySide6.QtCore import QPoint, QPointF
-from PySide6.QtGui import QColor, QImage
+from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog
 
@@ -17,7 +17,7 @@ from inspector.ir.journal import Journal
 from inspector.ir.verifier import verify
 from inspector.layout.scene import touching
 from inspector.ui.canvas.changes import Change
-from inspector.ui.canvas.painting import declined_tag
+from inspector.ui.canvas.painting import declined_tag, paint_scene
 from inspector.ui.widgets.theme import DARK, LIGHT
 from inspector.workspace.engine.examples import example_named
 from tests.graph_programs import SCRATCH, SCRATCH_INPUTS, TRAVEL, TRAVEL_INPUTS, named, transformer
@@ -146,10 +146,28 @@ def test_a_declined_node_says_so_and_a_click_says_why(user, tmp_path):
     (index,) = canvas_of(user).look.declined
     assert titles(canvas.scene)[index - 1] == "add_"
     assert "Not rewritten" in canvas.tooltip_at(QPointF(middle(canvas, canvas.scene.rect(index))))
-    user.click(canvas, middle(canvas, declined_tag(canvas.scene.rect(index), canvas.look)[0]))
+    user.click(canvas, middle(canvas, declined_tag(canvas.scene.rect(index), canvas.look, False)[0]))
     assert user.work.refusal and "writes to" in user.read("step")
     user.session.conceal(True)
     assert not canvas.look.declined
+
+
+def test_the_tag_of_a_declined_node_leaves_the_names_of_its_ports_readable(user, tmp_path):
+    source = "def f(x, w):\n    y = x.clone()\n    y[0].sub_(w)\n    dead = x.neg()\n    return y\n"
+    canvas = open_source(user, tmp_path, source, passes=("dce",))
+    above = []
+    for is_declined in (False, True):
+        user.press("End")
+        index, scene = titles(canvas.scene).index("sub_") + 1, canvas.scene
+        assert scene.drawings[index].card.ports
+        canvas.look.declined = {index: []} if is_declined else {}
+        left, top, right, _ = scene.rect(index)
+        image = QImage(round(right - left) + 120, 14, QImage.Format.Format_RGB32)
+        image.fill("white")
+        with QPainter(image) as painter:
+            paint_scene(painter, scene, canvas.look, (left - 60, top - 17, right + 60, top - 3), 1)
+        above.append(image)
+    assert above[0] == above[1]
 
 
 def test_one_attention_block_is_reached_by_keys_and_fits_with_its_words_readable(decoder):

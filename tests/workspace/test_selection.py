@@ -1,3 +1,5 @@
+from inspector.workspace.engine.investigation import Investigation
+from inspector.workspace.engine.request import Request
 from inspector.workspace.engine.sites import module_path, node_at, site_of
 from inspector.workspace.models.search import search
 
@@ -51,3 +53,15 @@ def test_search_takes_words_patterns_and_broken_patterns(work):
     assert len(search(work.program, "conv2d mix")) == 1
     assert len(search(work.program, "^(linear|mean)$")) == 2
     assert search(work.program, "((") == search(work.program, " ") == []
+
+
+def test_the_step_that_finds_a_device_conflict_is_in_the_node_s_history(tmp_path):
+    path = tmp_path / "conflict.py"
+    path.write_text("def f(x):\n    return x.cuda() @ x.cpu()\n")
+    work = Investigation(Request((path,), passes=("propagate-device",)))
+    work.make_steps()
+    (site,) = search(work.program, "^matmul$")
+    work.selection.choose(site)
+    ((number, what),) = work.selection.history()
+    step = work.journal.step(number)
+    assert what == "visited" and step.subject == site[0] and not step.edits

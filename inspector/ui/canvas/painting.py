@@ -44,10 +44,11 @@ def paint_scene(
     return names
 
 
-def declined_tag(card: Rect, look: Look) -> tuple[Rect, str]:
-    """The tag of a node that a pass declined, which lies over its top right corner."""
-    text = DECLINED if len(look.declined) > _MOST_WORDED else f"{DECLINED} declined"
-    return (card[2] + 8 - ink.tag_width(text), card[1] - 9, card[2] + 8, card[1] + 5), text
+def declined_tag(card: Rect, look: Look, has_ports: bool) -> tuple[Rect, str]:
+    """The tag of a node that a pass declined, on its top right corner. Under names of ports only the sign has room."""
+    text = DECLINED if has_ports or len(look.declined) > _MOST_WORDED else f"{DECLINED} declined"
+    right, top = (card[2] + 14, card[1] - 1) if has_ports else (card[2] + 8, card[1] - 9)
+    return (right - ink.tag_width(text), top, right, top + 14), text
 
 
 class _Frame:
@@ -112,12 +113,11 @@ class _Frame:
 
     def _tags(self, index: int, rect: Rect) -> None:
         """Down the card's right edge, and below the names of its ports."""
-        look, y = (
-            self.look,
-            rect[1] + (5 if self.scene.drawings[index].card.ports or index in self.look.declined else -2),
-        )
+        look, has_ports = self.look, bool(self.scene.drawings[index].card.ports)
+        y = rect[1] + (5 if has_ports else -2)
         if index in look.declined:
-            (left, top, _, bottom), text = declined_tag(rect, look)
+            (left, top, _, bottom), text = declined_tag(rect, look, has_ports)
+            y = bottom + 8
             ink.tag(self.painter, left, (top + bottom) / 2, text, look.hue(look.theme.warning), look.theme.node)
         for row, turn in enumerate(look.placed.turns.get(index, [])[:_MOST_TURNS] if self.cards.fine else ()):
             x, color = rect[2] + 12 - ink.tag_width(turn.badge), look.swatch_color(turn.swatch)

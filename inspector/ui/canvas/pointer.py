@@ -60,7 +60,9 @@ class PointerViewport(Viewport):
     def _refusals_at(self, pixel: QPointF) -> list[Refusal]:
         point, scene = QPointF(*self.camera.to_scene(pixel)), self.scene
         for index, refusals in self.look.declined.items() if scene and self._is_on_graph(pixel) else ():
-            if scene and ink.area_of(declined_tag(scene.rect(index), self.look)[0]).contains(point):
+            assert scene
+            tag, _ = declined_tag(scene.rect(index), self.look, bool(scene.drawings[index].card.ports))
+            if ink.area_of(tag).contains(point):
                 return refusals
         return []
 

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _SIDE, _TOP, _BAND, _PHASES = 14, 14, 18, 16
 _NOTABLE_WEIGHT, _REACH = 15, 7
-_SIGNS = {"made": ("+", "added"), "changed": ("Δ", "changed"), "removed": ("−", "removed")}
+_SIGNS = {"made": ("+", "added"), "changed": ("Δ", "changed"), "removed": ("−", "removed"), "visited": ("▸", "text")}
 
 
 def paint_declined(painter: QPainter, centre: QPointF, theme: Theme) -> None:
@@ -60,6 +60,8 @@ class Timeline(Panel):
         self._scanned = 0
         self.points: dict[int, Point] = {}
         self._drags_anchor = False
+        self._marks: tuple[set[tuple[int, bool]], list[int]] = set(), []
+        self._marks_state: object = None
         session.opened.connect(self._forget)
         for signal in (session.results.points_changed, session.concealed):
             signal.connect(self._follow_points)
@@ -78,6 +80,7 @@ class Timeline(Panel):
 
     def _forget(self) -> None:
         self.events, self.declined, self._bands, self._notable, self._scanned = [], [], [], [], 0
+        self._marks_state = None
 
     def refresh(self) -> None:
         work = self.session.work
@@ -173,17 +176,14 @@ class Timeline(Panel):
             painter.drawText(QRectF(left, top, right - left, _PHASES - 1), Qt.AlignmentFlag.AlignCenter, name)
 
     def _paint_marks(self, painter: QPainter) -> None:
-        theme, journal = self.session.theme, self.session.work.journal
-        ticks = {
-            (round(self.x_of(number - 0.5)), journal.step(number).status is Status.FAILED) for number in self._notable
-        }
+        theme, (ticks, declined) = self.session.theme, self._standing_marks()
         for x, failed in ticks:
             painter.fillRect(
                 QRectF(x - 1, _TOP + _BAND + 1, 2, 7 if failed else 3), QColor(theme.error if failed else theme.muted)
             )
         signs = {(round(self.x_of(step)), what) for step, what in self.events}
         last = -math.inf
-        for x in sorted({round(self.x_of(each.refusal.position)) for each in self.declined}):
+        for x in declined:
             if x - last > 9 and all(abs(x - other) > 8 for other, _ in signs):
                 paint_declined(painter, QPointF(last := x, _TOP / 2 + 0.5), theme)
         painter.setFont(text_font(12, bold=True))
@@ -191,6 +191,15 @@ class Timeline(Panel):
             sign, color = _SIGNS[what]
             painter.setPen(QColor(getattr(theme, color)))
             painter.drawText(QRectF(x - 8, 1, 16, _TOP - 1), Qt.AlignmentFlag.AlignCenter, sign)
+
+    def _standing_marks(self) -> tuple[set[tuple[int, bool]], list[int]]:
+        """Where the notable steps and the declined candidates are. A step moves none of them."""
+        journal, state = self.session.work.journal, (self.width(), self._edges, self._notable, self.declined)
+        if state != self._marks_state:
+            ticks = {(round(self.x_of(n - 0.5)), journal.step(n).status is Status.FAILED) for n in self._notable}
+            self._marks = ticks, sorted({round(self.x_of(each.refusal.position)) for each in self.declined})
+            self._marks_state = self.width(), self._edges, self._notable.copy(), self.declined
+        return self._marks
 
     def _event_near(self, point: QPointF) -> Event | None:
         nearest = min(self.events, key=lambda event: abs(self.x_of(event.step) - point.x()), default=None)

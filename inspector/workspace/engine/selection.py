@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from inspector.ir.graph import Site
-from inspector.ir.journal import Journal
+from inspector.ir.journal import Journal, Status
 from inspector.ir.provenance import follow_node
 
 
 class Event(NamedTuple):
     step: int
-    what: Literal["made", "changed", "removed"]
+    what: Literal["made", "changed", "removed", "visited"]
+    """A step visits a node if it is about that node and changes nothing, as when two devices conflict there."""
 
 
 class Visit(NamedTuple):
@@ -69,7 +70,10 @@ class Selection:
 
     def index_new_steps(self) -> None:
         for number, step in enumerate(self._journal.steps[self._indexed :], self._indexed + 1):
-            for node in {edit.node for edit in step.edits if hasattr(edit, "node")}:
+            nodes = {edit.node for edit in step.edits if hasattr(edit, "node")}
+            if step.subject is not None and not step.edits and step.status is Status.APPLIED:
+                nodes.add(step.subject)
+            for node in nodes:
                 self._steps_touching[node].append(number)
         self._indexed = len(self._journal.steps)
 
@@ -119,8 +123,11 @@ class Selection:
             yield from self._events(position, site[-1])
 
     def _events(self, number: int, node: int) -> Iterator[Event]:
-        touched = self._journal.step(number).touched()
-        if node in touched.added:
+        step = self._journal.step(number)
+        touched = step.touched()
+        if not step.edits and step.subject == node:
+            yield Event(number, "visited")
+        elif node in touched.added:
             yield Event(number, "made")
         elif node in touched.changed:
             yield Event(number, "changed")
