@@ -1,7 +1,7 @@
 """The window's speed beside its peers: python benchmarks/window.py FOLDER [--only start,layout,...]
 
-FOLDER holds resnet50.pt, densenet121.pt and swin_t.pt, scripted, and deep_5000.ir and deep_50000.ir. Rendering is in
-software, at 1280x720. Each row gives the time on the clock and, as other programs disturb it less, on the processor.
+FOLDER is what zoo.py writes. Rendering is in software, at 1280x720. Each row gives the time on the clock and on the
+processor. A start uses two cores, so its time on the processor is that of all its processes together.
 """
 
 import argparse
@@ -33,7 +33,9 @@ from inspector.ui.shell.window import Window
 from inspector.workspace.engine.request import Request
 from inspector.workspace.worker.garbage import collect_seldom
 
-MODELS, SMALL, LARGE = ("resnet50.pt", "densenet121.pt", "swin_t.pt"), "deep_5000.ir", "deep_50000.ir"
+MODELS = [f"{name}{suffix}" for name in ("resnet50", "densenet121", "swin_t") for suffix in (".pt", ".pt2")]
+SMALL, LARGE = "deep_5000.ir", "deep_50000.ir"
+STARTS = 5
 ZOOMS = (2, 1, 0.6, 0.4, 0.3, 0.1, 0.02, 0.003, 0.0005)
 EMPTY_WINDOW = """import sys, numpy, networkx
 from PySide6.QtWidgets import QApplication, QMainWindow
@@ -53,7 +55,7 @@ def milliseconds(times: np.ndarray) -> str:
 
 
 def start(folder: Path, patience: float) -> Iterator[Row]:
-    """From the command to its exit, with a saved picture. The first run only compiles, as installing would."""
+    """From the command to its exit, with a saved picture. The first run of each only warms the caches."""
 
     def timed(*arguments: str | Path) -> np.ndarray:
         before = time.perf_counter(), sum(os.times()[2:4])
@@ -65,8 +67,8 @@ def start(folder: Path, patience: float) -> Iterator[Row]:
         picture = Path(scratch) / "window.png"
         for name in MODELS:
             commands = ("-m", "inspector", folder / name, "--screenshot", picture), ("-c", EMPTY_WINDOW, picture)
-            ours, empty = np.median([[timed(*command) for command in commands] for _ in range(4)][1:], axis=0)
-            peer = f"{ours[0] / empty[0]:.1f} ({ours[1] / empty[1]:.1f}) times the empty window; aim 2.5"
+            ours, empty = np.median([[timed(*command) for command in commands] for _ in range(1 + STARTS)][1:], axis=0)
+            peer = "{:.2f} ({:.2f}) times the empty window's {:.0f} ms; aim 2.2".format(*ours / empty, 1000 * empty[0])
             yield f"Start to drawn graph, {name}", milliseconds(ours), peer
 
 
@@ -137,7 +139,7 @@ def frames(folder: Path, patience: float) -> Iterator[Row]:
 
 
 def steps(folder: Path, patience: float) -> Iterator[Row]:
-    for name in (SMALL, "densenet121.pt"):
+    for name in ("densenet121.pt", SMALL):
         with new_window() as window:
             window.files.open(Request((folder / name,)))
             settle(window)
@@ -148,9 +150,9 @@ def steps(folder: Path, patience: float) -> Iterator[Row]:
                 settle(window)
                 times.append(repainted(window, [partial(QTest.keyClick, window, Qt.Key.Key_Right)] * 30))
                 assert session.work.journal.position == count * fifth // 5 + 30, "the keys were lost"
-            yield f"Key press to repainted step, {name}", milliseconds(np.max(times, axis=0)), "aim 50 ms"
+            yield f"Key press to repainted step, {name}", milliseconds(np.max(times, axis=0)), "aim 33 ms"
             jumps = [partial(session.seek, chance.randint(0, count)) for _ in range(30)]
-            yield f"A jump among its {count:,} steps", milliseconds(repainted(window, jumps)), "aim 300 ms"
+            yield f"A jump among its {count:,} steps", milliseconds(repainted(window, jumps)), "aim 150 ms"
 
 
 def longest_stall(window: Window, job: Callable[[], object]) -> np.ndarray:

@@ -8,6 +8,7 @@ from inspector.cli.display import has_display, qt_libraries, why_qt_failed
 from inspector.cli.flags import add_overlay_flag, add_shared_flags, request_from
 from inspector.errors import InspectorError
 from inspector.workspace.engine.examples import as_example
+from inspector.workspace.worker.reading_ahead import ReadAhead
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,6 +34,7 @@ def run(arguments: Namespace) -> int:
                 "`inspector check`, `inspector render` and --screenshot need no display"
             )
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    ahead = ReadAhead.begin(request)
     with qt_libraries():
         from inspector.ui.startup import exit_in_place_of_abort, import_quickly
 
@@ -40,4 +42,4 @@ def run(arguments: Namespace) -> int:
         from inspector.ui.app import run_window
 
     exit_in_place_of_abort(why_qt_failed)
-    return run_window(request, arguments.screenshot, lesson)
+    return run_window(request, arguments.screenshot, lesson, ahead)

@@ -9,7 +9,16 @@ from inspector import limits
 from inspector.errors import InspectorError
 from inspector.formats import unsupported
 from inspector.formats.archive import ZIP_SIGNATURES, Archive, map_file
-from inspector.formats.readers import ARCHIVE_READERS, LOG_READERS, TEXT_READERS, Contents, Data, Opening, Reader
+from inspector.formats.readers import (
+    ARCHIVE_READERS,
+    LOG_READERS,
+    TEXT_READERS,
+    Contents,
+    Data,
+    Opening,
+    Reader,
+    is_recording,
+)
 from inspector.formats.text import decode, plain
 from inspector.ir.copying import expanded_size
 from inspector.ir.program import Program
@@ -40,6 +49,13 @@ def load_with_history(path: Path, entry: str | None = None, training: bool = Fal
                 "an exported program (.pt2), IR text or TorchScript source"
             )
         return _read([*LOG_READERS, *TEXT_READERS], plain(text), opening, unsupported.of_text)
+
+
+def load_model(data: memoryview, opening: Opening) -> Program | None:
+    """The program in a mapped file, if that is a model as PyTorch saves them."""
+    if bytes(data[:4]) not in ZIP_SIGNATURES or is_recording(archive := Archive(data)):
+        return None
+    return program_of(_read(ARCHIVE_READERS, archive, opening, unsupported.of_zip))
 
 
 def load_text(text: str, entry: str | None = None) -> Program:

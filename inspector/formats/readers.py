@@ -36,6 +36,10 @@ class Reader(NamedTuple, Generic[Data]):
     read: Callable[[Data, Opening], Contents]
 
 
+def is_recording(archive: Archive) -> bool:
+    return "recording.json" in archive
+
+
 def _recording(archive: Archive, opening: Opening) -> Recording:
     from inspector.formats.recording.file import read_recording
 
@@ -108,7 +112,7 @@ def _verified(program: Program) -> Program:
 
 
 ARCHIVE_READERS: list[Reader[Archive]] = [
-    Reader(lambda archive: "recording.json" in archive, _recording),
+    Reader(is_recording, _recording),
     Reader(_is_torchscript, _torchscript),
     Reader(_is_exported, _exported),
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from inspector.ir.graph import ORDER_GAP, Block, Graph, Node, Origin, Use, Value
@@ -12,6 +13,9 @@ from inspector.ir.program import ClassDefinition, Program
 from inspector.ir.schema_table import schema_named
 from inspector.ir.types import Type
 from inspector.ir.values import Object, walk
+
+_use = partial(tuple.__new__, Use)
+"""Half the time of `Use(...)`. A jump on the timeline makes tens of thousands."""
 
 
 class ValueSpec(NamedTuple):
@@ -147,7 +151,7 @@ class SetInput(Change):
 
     def set(self, program: Program, to: int) -> None:
         node, value = program.nodes[self.node], program.values[to]
-        use = Use(node, self.position)
+        use = _use((node, self.position))
         del node.inputs[self.position].uses[use]
         value.uses[use] = None
         node.inputs = (*node.inputs[: self.position], value, *node.inputs[self.position + 1 :])
@@ -283,12 +287,12 @@ def _detach(node: Node) -> None:
 
 def _add_uses(node: Node) -> None:
     for position, value in enumerate(node.inputs):
-        value.uses[Use(node, position)] = None
+        value.uses[_use((node, position))] = None
 
 
 def _drop_uses(node: Node) -> None:
     for position, value in enumerate(node.inputs):
-        del value.uses[Use(node, position)]
+        del value.uses[_use((node, position))]
 
 
 def _link(node: Node, before: Node) -> None:

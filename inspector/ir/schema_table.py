@@ -71,6 +71,7 @@ def overloads(name: str) -> tuple[Schema, ...]:
     return tuple(map(_parsed, _lines().get(name, ())))
 
 
+@cache
 def _parsed(line: str) -> Schema:
     text, _, tags = line.partition("\t")
     return parse_schema(text, frozenset(tags.split()))
@@ -81,7 +82,9 @@ def schema_named(full_name: str) -> Schema | None:
     """The schema called, say, `aten::add.Tensor` or `aten::relu.default`, or the one with this `schema_key`."""
     if "(" in full_name:
         return _parsed(full_name)
-    return next((schema for schema in overloads(full_name.partition(".")[0]) if schema.full_name == full_name), None)
+    heads = f"{full_name}(", f"{full_name.removesuffix('.default')}("
+    found = (_parsed(line) for line in _lines().get(full_name.partition(".")[0], ()) if line.startswith(heads))
+    return next((schema for schema in found if schema.full_name == full_name), None)
 
 
 @cache

@@ -7,13 +7,14 @@ import sys
 import traceback
 from contextlib import ExitStack
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import TracebackType
 from typing import TYPE_CHECKING
 
 import shiboken6
-from PySide6.QtCore import QEventLoop
+from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
 from inspector.errors import InspectorError
@@ -22,12 +23,17 @@ from inspector.ui.session.session import Notice
 from inspector.ui.shell.window import Window
 from inspector.workspace.engine.request import Request
 from inspector.workspace.worker.garbage import collect_seldom
+from inspector.workspace.worker.reading_ahead import ReadAhead
 
 if TYPE_CHECKING:
     from inspector.workspace.lessons.lesson import Lesson
 
+_IDLE_MS = 200
 
-def run_window(request: Request, screenshot: Path | None = None, lesson: Lesson | None = None) -> int:
+
+def run_window(
+    request: Request, screenshot: Path | None = None, lesson: Lesson | None = None, ahead: ReadAhead | None = None
+) -> int:
     """Show the window until it is closed, or until its picture is saved. Only the second raises for a bad file."""
     collect_seldom()
     application = QApplication.instance() or QApplication(["pass-inspector"])
@@ -44,11 +50,14 @@ def run_window(request: Request, screenshot: Path | None = None, lesson: Lesson 
         if screenshot:
             window.resize(1280, 720)
         window.show()
+        window.session.ahead = ahead
         window.session.plugins, window.plugins.adds_passes = request.plugins, not (request.plugins and request.passes)
         is_open = window.tutor.begin(lesson) if lesson else not request.files or window.files.open(request)
         if not window.session.is_open:
             window.show_start_page()
         if screenshot is None:
+            # The first picture seldom needs it, and the first step should not wait for it.
+            QTimer.singleShot(_IDLE_MS, window, partial(import_module, "networkx"))
             return application.exec()
         if not is_open:
             raise InspectorError(window.session.notices[-1].text.removeprefix("Cannot open "))

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 from inspector.formats.loading import load_with_history
 from inspector.ir.printer import print_graph
 from inspector.ui.widgets.theme import DARK
-from inspector.workspace.engine import investigation
 from inspector.workspace.engine.examples import example_named
 from tests.formats.recording.everything import RULE
 from tests.formats.recording.test_version_1 import KEPT
@@ -96,7 +95,7 @@ def test_the_saved_steps_stay_within_reach(worker_in_process, user):
 
 @pytest.mark.parametrize("largest_copy", [1 << 30, 0])
 def test_saving_over_the_open_recording_is_safe(user, tmp_path, monkeypatch, largest_copy):
-    monkeypatch.setattr(investigation, "_LARGEST_COPY", largest_copy)
+    monkeypatch.setattr("inspector.workspace.engine.copies._LARGEST_COPY", largest_copy)
     user.open(path := tmp_path.joinpath(shutil.copy(KEPT, tmp_path)))
     choose_pipeline(user, "optimize")
     user.press("End", "Ctrl+S")

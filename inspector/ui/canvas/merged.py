@@ -1,12 +1,17 @@
 """A canvas for the merged graph of two steps, in which removed nodes have their old places."""
 
-from collections.abc import Hashable
+from __future__ import annotations
 
-from inspector.debug.graph_diff.diff import GraphDiff
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
 from inspector.layout.diagram import Diagram
 from inspector.layout.items import Item, Kind
 from inspector.ui.canvas.changes import Change, StepView
 from inspector.ui.canvas.widget import Canvas
+
+if TYPE_CHECKING:
+    from inspector.debug.graph_diff.diff import GraphDiff
 
 _MOST_REVEALED = 40
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from inspector.debug.verdicts import Verdict
 from inspector.ui.widgets.markup import number
 from inspector.ui.widgets.theme import Theme, text_font
 
@@ -24,6 +23,8 @@ _KEY = "error: • same  ○ lossy  × bad"
 
 
 def _level(point: Point) -> float:
+    from inspector.debug.verdicts import Verdict
+
     return 1 if point.verdict is Verdict.BROKEN else min(max(1 - point.snr / _FLOOR_DB, 0), 1)
 
 

@@ -77,6 +77,9 @@ class _RowPainter(QStyledItemDelegate):
     def __init__(self, panel: "PassesPanel") -> None:
         super().__init__(panel)
         self._model, self._session = panel.model, panel.session
+        self._short_titles: dict[tuple[str, str, int, str], str] = {}
+        """Each step paints the same rows again, and finding the form that fits takes many measurements."""
+        panel.model.modelReset.connect(self._short_titles.clear)
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         return QSize(60, 22)
@@ -118,7 +121,12 @@ class _RowPainter(QStyledItemDelegate):
         metrics, width, sign = painter.fontMetrics(), area.width(), "⚠ " if row.failed else ""
         text = row.text
         if row.kind is Kind.STEP or row.refusal:
-            text = abbreviated(text, lambda form: metrics.horizontalAdvance(sign + form) <= width)
+            key = text, sign, width, font.key()
+            if key not in self._short_titles:
+                self._short_titles[key] = abbreviated(
+                    text, lambda form: metrics.horizontalAdvance(sign + form) <= width
+                )
+            text = self._short_titles[key]
         cut = Qt.TextElideMode.ElideMiddle if row.kind is Kind.PASS else Qt.TextElideMode.ElideRight
         painter.drawText(area, middle, metrics.elidedText(sign + text, cut, width))
 

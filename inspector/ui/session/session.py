@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from concurrent.futures import CancelledError
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,7 @@ from inspector.ui.widgets.busy_dialog import wait_for
 from inspector.ui.widgets.theme import LIGHT, Theme
 from inspector.ui.widgets.wording import without_flags
 from inspector.workspace.engine.catalogue import check_request
+from inspector.workspace.engine.copies import new_folder
 from inspector.workspace.engine.investigation import Investigation
 from inspector.workspace.engine.refusals import Refusals
 from inspector.workspace.engine.request import Request
@@ -34,11 +36,14 @@ from inspector.workspace.jobs import steps as jobs
 from inspector.workspace.jobs.messages import Failed
 from inspector.workspace.models.breakpoints import Breakpoints
 from inspector.workspace.overlays.offers import Offer
+from inspector.workspace.worker.garbage import Bursts
+from inspector.workspace.worker.reading_ahead import ReadAhead
 
 if TYPE_CHECKING:
     from inspector.passes.driver import Event
 
 Level = Literal["note", "warning", "error"]
+_SHORT_JUMP = 50
 
 
 class Notice(NamedTuple):
@@ -51,8 +56,13 @@ class Notice(NamedTuple):
     """The way out: a button's text, and what it does."""
 
 
-def _read(request: Request, folder: Path, edit: Program | None) -> tuple[Investigation, Diagram]:
-    work = Investigation.of_edit(request, edit, folder) if edit else Investigation.open(request, folder)
+def _read(
+    request: Request, folder: Path, edit: Program | None, ahead: ReadAhead | None
+) -> tuple[Investigation, Diagram]:
+    if edit:
+        work = Investigation.of_edit(request, edit, folder)
+    else:
+        work = ahead.open(request) if ahead else Investigation.open(request, folder)
     return work, Diagram(work.program)
 
 
@@ -127,6 +137,9 @@ class Session(QObject):
         """The box that is selected on the graph. The selected node is then the one that stands for it."""
         self.is_concealed = False
         """A lesson's question is open, so the views leave out the analyses' answers and what the passes did."""
+        self.ahead: ReadAhead | None = None
+        """The reading of the file that is about to be opened, if that has begun."""
+        self._burst = Bursts()
         self._refusals: Refusals | None = None
         self._work: Investigation | None = None
         self._folder: TemporaryDirectory[str] | None = None
@@ -159,11 +172,14 @@ class Session(QObject):
         """If the file cannot be read, say why and leave everything as it is. An `edit` stands for its program."""
         self.plugins = request.plugins or self.plugins
         request = replace(request, plugins=self.plugins, is_edited=edit is not None)
-        folder = TemporaryDirectory(prefix="pass-inspector-", ignore_cleanup_errors=True)
+        ahead, self.ahead = self.ahead, None
+        folder = ahead.folder if ahead else new_folder()
         try:
             check_request(request)
             work, diagram = wait_for(
-                self.parent(), f"Opening {request.files[0].name}", partial(_read, request, Path(folder.name), edit)
+                self.parent(),
+                f"Opening {request.files[0].name}",
+                partial(_read, request, Path(folder.name), edit, ahead),
             )
         except CancelledError:
             folder.cleanup()
@@ -277,8 +293,9 @@ class Session(QObject):
         self._wanted_step = position if position > len(self.work.journal.steps) and self.is_recording else None
         position = max(0, min(position, len(self.work.journal.steps)))
         if position != self.work.journal.position or self.work.refusal:
-            self.work.seek(position)
-            self.moved.emit()
+            with self._burst() if abs(position - self.work.journal.position) > _SHORT_JUMP else nullcontext():
+                self.work.seek(position)
+                self.moved.emit()
 
     def show_refusal(self, refusal: Refusal) -> None:
         self._wanted_step = None

@@ -23,7 +23,7 @@ from inspector.ui.views.diff_view import move_anchor, toggle_diff
 from inspector.ui.views.run_settings import RunSettingsDialog
 from inspector.workspace.engine import navigation
 from inspector.workspace.engine.examples import EXAMPLES, Example
-from inspector.workspace.lessons.lesson import bundled_titles, name_of
+from inspector.workspace.lessons.bundled import bundled_titles, name_of
 from inspector.workspace.overlays.colouring import OVERLAYS
 from inspector.workspace.tensors.subjects import Move
 

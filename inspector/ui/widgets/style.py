@@ -15,18 +15,18 @@ _ICONS = RESOURCES / "icons"
 def icon(name: str, color: str = "", disabled: str = "", side: int = 20) -> QIcon:
     """One of the bundled drawings in a colour, sharp at `side` pixels and at twice that."""
     result = QIcon()
-    for pixels in (side, 2 * side):
-        result.addPixmap(_drawn(name, color, pixels))
-        if disabled:
-            result.addPixmap(_drawn(name, disabled, pixels), QIcon.Mode.Disabled)
+    for ink, mode in [(color, QIcon.Mode.Normal), (disabled, QIcon.Mode.Disabled)][: 2 if disabled else 1]:
+        drawing = QSvgRenderer(QByteArray(_svg(name).replace("currentColor", ink).encode()))
+        for pixels in (side, 2 * side):
+            result.addPixmap(_drawn(drawing, pixels), mode)
     return result
 
 
-def _drawn(name: str, color: str, side: int) -> QPixmap:
+def _drawn(drawing: QSvgRenderer, side: int) -> QPixmap:
     pixmap = QPixmap(side, side)
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
-        QSvgRenderer(QByteArray(_svg(name).replace("currentColor", color).encode())).render(painter)
+        drawing.render(painter)
     return pixmap
 
 

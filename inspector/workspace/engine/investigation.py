@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from inspector.bridge.fallback import INSTALLED_TORCH
-from inspector.debug.verdicts import Progress, quietly
 from inspector.errors import InspectorError
 from inspector.formats.archive import map_file
 from inspector.formats.inputs import Inputs, InputSpec, argument_types, choose_inputs
@@ -20,6 +19,7 @@ from inspector.ir.types import Type
 from inspector.passes.notation import Stages
 from inspector.workspace.engine.cache import Cache
 from inspector.workspace.engine.catalogue import catalogue
+from inspector.workspace.engine.copies import private_copy
 from inspector.workspace.engine.events import events_of, extend
 from inspector.workspace.engine.navigation import is_notable
 from inspector.workspace.engine.request import Request
@@ -27,6 +27,7 @@ from inspector.workspace.engine.selection import Selection
 from inspector.workspace.engine.sources import StepSource, open_source
 
 if TYPE_CHECKING:
+    from inspector.debug.verdicts import Progress
     from inspector.passes.catalogue import Catalogue
     from inspector.passes.driver import Event, Listener
     from inspector.passes.options import Options
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _UNUSED = "The calibration batches were not used, as no pass here calibrates on them."
-_LARGEST_COPY = 256 << 20
 
 
 class Investigation:
@@ -63,28 +63,18 @@ class Investigation:
         """A declined candidate that is on show in place of a step."""
         self.anchor: int | None = None
         """The position that the one on show is diffed against, if the timeline has a second handle."""
-        self.progress: Progress = quietly
+        self.progress: Progress | None = None
         """Hears of a pass's long work, such as calibration."""
         self.cache = Cache()
         """What jobs keep for later jobs. It is dropped when the steps start again."""
 
     @staticmethod
     def open(request: Request, folder: Path) -> Investigation:
-        """Read from a copy in `folder`, unless the file is huge.
-
-        Weights are mapped, so saving over the file would take them away, and a later worker would read another program.
-        """
+        """Read from a copy in `folder`, unless the file is huge."""
         path = request.files[0]
         with reading(path):
             data = map_file(path)
-        if len(data) > _LARGEST_COPY:
-            return Investigation(request)
-        copy = folder / path.name
-        try:
-            copy.write_bytes(data)
-        except OSError:
-            return Investigation(request)
-        return Investigation(request, copy)
+        return Investigation(request, private_copy(data, folder / path.name))
 
     @staticmethod
     def of_edit(request: Request, program: Program, folder: Path) -> Investigation:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from inspector.debug.verdicts import quietly
 from inspector.errors import counted
 from inspector.ir.journal import PassRun
 from inspector.workspace.engine.investigation import Investigation
@@ -51,7 +50,7 @@ def record(work: Investigation, report: Report) -> bool:
         work.progress = relaying(report)
         work.make_steps(listen)
     finally:
-        work.progress = quietly
+        work.progress = None
         flush()
     return work.rests_on_inputs
 

@@ -1,14 +1,11 @@
 """What a lesson is made of."""
 
-import tomllib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from inspector.bundled import RESOURCES
 from inspector.formats.inputs import InputSpec
 from inspector.workspace.engine.request import NO_PASSES, Request
-
-_FOLDER = RESOURCES / "lessons"
+from inspector.workspace.lessons.bundled import name_of
 
 
 @dataclass(frozen=True)
@@ -89,14 +86,3 @@ class Lesson:
     @property
     def name(self) -> str:
         return name_of(self.path)
-
-
-def name_of(path: Path) -> str:
-    return path.stem.lstrip("0123456789-") or path.stem
-
-
-def bundled_titles() -> dict[Path, str]:
-    """Our own lessons in order, for a menu. Only the head of each file is read."""
-    paths = sorted(_FOLDER.glob("*.toml"), key=lambda path: int(path.name.partition("-")[0]))
-    heads = {path: path.read_text("utf-8").partition("[[")[0] for path in paths}
-    return {path: tomllib.loads(head)["title"] for path, head in heads.items()}

@@ -14,7 +14,8 @@ from inspector.formats.loading import reading
 from inspector.workspace.engine.catalogue import check_request
 from inspector.workspace.engine.examples import program_path
 from inspector.workspace.lessons import formulas
-from inspector.workspace.lessons.lesson import Goal, Lesson, Question, Scene, Setup, Stop, bundled_titles
+from inspector.workspace.lessons.bundled import bundled_titles
+from inspector.workspace.lessons.lesson import Goal, Lesson, Question, Scene, Setup, Stop
 from inspector.workspace.overlays.colouring import OVERLAYS
 
 T = TypeVar("T")

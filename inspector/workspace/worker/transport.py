@@ -18,7 +18,7 @@ import numpy as np
 
 from inspector.ir.program import Program
 from inspector.ir.tensor import Array, Storage, Tensor
-from inspector.ir.values import Object, walk
+from inspector.ir.values import Object
 
 HEADER = struct.Struct("<Q")
 """The length of the pickle that follows."""
@@ -26,6 +26,7 @@ HEADER = struct.Struct("<Q")
 # Each mapped file holds a descriptor open, so many tensors share one sparse file.
 _FILE_BYTES = 256 << 20
 _ALIGNMENT = 64
+_HOLDERS = (Tensor, Object, list, tuple, dict)
 
 
 class Extent(NamedTuple):
@@ -94,13 +95,13 @@ class Wire:
         return framed(buffer.getvalue())
 
     def unpack(self, payload: bytes) -> Any:
-        return _Unpickler(payload, self._resolve).load()
+        return Unpickler(payload, self._resolve).load()
 
     def _reduce(self, held: Storage | Tensor | Object) -> Any:
         if id(held) in self._numbers:
-            return _reference, (self._numbers[id(held)],)
+            return reference, (self._numbers[id(held)],)
         if isinstance(held, Storage):
-            return _reference, (self._shelf.put(held),)
+            return reference, (self._shelf.put(held),)
         return held.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
 
     def _resolve(self, key: int | Extent) -> object:
@@ -123,26 +124,31 @@ def take_frame(received: bytearray) -> bytes | None:
     return payload
 
 
-def _reference(key: int | Extent) -> object:
+def reference(key: object) -> object:
     """A name in the pickle, for which the receiving end puts its own look-up."""
-    raise pickle.UnpicklingError(f"only a Wire can resolve {key}")
+    raise pickle.UnpicklingError(f"only our Unpickler can resolve {key}")
 
 
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, payload: bytes, resolve: Callable[[int | Extent], object]) -> None:
+class Unpickler(pickle.Unpickler):
+    """Looks up each `reference` with `resolve`."""
+
+    def __init__(self, payload: bytes, resolve: Callable[[Any], object]) -> None:
         super().__init__(io.BytesIO(payload))
         self._resolve = resolve
 
     def find_class(self, module: str, name: str) -> Any:
-        return self._resolve if (module, name) == (__name__, _reference.__name__) else super().find_class(module, name)
+        return self._resolve if (module, name) == (__name__, reference.__name__) else super().find_class(module, name)
 
 
 def _held_by(program: Program) -> list[Storage | Tensor | Object]:
-    constants = [
-        value
-        for node in program.nodes.values()
-        for value in node.attributes.values()
-        if isinstance(value, Tensor | Object | list | tuple | dict)
-    ]
-    held = [item for _, item in walk([program.root, program.samples, constants]) if isinstance(item, Tensor | Object)]
-    return [*held, *dict.fromkeys(item.storage for item in held if isinstance(item, Tensor))]
+    """The window waits for this before its first picture, so it makes no paths, as `walk` would."""
+    pending: list[Any] = [program.root, program.samples]
+    pending += [value for node in program.nodes.values() for value in node.attributes.values()]
+    held: dict[int, Any] = {}
+    for value in pending:
+        if isinstance(value, _HOLDERS) and id(value) not in held:
+            held[id(value)] = value
+            inner = value.slots if isinstance(value, Object) else value
+            pending += inner.values() if isinstance(inner, dict) else () if isinstance(inner, Tensor) else inner
+    found = [value for value in held.values() if isinstance(value, (Tensor, Object))]
+    return [*found, *dict.fromkeys(item.storage for item in found if isinstance(item, Tensor))]
