@@ -9,9 +9,10 @@ from inspector.debug.values.pairing import pair_values
 from inspector.debug.verdicts import Verdict
 from inspector.ir import types
 from inspector.ir.dtypes import DType
+from inspector.ir.graph import Origin
 from inspector.ir.tensor import PerTensor
 from inspector.runtime.kernels.quantized.packing import linear_prepack
-from tests.debug.programs import noise, tensor
+from tests.debug.programs import Builder, noise, optimized, tensor
 from tests.debug.test_where_made import ODD, WIDTH, judged, network, plain
 from tests.pipelines import journal_of_stages
 
@@ -206,3 +207,29 @@ def test_the_values_of_a_quantized_file_are_healthy_but_for_the_wrong_layer():
     pairing = pair_values(journal, len(journal.steps), [noise(1, 2, 12, WIDTH)])
     assert {value.module for value in pairing.values.values() if value.local.snr < 25} == {f"blocks.{ODD}.up"}
     assert pairing.first_divergence.module == f"blocks.{ODD}.up"
+
+
+def with_a_massive_token(x, alpha=1.0, seed=0):
+    """As in language models, one layer gives one token values that dwarf all others from there on."""
+    b, random = Builder(), np.random.default_rng(seed)
+    stream, token = b.x, x.to_numpy()[0, 0, 0]
+    for index in range(7):
+        up, down = random.standard_normal((2, WIDTH, WIDTH)) / 6
+        bias, b.editor.origin = np.zeros(WIDTH), Origin(f"blocks.{index}")
+        if index == 1:
+            up[0], bias[0], down[:, 0] = token * 3, -2.2 * token @ token, random.standard_normal(WIDTH)
+            down[5, 0] = 100
+        hidden = b("relu", b("linear", b("layer_norm", stream, [WIDTH]), tensor(up), tensor(bias)))
+        made = b("linear", b("mul", hidden, hidden), tensor(down / 4))
+        stream = b("add", stream, made, alpha if index == 3 else 1.0)
+    return b.returning(b("layer_norm", stream, [WIDTH]))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("alpha", "verdict"), [(1.0, Verdict.LOSSY), (0.9, Verdict.DIFFERENT)])
+def test_a_ruined_layer_neither_hides_a_later_fault_nor_is_one(alpha, verdict, seed):
+    x = noise(1, 1, 4, WIDTH, seed=seed)
+    quantized = optimized(with_a_massive_token(x, alpha, seed), "quantize-dynamic").program
+    report = judged(with_a_massive_token(x, seed=seed), quantized, x=x)
+    assert report.verdict is verdict, report.deciding.reason
+    assert not verdict.is_bad or report.deciding.fault.modules == ["blocks.3"]

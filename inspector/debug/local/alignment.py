@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 from inspector.debug.local.assessment import Finding, Outcome, Standard, assess
 from inspector.debug.local.counterparts import Counterpart, Counterparts
 from inspector.debug.local.evaluator import Evaluator
-from inspector.debug.local.grids import grids_of, may_clip, operands_of_layers
+from inspector.debug.local.grids import grids_of, may_clip, operands_of_layers, scaled_layers
 from inspector.debug.local.operations import Adapt, View
 from inspector.debug.local.regions import Region, is_layer, region_between
 from inspector.debug.local.tape import Tape
@@ -30,6 +30,9 @@ _BETTER = 4.0
 
 _ALIKE = 1.0
 """In decibels: two counterparts whose errors are this close cannot be told apart."""
+
+_TELLING = 0.25
+"""With more noise than this share of the signal, a pair that is right may still be a mistaken one."""
 
 _LOOKED_BACK = 12
 _EXACTLY = Finding(Outcome.ROUNDED, EXACT)
@@ -81,7 +84,10 @@ class Alignment:
         spacings = (spacing(term.dtype) for term in reference.moments if term.dtype)
         self._standard = Standard(max(spacings, default=0.0), is_hasty)
         self._before_grids = operands_of_layers(self.order)
+        self._scaled = scaled_layers(self.order)
         self._inputs = dict(zip(candidate.inputs, reference.inputs, strict=False))
+        self._given = {**self._inputs, **targets}
+        """The terms whose counterparts are known."""
         self._paired: dict[Term, int] = {}
         self._doubts: dict[Term, frozenset[Term]] = {}
         self._mistaken: set[Term] = set()
@@ -162,14 +168,36 @@ class Alignment:
         key = forced, self.targets.get(term)
         if key not in self._right and (counterpart := self._counterpart(term, forced)):
             match = self._judged(term, forced, counterpart)
+            if match and (match.is_wrong or match.finding.noise > _TELLING) and term not in self._given:
+                match = self._by_structure(term, forced, match)
+            if match and not match.is_wrong and match.finding.noise > _TELLING:
+                match = self._from_mistaken(term, match)
             if not match or match.is_wrong:
                 return match
             self._right[key] = match
         return self._right.get(key)
 
+    def _by_structure(self, term: Term, forced: Term, match: Match) -> Match | None:
+        """A value that is mostly noise is near many others, and right beside any of them. Its place must decide."""
+        guesses = [] if forced.is_fixed else self._guessed(term, forced)
+        if guesses and guesses[0].term is match.reference:
+            return match
+        other = self._judged(term, forced, guesses[0]) if guesses and match.finding.has_grid else None
+        if other and not other.is_wrong:
+            return other
+        return match if match.is_wrong or match.finding.noise < 1 or forced.is_fixed else other
+
+    def _from_mistaken(self, term: Term, match: Match) -> Match | None:
+        """A mistaken term that arrives both as it is and through a stand-in makes noise that the program lacks."""
+        released = [each for each in ancestry(term.inputs, self.matches.__contains__) if each in self._mistaken]
+        if not released or not match.region:
+            return match
+        freed = self._without_stand_ins(term, released)[term]
+        return self._judged(term, freed, Counterpart(match.reference, match.region.axes))
+
     def _judged(self, term: Term, forced: Term, counterpart: Counterpart) -> Match | None:
         region = region_between(counterpart.term, forced, self.reference.moments, self._paired, counterpart.axes)
-        if term not in self.targets and term not in self._inputs and not self._may_differ(forced, region):
+        if term not in self._given and not self._may_differ(forced, region):
             is_equal = not self._error(forced, counterpart)[0]
             return Match(counterpart.term, region=region) if is_equal else None
         return Match(counterpart.term, assess(region, self.evaluator, self._standard), region)
@@ -188,16 +216,14 @@ class Alignment:
         return forced.operation is not None
 
     def _counterpart(self, term: Term, forced: Term) -> Counterpart | None:
-        if given := self.targets.get(term) or self._inputs.get(term):
+        if given := self._given.get(term):
             return Counterpart(given)
         if term.layout is None or not isinstance(value := self.evaluator.value(forced), Tensor) or not value.numel:
             return None
         forced.describe(value)
-        new = ancestry([forced], self.reference.moments.__contains__)
-        operands = [each for inner in new for each in inner.inputs if each in self.reference.moments]
-        found = self._counterparts.near(forced, operands)
+        found = self._counterparts.near(forced, self._made_of(forced)[1])
         if not found and not forced.is_fixed:
-            found = self._counterparts.transposed(forced, value) or self._guessed(term, forced, new, operands)
+            found = self._counterparts.transposed(forced, value) or self._guessed(term, forced)
         if len(found) < 2:
             return found[0] if found else None
         errors = []
@@ -210,7 +236,12 @@ class Alignment:
         self._runners_up[forced] = [each for error, each in ranked if best - _ALIKE < error[1] < best]
         return ranked[0][1]
 
-    def _guessed(self, term: Term, forced: Term, new: list[Term], operands: list[Term]) -> list[Counterpart]:
+    def _made_of(self, forced: Term) -> tuple[list[Term], list[Term]]:
+        """The terms on the way to it that the reference lacks, and those of the reference that they read."""
+        new = ancestry([forced], self.reference.moments.__contains__)
+        return new, [each for inner in new for each in inner.inputs if each in self.reference.moments]
+
+    def _guessed(self, term: Term, forced: Term) -> list[Counterpart]:
         """Without a counterpart, a gross fault or harsh clipping would be lost in the noise of later layers."""
         assert forced.layout is not None
         hint = self._hints.get(term)
@@ -218,10 +249,11 @@ class Alignment:
             return [Counterpart(hint)]
         if forced.layout.dtype.category < 2 and not forced.layout.quantizer:
             return []
+        new, operands = self._made_of(forced)
         layers, clips = sum(is_layer(each) and not each.is_fixed for each in new), may_clip(forced, new)
         if layers > 1 or not (layers or clips or term in self._before_grids):
             return []
-        return self._counterparts.ahead(forced, operands, layers, self._paired, clips)
+        return self._counterparts.ahead(forced, operands, layers, self._paired, clips, term in self._scaled)
 
     def _error(self, forced: Term, counterpart: Counterpart) -> tuple[float, float]:
         expected, actual = (array_of(self.evaluator.value(each)) for each in (counterpart.term, forced))
@@ -293,7 +325,7 @@ class Alignment:
             forced, chosen = self.forced[earlier], self.matches[earlier]
             while self._runners_up.get(forced) and match.finding.snr > chosen.finding.snr - _BETTER:
                 other = self._judged(earlier, forced, self._runners_up[forced].pop(0))
-                if other and not other.is_wrong:
+                if other and not other.is_wrong and other.finding.noise <= _TELLING:
                     self._right[forced, None] = other
                     return self._index[earlier]
         return None

@@ -82,7 +82,7 @@ def _followed(alignment: Alignment, doubt: Term, most_layers: int | None) -> Fat
     finding, evaluator = alignment.matches[doubt].finding, alignment.evaluator
     wide = DType.FLOAT32 if finding.has_grid or finding.noise > 100 * spacing(DType.FLOAT32) else DType.FLOAT64
     runs = {doubt: _start(alignment, doubt, wide)}
-    limit = _ABSORBED if finding.is_near_grid else min(_ABSORBED, runs[doubt].ratio / (4 if finding.has_grid else 2))
+    limit = _ABSORBED if finding.is_near_grid else min(_ABSORBED, runs[doubt].ratio / (4 if finding.has_grid else 3))
     rest = alignment.order[alignment.order.index(doubt) + 1 :]
     last_use = {each: term for term in rest for each in term.inputs}
     deciding, region, layers = _final_decisions(alignment), alignment.matches[doubt].region, 0

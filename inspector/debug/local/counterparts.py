@@ -61,9 +61,12 @@ class Counterparts:
         return []
 
     def ahead(
-        self, term: Term, operands: list[Term], layers: int, paired: Container[Term], clips: bool
+        self, term: Term, operands: list[Term], layers: int, paired: Container[Term], clips: bool, is_scaled: bool
     ) -> list[Counterpart]:
-        """For a value that is near nothing: the likeliest of those that the reference makes of the same operands."""
+        """For a value that is near nothing: the likeliest of those that the reference makes of the same operands.
+
+        One of another magnitude has yet to be scaled, unless it is nothing at all or `is_scaled` already.
+        """
         assert term.layout is not None and term.sketch is not None
         crossed = {each: 0 for each in operands if not each.is_fixed}
         pending = list(crossed)
@@ -72,6 +75,11 @@ class Counterparts:
                 if reader not in crossed and reader not in paired and crossed[each] + is_layer(reader) <= layers:
                     crossed[reader] = crossed[each] + is_layer(reader)
                     pending.append(reader)
+        # A sum with a residual is made of more than these operands, though it may be no further off.
+        mixed: set[Term] = set()
+        for each in sorted(crossed.keys() - operands, key=self._order.__getitem__):
+            if any(not given.is_fixed and (given in mixed or given not in crossed) for given in each.inputs):
+                mixed.add(each)
         scored = []
         for each in pending:
             if (
@@ -82,10 +90,11 @@ class Counterparts:
             ):
                 sketch = each.sketch.clip(term.sketch.min(), term.sketch.max()) if clips else each.sketch
                 ours, theirs = np.abs(term.sketch).sum(), np.abs(sketch).sum()
-                # What is of another magnitude has yet to be scaled, unless it is nothing at all.
-                if ours <= 4 * theirs and (theirs <= 4 * ours or ours < 1e-4 * theirs):
-                    scored.append((float(distances(term.sketch, sketch)), self._order[each], each))
-        return [Counterpart(min(scored)[2])] if scored else []
+                is_alike = ours <= 4 * theirs and (theirs <= 4 * ours or ours < 1e-4 * theirs)
+                if is_alike or is_scaled:
+                    apart = float(distances(term.sketch, sketch))
+                    scored.append((each in mixed, not is_alike, apart, self._order[each], each))
+        return [Counterpart(min(scored)[-1])] if scored else []
 
     def _sketch_of(self, term: Term) -> Array:
         """A run does not sketch what a write through another view leaves."""

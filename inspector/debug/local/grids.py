@@ -28,6 +28,7 @@ Steps = Callable[[tuple[int, ...]], Array]
 HALF_MAX = 65504.0
 _ROUNDING = frozenset({"round", "floor", "ceil", "trunc"})
 _SCALING = frozenset({"mul", "div", "multiply", "divide", "true_divide", "addcmul", "fma"})
+_RESCALING = frozenset({Family.BATCH_NORM, Family.LAYER_NORM, Family.NORM, Family.DEQUANTIZE})
 
 
 @dataclass
@@ -83,10 +84,22 @@ def operands_of_layers(terms: list[Term]) -> set[Term]:
     found = [each for term in terms if family(term) in LAYERS or precision_of(term.kind) for each in term.inputs]
     scaled = (each for term in terms if name_of(term) in _ROUNDING for each in term.inputs if name_of(each) in _SCALING)
     found += [term.inputs[0] for term in scaled]
-    for term in found:
+    return _with_sources(found)
+
+
+def scaled_layers(terms: list[Term]) -> set[Term]:
+    """The layers whose results have their final magnitude, since no scale or norm comes next."""
+    scaling = [term for term in terms if name_of(term) in _SCALING or family(term) in _RESCALING]
+    unscaled = _with_sources([each for term in scaling for each in term.inputs])
+    return {term for term in terms if family(term) in LAYERS and (term not in unscaled or precision_of(term.kind))}
+
+
+def _with_sources(terms: list[Term]) -> set[Term]:
+    """These, and what they are views or casts of."""
+    for term in terms:
         if term.inputs and family(term) in (Family.SHAPE, Family.CAST):
-            found.append(term.inputs[0])
-    return set(found)
+            terms.append(term.inputs[0])
+    return set(terms)
 
 
 def on_grid(source: Term, reader: Term, evaluator: Evaluator) -> Tensor:
