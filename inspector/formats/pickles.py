@@ -76,6 +76,7 @@ class _Instance:
 
 
 _BYTE, _SHORT, _WORD, _LONG = (struct.Struct(f"<{code}") for code in "BHIQ")
+_BINGET, _BININT1 = pickle.BINGET[0], pickle.BININT1[0]
 _PLAIN = {pickle.NONE[0]: None, pickle.NEWTRUE[0]: True, pickle.NEWFALSE[0]: False, pickle.EMPTY_TUPLE[0]: ()}
 
 
@@ -90,10 +91,16 @@ class _Machine:
         self.memo: dict[int, Any] = {}
 
     def run(self) -> Any:
+        data, stack, memo = self.data, self.stack, self.memo
         while True:
-            code = self.data[self.position]
+            code = data[self.position]
             self.position += 1
-            if code in _OPCODES:
+            # A third of a model's opcodes are these two, so they get no call.
+            if code in (_BINGET, _BININT1):
+                self.position += 1
+                byte = data[self.position - 1]
+                stack.append(memo[byte] if code == _BINGET else byte)
+            elif code in _OPCODES:
                 operand, action = _OPCODES[code]
                 if operand is None:
                     action(self)
@@ -193,7 +200,6 @@ class _Machine:
 _ACTIONS: dict[bytes, tuple[struct.Struct | None, Callable[..., Any]]] = {
     pickle.PROTO: (_BYTE, lambda m, version: None),
     pickle.FRAME: (_LONG, lambda m, length: None),
-    pickle.BININT1: (_BYTE, _Machine.push),
     pickle.BININT2: (_SHORT, _Machine.push),
     pickle.BININT: (struct.Struct("<i"), _Machine.push),
     pickle.LONG1: (_BYTE, lambda m, length: m.push(int.from_bytes(m.take(length), "little", signed=True))),
@@ -206,7 +212,6 @@ _ACTIONS: dict[bytes, tuple[struct.Struct | None, Callable[..., Any]]] = {
     pickle.BINPUT: (_BYTE, _Machine.remember),
     pickle.LONG_BINPUT: (_WORD, _Machine.remember),
     pickle.MEMOIZE: (None, lambda m: m.remember(len(m.memo))),
-    pickle.BINGET: (_BYTE, lambda m, key: m.push(m.memo[key])),
     pickle.LONG_BINGET: (_WORD, lambda m, key: m.push(m.memo[key])),
     pickle.MARK: (None, lambda m: m.marks.append(len(m.stack))),
     pickle.TUPLE: (None, lambda m: m.push(tuple(m.marked()))),

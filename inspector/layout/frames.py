@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Final
 
 from inspector.ir.graph import Node, Site, Value
@@ -68,7 +70,7 @@ class Frame:
         return tuple([(*self.calls, value.id) for value in values])
 
     def scope_of(self, node: Node) -> Scope:
-        return (*self.scope, *node.origin.scope.split(".")) if node.origin.scope else self.scope
+        return self.scope + _split(node.origin.scope) if node.origin.scope else self.scope
 
     def literal(self, node: Node) -> Literal | None:
         """What a node stands for, if it is not drawn by itself."""
@@ -98,6 +100,12 @@ class Frame:
             return None
         names.reverse()
         return Literal(slot_at(owner.value, tuple(names)), node.outputs[0].type, (*(owner.path or ()), *names))
+
+
+@lru_cache(maxsize=4096)
+def _split(path: str) -> Scope:
+    """Nodes of one module then share their names, which makes comparing their scopes quick."""
+    return tuple(map(sys.intern, path.split(".")))
 
 
 def carried_by(program: Program, wire: Site) -> Site:

@@ -188,6 +188,7 @@ def _last_uses(items: Sequence[Item], results: Iterable[Site]) -> dict[Site, int
     return last_use
 
 
+@lru_cache(maxsize=4096)
 def short_name(scope: Scope) -> str:
     """`layer1.0` for `body.layer1.0`: a bare number would say nothing."""
     start = max((index for index, name in enumerate(scope) if not name.isdigit()), default=0)

@@ -116,12 +116,13 @@ class Outliner:
         items: list[Item] = []
         self._depth += 1
         self._deepest = max(self._deepest, self._depth)
-        for node in block.nodes:
+        node = block.head.next
+        while node is not block.tail:
             found = known.get(node.id)
             if found is None:
-                is_drawn = _is_drawn(node, frame)
-                found = known[node.id] = (_set_aside(self._item(node, frame), node),) if is_drawn else ()
+                found = known[node.id] = (_set_aside(self._item(node, frame), node),) if _is_drawn(node, frame) else ()
             items += found
+            node = node.next
         self._depth -= 1
         return items
 
@@ -170,7 +171,7 @@ class Outliner:
                 used += each.inputs
                 written += _written(each)
                 operators.append((kind, _weight(each)))
-        if not operators:
+        if not operators and not (node.kind == "prim::If" and node.outputs):  # It may have no children at all.
             return False
         item.inputs, item.writes = _from_outside(used, inner, frame), _from_outside(written, inner, frame)
         item.weight = pills + sum([weight for _, weight in operators])
@@ -194,13 +195,13 @@ class Outliner:
 
     def _branches(self, item: Item, node: Node, frame: Frame, at_once: bool) -> Item:
         item.kind = Kind.CHECK if _only_raises(node) else Kind.CONTROL
-        flag = frame.resolve(node.inputs[0])
-        setting = flag.value if isinstance(flag, Literal) and item.scope else None
         item.name = f"if {_operand(node.inputs[0], frame)}".strip()
         ways = [tuple([(*frame.calls, block.tail.id, value.id) for value in node.outputs]) for block in node.blocks]
         item.results = tuple(zip(*ways, strict=True))
         if not at_once and self._leave_unopened(item, node, frame):
             return item
+        flag = frame.resolve(node.inputs[0])
+        setting = flag.value if isinstance(flag, Literal) and item.scope else None
         branches = []
         for block, name, outputs in zip(node.blocks, ("then", "else"), ways, strict=True):
             key = (*frame.calls, block.head.id)

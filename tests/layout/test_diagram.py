@@ -47,6 +47,21 @@ def test_following_a_random_program_gives_what_starting_afresh_does(seed):
     assert_follows(journal, [*range(count, -1, -1), *range(0, count, 3)])
 
 
+def test_a_model_with_its_boxes_closed_follows_steps_and_finds_nodes_in_them():
+    journal, chance = example(), random.Random(1)
+    diagram = Diagram(journal.program, Folding(0))
+    for position in (start + by for start in chance.sample(range(len(journal.steps) - 1), 8) for by in (0, 1, 2)):
+        diagram.follow(move(journal, position))
+        diagram.arrange()
+        anew = Diagram(journal.program, Folding(0))
+        assert [it.card for it in diagram.scene.drawings] == [it.card for it in anew.scene.drawings]
+        for site, _, _ in chance.sample(list(every_site(journal.program)), 10):
+            ways = [
+                [box.key for item in it.hosts(site) for box in (item, *it.boxes_around(item))] for it in (diagram, anew)
+            ]
+            assert ways[0] == ways[1]
+
+
 def test_inlining_leaves_the_layers_in_line():
     def layers():
         scene = diagram.scene

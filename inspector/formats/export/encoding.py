@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from inspector.formats.pickle_globals import saved_device
@@ -34,6 +35,7 @@ def identifier(name: str) -> str:
     return re.sub(r"\W", "_", name)
 
 
+@cache
 def dtype_of(code: int) -> DType | None:
     """None for those that there are no kernels for, such as complex32."""
     return next((dtype for dtype in DType if dtype.code == _DTYPES.get(code)), None)
