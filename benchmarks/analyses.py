@@ -7,7 +7,6 @@ three runs in CPU time. The peer is PyTorch's alias analysis on the same graph, 
 import gc
 import sys
 import time
-import tracemalloc
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -56,10 +55,6 @@ def measure(path: Path) -> dict[str, float]:
         "a run with overlap and audit (s)": seconds(lambda: run(program, inputs, hooks=[Audit(devices)])),
         "optimize (s)": seconds(lambda: run_pipeline(journal, ["optimize"]), journal.clear),
     }
-    tracemalloc.start()
-    run_pipeline(Journal(load(path)), ["optimize"])
-    rows["load and optimize, peak (MB)"] = tracemalloc.get_traced_memory()[1] / 1e6
-    tracemalloc.stop()
     if find_spec("torch"):
         import torch
 

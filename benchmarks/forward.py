@@ -6,11 +6,13 @@ A quantized model, NAME_int8.pt, is also compared with our own time for NAME.pt.
 """
 
 import os
+import sys
 
 # OpenBLAS reads these as it loads. Like PyTorch, it gets one thread and picks its own kernels for the processor.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
-os.environ.pop("OPENBLAS_CORETYPE", None)
-os.environ.pop("OPENBLAS_L2_SIZE", None)
+if "--keep-blas-settings" not in sys.argv:
+    os.environ.pop("OPENBLAS_CORETYPE", None)
+    os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 import argparse
 import time
@@ -56,6 +58,7 @@ def main():
     parser.add_argument("zoo", type=Path)
     parser.add_argument("names", nargs="*", help="the models to run; all by default")
     parser.add_argument("--repeats", type=int, default=9, help="runs of each, of which the best counts")
+    parser.add_argument("--keep-blas-settings", action="store_true", help="obey OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)

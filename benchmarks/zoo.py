@@ -1,7 +1,7 @@
 """Write the inputs of the other benchmarks: python benchmarks/zoo.py FOLDER [NAME ...]
 
-Each model is torchvision's, with random weights, as NAME.pt and NAME.pt2 with one image in NAME.in.npz. The deep graphs
-are IR text with that many nodes. It needs torch and torchvision.
+Each model is torchvision's, with random weights, as NAME.pt and NAME.pt2 with one image in NAME.in.npz. NAME_int8 is
+its quantized form, as a .pt alone. The deep graphs are IR text with that many nodes. It needs torch and torchvision.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from inspector.formats.loading import load_text
 from inspector.ir.printer import print_graph
 
 MODELS = ("resnet18", "resnet50", "densenet121", "swin_t", "mobilenet_v3_small")
+QUANTIZED = ("resnet18_int8",)
 GRAPHS = {"deep_5000": 5_000, "deep_50000": 50_000}
 
 
@@ -32,6 +33,14 @@ def save_model(name: str, stem: Path) -> None:
     np.savez(stem.with_suffix(".in.npz"), image.numpy())
 
 
+def save_quantized(name: str, stem: Path) -> None:
+    """torchvision's quantizable form of the model, fused and calibrated for fbgemm."""
+    model = torchvision.models.get_model(f"quantized_{name.removesuffix('_int8')}", quantize=False).eval()
+    torchvision.models.quantization.utils.quantize_model(model, "fbgemm")
+    torch.jit.save(torch.jit.script(model), stem.with_suffix(".pt"))
+    np.savez(stem.with_suffix(".in.npz"), torch.rand(1, 3, 224, 224).numpy())
+
+
 def save_graph(nodes: int, stem: Path) -> None:
     stem.with_suffix(".ir").write_text(print_graph(load_text(residual_blocks(nodes // 10)).graph))
     np.savez(stem.with_suffix(".in.npz"), *torch.randn(2, 8, 8).div(4).numpy())
@@ -40,9 +49,12 @@ def save_graph(nodes: int, stem: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", default=[*MODELS, *GRAPHS])
+    parser.add_argument("names", nargs="*", default=[*MODELS, *QUANTIZED, *GRAPHS])
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     for name in options.names:
         torch.manual_seed(0)
-        save_graph(GRAPHS[name], options.folder / name) if name in GRAPHS else save_model(name, options.folder / name)
+        if name in GRAPHS:
+            save_graph(GRAPHS[name], options.folder / name)
+        else:
+            (save_quantized if name.endswith("_int8") else save_model)(name, options.folder / name)

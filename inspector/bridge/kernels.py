@@ -17,7 +17,7 @@ from inspector.debug.verdicts import Progress
 from inspector.formats.inputs import Inputs
 from inspector.ir.device import CPU, Device
 from inspector.ir.families import Family, family_of
-from inspector.ir.graph import Node, Site, Value
+from inspector.ir.graph import Node, Site
 from inspector.ir.journal import Journal
 from inspector.ir.program import Program
 from inspector.ir.tensor import PerTensor, Tensor
@@ -27,6 +27,7 @@ from inspector.runtime.executor import Executor, operator_name
 from inspector.runtime.interpreter import Interpreter
 from inspector.runtime.runnable import require_runnable
 from inspector.runtime.running import RunSettings, leaves
+from inspector.runtime.schedules import Frame
 from inspector.runtime.structure import Results
 
 _TRIPS = 4
@@ -67,7 +68,7 @@ class _Checker(Interpreter):
         self.results: dict[str, KernelResult] = {}
         self._runs, self._progress = Counter[Site](), progress
 
-    def _node(self, node: Node, inputs: Sequence[Any], frame: dict[Value, Any]) -> Results:
+    def _node(self, node: Node, inputs: Sequence[Any], frame: Frame) -> Results:
         site = (*self._calls, node.id)
         if node.schema is None or node.schema.variadic or not _has_tensors(node) or self._runs[site] >= _TRIPS:
             return super()._node(node, inputs, frame)

@@ -55,6 +55,8 @@ class DType(Enum):
         # Bool, integer, floating, complex: promotion never moves down this ladder.
         self.category = 3 if self.is_complex else 2 if self.is_floating else int(ir_name != "Bool")
 
+    __hash__ = object.__hash__  # An enum's own is written in Python, and kernels look dtypes up all the time.
+
     @cached_property
     def numpy(self) -> np.dtype[Any]:
         if self._stored_as:

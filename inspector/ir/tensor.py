@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -125,12 +126,11 @@ class Tensor:
         return self._over(self.storage.writable())
 
     def _over(self, data: Array) -> Array:
-        if len(self.sizes) > limits.RANK:
-            raise CannotRunError(f"a tensor of rank {self.rank} is over the limit of {limits.RANK} dimensions")
-        if 0 in self.sizes:
-            return np.empty(self.sizes, self.dtype.numpy)
-        width = self.dtype.itemsize
-        return np.ndarray(self.sizes, self.dtype.numpy, data, self.offset * width, [s * width for s in self.strides])
+        sizes, dtype = self.sizes, self.dtype
+        strides = _byte_strides(self.strides, dtype.itemsize)
+        if 0 in sizes:
+            return np.empty(sizes, dtype.numpy)
+        return np.ndarray(sizes, dtype.numpy, data, self.offset * dtype.itemsize, strides)
 
     def strided(self, sizes: Sequence[int], strides: Sequence[int], offset: int | None = None) -> Tensor:
         """Another view of the same storage."""
@@ -144,13 +144,10 @@ class Tensor:
         return 0 in self.sizes or end <= self.storage.size
 
     def is_contiguous(self) -> bool:
-        wanted = contiguous_strides(self.sizes)
-        return 0 in self.sizes or all(
-            n == 1 or s == w for n, s, w in zip(self.sizes, self.strides, wanted, strict=True)
-        )
+        return _is_contiguous(self.sizes, self.strides)
 
     def is_dense(self) -> bool:
-        return is_dense(self.sizes, self.strides)
+        return self.is_contiguous() or is_dense(self.sizes, self.strides)
 
     def to_numpy(self) -> Array:
         """The values in a dtype that plain numpy has: dequantized, and with bfloat16 and float8 widened."""
@@ -210,6 +207,20 @@ def is_dense(sizes: Sequence[int], strides: Sequence[int]) -> bool:
                 return False
             step *= size
     return True
+
+
+@lru_cache(maxsize=4096)
+def _is_contiguous(sizes: tuple[int, ...], strides: tuple[int, ...]) -> bool:
+    return 0 in sizes or all(
+        n == 1 or s == w for n, s, w in zip(sizes, strides, contiguous_strides(sizes), strict=True)
+    )
+
+
+@lru_cache(maxsize=4096)
+def _byte_strides(strides: tuple[int, ...], width: int) -> tuple[int, ...]:
+    if len(strides) > limits.RANK:
+        raise CannotRunError(f"a tensor of rank {len(strides)} is over the limit of {limits.RANK} dimensions")
+    return tuple([stride * width for stride in strides])
 
 
 def _element_strides(array: Array) -> tuple[int, ...]:

@@ -83,7 +83,7 @@ class Executor:
             context.borrowed[operator_name(node)] = PLUGIN
             result = adopt(self.kernels[node.kind](*arguments), LENIENT.place(arguments), arguments)
             return _counted(node, (result,) if len(node.outputs) == 1 else tuple(result or ()))
-        operator = self._operator(node.schema)
+        operator = self._operators.get(node.schema) or self._operator(node.schema)
         if operator is None:
             raise CannotRunError(f"there is no kernel for {operator_name(node)}")
         if operator.is_overridden:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +14,12 @@ from inspector.ir.dtypes import DType
 from inspector.ir.graph import CALLS, REGIONS, Block, Graph, Node, Site, Value
 from inspector.ir.program import Program
 from inspector.ir.tensor import Tensor
-from inspector.ir.values import Forker
+from inspector.ir.values import Forker, Object
 from inspector.runtime.autocast import autocast_arguments
 from inspector.runtime.context import Context
 from inspector.runtime.executor import NUMPY, Executor
 from inspector.runtime.layouts import keep_freed_memory
+from inspector.runtime.schedules import Frame, Schedules
 from inspector.runtime.structure import Results
 
 Hook = Callable[[Site, Node, Sequence[Any], Results], Results | None]
@@ -31,20 +32,13 @@ BeforeHook = Callable[[Site, Node, Sequence[Any]], None]
 
 
 _CONTROL = frozenset({"prim::Constant", "prim::If", "prim::Loop", *CALLS, *REGIONS})
-_IMMUTABLE = (bool, int, float, str, type(None))
-
-
-class _Schedule(NamedTuple):
-    """How a block is run."""
-
-    constants: dict[Value, Any]
-    """The numbers and strings whose nodes need not run, as no hook would see them."""
-    steps: list[tuple[Node, list[Value]]]
-    """Each other node, with the block's own values that nothing after it needs, so that their memory can go."""
 
 
 class Interpreter:
-    """One instance of a program. Its module state starts as a copy of the program's and lasts between calls."""
+    """One instance of a program. Its module state starts as a copy of the program's and lasts between calls.
+
+    A subclass sees every node in `_node`.
+    """
 
     def __init__(
         self,
@@ -59,7 +53,7 @@ class Interpreter:
         # Constants pass through the same forker, so a write to one lasts for this instance, as it does in PyTorch.
         self._fork = Forker()
         self.state = self._fork(program.root)
-        self._schedules: dict[Block, _Schedule] = {}
+        self._schedules = Schedules(is_watched=bool(hooks or before) or type(self) is not Interpreter)
         self._callees: dict[Node, Graph | None] = {}
         self._calls: Site = ()
         self._trips = 0
@@ -72,38 +66,38 @@ class Interpreter:
     def call_graph(self, graph: Graph, arguments: Sequence[Any]) -> Results:
         self._trips, self._calls, self.context.autocast = 0, (), {}
         with np.errstate(all="ignore"):
-            return self._block(graph.block, arguments, {})
+            return list(self._block(graph.block, arguments, self._schedules.frame(graph)))
 
-    def _block(self, block: Block, arguments: Results, frame: dict[Value, Any]) -> Results:
-        schedule = self._schedules.get(block)
-        if schedule is None:
-            schedule = self._schedules[block] = _schedule(block, is_watched=bool(self.hooks or self.before))
-        if self.hooks:
+    def _block(self, block: Block, arguments: Results, frame: Frame) -> Results:
+        hooks, before = self.hooks, self.before
+        parameters, steps, read_results = self._schedules[block]
+        if hooks:
             arguments = self._hooked(block.head, (), arguments)
-        frame.update(schedule.constants)
-        if arguments or block.head.outputs:
-            frame.update(zip(block.head.outputs, arguments, strict=True))
-        read = frame.__getitem__
-        for node, last_used in schedule.steps:
-            inputs = [*map(read, node.inputs)]
-            if self.before:
-                self.before((*self._calls, node.id), node, inputs)
-            try:
-                results = self._node(node, inputs, frame)
-                if self.hooks:
-                    results = self._hooked(node, inputs, results)
-            except RunError as error:
-                _locate(error, (*self._calls, node.id), node, inputs)
-                raise
-            if len(results) == 1 == len(node.outputs):  # Nearly always, and several times as quick.
-                frame[node.outputs[0]] = results[0]
-            elif results or node.outputs:
-                frame.update(zip(node.outputs, results, strict=True))
-            for value in last_used:
-                del frame[value]
-        results = [*map(read, block.tail.inputs)]
-        if self.before:
-            self.before((*self._calls, block.tail.id), block.tail, results)
+        if len(arguments) != parameters.stop - parameters.start:
+            raise ValueError(f"{len(arguments)} arguments were given for {len(block.parameters)} parameters")
+        frame[parameters] = arguments
+        for node, read_inputs, outputs, last_used, attribute in steps:
+            inputs = read_inputs(frame)
+            if attribute and type(owner := inputs[0]) is Object and attribute in owner.slots:
+                frame[outputs.start] = owner.slots[attribute]  # A third of a scripted model's nodes are these.
+            else:
+                if before:
+                    before((*self._calls, node.id), node, inputs)
+                try:
+                    results = self._node(node, inputs, frame)
+                    if hooks:
+                        results = self._hooked(node, inputs, results)
+                except RunError as error:
+                    _locate(error, (*self._calls, node.id), node, inputs)
+                    raise
+                if len(results) != outputs.stop - outputs.start:
+                    raise ValueError(f"{node.kind} gave {len(results)} results for {len(node.outputs)} outputs")
+                frame[outputs] = results
+            for slot in last_used:
+                frame[slot] = None
+        results = read_results(frame)
+        if before:
+            before((*self._calls, block.tail.id), block.tail, results)
         return results
 
     def _hooked(self, node: Node, inputs: Sequence[Any], results: Results) -> Results:
@@ -113,11 +107,12 @@ class Interpreter:
             results = results if changed is None else changed
         return results
 
-    def _node(self, node: Node, inputs: Sequence[Any], frame: dict[Value, Any]) -> Results:
+    def _node(self, node: Node, inputs: Sequence[Any], frame: Frame) -> Results:
         kind = node.kind
         if node.schema:
-            for device, dtype in self.context.autocast.items():
-                inputs = autocast_arguments(kind, inputs, device, dtype)
+            if self.context.autocast:
+                for device, dtype in self.context.autocast.items():
+                    inputs = autocast_arguments(kind, inputs, device, dtype)
         elif kind not in _CONTROL:
             pass
         elif kind == "prim::Constant":
@@ -125,17 +120,20 @@ class Interpreter:
         elif kind == "prim::If":
             return self._block(node.blocks[not inputs[0]], (), frame)
         elif kind == "prim::Loop":
-            return self._loop(node.blocks[0], inputs, frame)
+            return self._loop(node, inputs, frame)
         elif kind in CALLS:
             return self._call(node, inputs)
         elif kind in REGIONS:
             return self._region(node, frame)
         return self.executor.evaluate(node, inputs, self.context)
 
-    def _loop(self, body: Block, inputs: Sequence[Any], frame: dict[Value, Any]) -> Results:
+    def _loop(self, loop: Node, inputs: Sequence[Any], frame: Frame) -> Results:
+        def known(value: Value) -> Any:
+            return frame[self._schedules.slots[value]] if value.node.dominates(loop) else value.constant
+
         most, going, *carried = inputs
-        trip = 0
-        if self._trips + (sure := _sure_trips(body, most, going, frame)) > limits.LOOP_TRIPS:
+        body, trip = loop.blocks[0], 0
+        if self._trips + (sure := _sure_trips(body, most, going, known)) > limits.LOOP_TRIPS:
             raise CannotRunError(
                 f"the loops would make {sure:,} trips, which is over the limit of {limits.LOOP_TRIPS:,}"
             )
@@ -151,14 +149,14 @@ class Interpreter:
         callee = self._callees.get(node) or self._callees.setdefault(node, self.program.callee(node))
         if callee is None:
             raise CannotRunError("the code that it calls is not in the file")
-        if len(self._calls) >= limits.NESTING:
+        if len(outer := self._calls) >= limits.NESTING:
             raise CannotRunError(f"calls are nested more than {limits.NESTING} deep")
-        self._calls += (node.id,)
-        results = self._block(callee.block, inputs[node.kind == "prim::CallFunction" :], {})
-        self._calls = self._calls[:-1]
+        self._calls = (*outer, node.id)
+        results = self._block(callee.block, inputs[node.kind == "prim::CallFunction" :], self._schedules.frame(callee))
+        self._calls = outer
         return results
 
-    def _region(self, node: Node, frame: dict[Value, Any]) -> Results:
+    def _region(self, node: Node, frame: Frame) -> Results:
         outer = self.context.autocast
         if node.kind == "prim::Autocast":
             self.context.autocast = {
@@ -180,34 +178,13 @@ def running_node(frame: FrameType | None, program: Program) -> tuple[Site, Node]
     return ((*interpreter._calls, node.id), node) if interpreter and node and interpreter.program is program else None
 
 
-def _sure_trips(body: Block, most: Any, going: Any, frame: dict[Value, Any]) -> int:
+def _sure_trips(body: Block, most: Any, going: Any, known: Callable[[Value], Any]) -> int:
     """The trips that a loop without a `break` must make, with those of such loops directly inside it."""
-
-    def known(value: Value) -> Any:
-        return frame.get(value, value.constant)
-
     if type(most) is not int or going is not True or known(body.results[0]) is not True:
         return 0
     inner = (node for node in body.nodes if node.kind == "prim::Loop")
-    each = sum(_sure_trips(node.blocks[0], known(node.inputs[0]), known(node.inputs[1]), frame) for node in inner)
+    each = sum(_sure_trips(node.blocks[0], known(node.inputs[0]), known(node.inputs[1]), known) for node in inner)
     return max(most, 0) * (1 + each)
-
-
-def _schedule(block: Block, is_watched: bool) -> _Schedule:
-    constants = {
-        node.output: node.output.constant
-        for node in (() if is_watched else block.nodes)
-        if node.kind == "prim::Constant" and type(node.output.constant) in _IMMUTABLE
-    }
-    needed, steps = {*block.results, *constants}, []
-    for node in reversed(block.nodes):
-        if node.outputs and node.outputs[0] in constants:
-            continue
-        used = [value for inner in node.walk() for value in inner.inputs if value.node.block is block]
-        last_used = [value for value in dict.fromkeys((*node.outputs, *used)) if value not in needed]
-        needed.update(used)
-        steps.append((node, last_used))
-    return _Schedule(constants, steps[::-1])
 
 
 def _locate(error: RunError, site: Site, node: Node, inputs: Sequence[Any]) -> None:

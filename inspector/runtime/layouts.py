@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +17,11 @@ Ints = tuple[int, ...]
 CONTIGUOUS, PRESERVE, CHANNELS_LAST, CHANNELS_LAST_3D = range(4)
 """The codes of `torch.memory_format`."""
 
+_BYTE = np.dtype(np.uint8)
 _FASTEST_FIRST = {CHANNELS_LAST: (1, 3, 2, 0), CHANNELS_LAST_3D: (1, 4, 3, 2, 0)}
 
 
-def check_allocation(sizes: Sequence[int], dtype: DType) -> None:
+def check_allocation(sizes: Sequence[int], dtype: DType | np.dtype[Any]) -> None:
     """Refuse a result that is too big, before numpy tries to make it."""
     if math.prod(sizes) * dtype.itemsize > limits.ALLOCATION_BYTES:
         raise CannotRunError(
@@ -62,7 +64,7 @@ def laid_out(array: Array | np.generic, strides: Sequence[int] | None = None) ->
     sizes, width, dtype = array.shape, array.itemsize, DType.from_numpy(array.dtype)
     strides = _contiguous_strides(sizes) if strides is None else tuple(strides)
     if _lies_so(sizes, array.strides, strides, width) and array.flags.writeable:
-        return Tensor(Storage(array.ravel(order="K").view(np.uint8)), 0, sizes, strides, dtype)
+        return Tensor(Storage(array.ravel("K").view(_BYTE)), 0, sizes, strides, dtype)
     result = allocated(sizes, dtype, strides)
     np.copyto(result.writable(), array)
     return result
@@ -113,15 +115,20 @@ def has_format(x: Tensor, memory_format: int) -> bool:
 
 def suggested_format(x: Tensor) -> int:
     """The format that the strides resemble, gaps allowed. Convolutions, pooling and `cat` pass it on."""
-    memory_format = {4: CHANNELS_LAST, 5: CHANNELS_LAST_3D}.get(x.rank)
-    if memory_format is None or not x.strides[1]:
+    return _resembled_format(x.sizes, x.strides)
+
+
+@lru_cache(maxsize=4096)
+def _resembled_format(sizes: Ints, strides: Ints) -> int:
+    memory_format = {4: CHANNELS_LAST, 5: CHANNELS_LAST_3D}.get(len(sizes))
+    if memory_format is None or not strides[1]:
         return CONTIGUOUS
     least = 0
     for dim in _FASTEST_FIRST[memory_format]:
         # With one channel and one pixel the two formats look alike, and contiguous wins.
-        if not x.sizes[dim] or x.strides[dim] < least or (dim == 0 and least == x.strides[1]):
+        if not sizes[dim] or strides[dim] < least or (dim == 0 and least == strides[1]):
             return CONTIGUOUS
-        least = x.strides[dim] * x.sizes[dim]
+        least = strides[dim] * sizes[dim]
     return memory_format
 
 

@@ -22,7 +22,7 @@ from inspector.runtime.binding import Binding, bind
 from inspector.runtime.context import Context
 from inspector.runtime.declare import DECLARATIONS, SYNONYMS, Declaration, Family, Function
 from inspector.runtime.layouts import check_no_partial_overlap
-from inspector.runtime.placement import POINTWISE, DeviceRule, Placement
+from inspector.runtime.placement import POINTWISE, DeviceRule
 from inspector.runtime.storing import store_in_place, store_out
 
 _RARE_PACKAGES = ("backends", "backward", "prims")
@@ -48,14 +48,21 @@ class Operator:
     def __call__(self, arguments: Sequence[Any], context: Context) -> Any:
         if self.is_builtin:
             return self.kernel(arguments, context)
-        device = self._device(arguments)
+        device = None
+        if self.devices.places_results:
+            given = None if self.device_argument is None else arguments[self.device_argument]
+            device = given or self.devices.place(arguments)
         if self.in_place and self.targets == (0,) and self.in_place(arguments, context):
             return arguments[0]
-        if _leads_quantized(arguments) and self.schema.name.startswith("aten::"):
+        first = arguments[0] if arguments else None
+        if type(first) is list and first:
+            first = first[0]
+        if type(first) is Tensor and first.quantizer and self.schema.name.startswith("aten::"):
             result = self._call_quantized(arguments, context)
         else:
             result = self.kernel(arguments, context)
-        result = adopt(result, device, arguments)
+        if type(result) is not Tensor or result.device is not device:
+            result = adopt(result, device, arguments)
         for position in self.devices.host_results:
             result[position].device = CPU
         if not self.targets:
@@ -67,12 +74,6 @@ class Operator:
         stored = tuple(store(arguments[target], value) for target, value in zip(self.targets, results, strict=True))
         return stored if len(stored) > 1 else stored[0]
 
-    def _device(self, arguments: Sequence[Any]) -> Device | None:
-        if self.devices.placement in (Placement.ANYWHERE, Placement.EACH):
-            return None
-        given: Device | None = None if self.device_argument is None else arguments[self.device_argument]
-        return given or self.devices.place(arguments)
-
     def _call_quantized(self, arguments: Sequence[Any], context: Context) -> Any:
         if self.quantized_kernel:
             return self.quantized_kernel(arguments, context)
@@ -81,13 +82,6 @@ class Operator:
         if any(isinstance(part, np.ndarray | np.generic) for part in (result if type(result) is tuple else (result,))):
             raise CannotRunError(f"{self.schema.name} has no kernel for quantized tensors")
         return result
-
-
-def _leads_quantized(arguments: Sequence[Any]) -> bool:
-    first = arguments[0] if arguments else None
-    if type(first) is list and first:
-        first = first[0]
-    return type(first) is Tensor and first.quantizer is not None
 
 
 def adopt(result: Any, device: Device | None, arguments: Sequence[Any]) -> Any:

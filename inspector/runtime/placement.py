@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 from inspector.errors import RunError
@@ -68,7 +69,7 @@ POINTWISE = Shared(scalars="*")
 LAYER = Shared(weights="weight bias running_mean running_var")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class DeviceRule:
     """A declared rule, as it applies to one schema."""
 
@@ -86,13 +87,17 @@ class DeviceRule:
             roles = tuple(Role.STRICT if role is Role.SCALAR else role for role in roles)
         return DeviceRule(placement, roles, shared.host_results)
 
+    @cached_property
+    def places_results(self) -> bool:
+        return self.placement not in (Placement.ANYWHERE, Placement.EACH)
+
     def role_at(self, position: int) -> Role:
         return self.roles[position] if position < len(self.roles) else Role.SCALAR
 
     def place(self, arguments: Sequence[Any]) -> Device:
         """The device of the results of one call."""
         if self.placement is Placement.COMMON:
-            return self._common_device(arguments)
+            return CPU if _all_on_cpu(arguments) else self._common_device(arguments)
         if self.placement in FIXED_DEVICES:
             return FIXED_DEVICES[self.placement]
         leader = tensors_in(arguments[self.placement is Placement.SECOND])
@@ -100,8 +105,6 @@ class DeviceRule:
         return CPU if self.placement is Placement.DENSE and device == MKLDNN else device
 
     def _common_device(self, arguments: Sequence[Any]) -> Device:
-        if _all_on_cpu(arguments):
-            return CPU
         device = None
         for position, argument in enumerate(arguments):
             role = self.role_at(position)

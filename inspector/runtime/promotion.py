@@ -15,6 +15,9 @@ from inspector.runtime.unknown import UNKNOWN
 Operand = Tensor | complex
 """A tensor or a Python number; exported graphs pass numbers even where the schema asks for a tensor."""
 
+COMPUTED_AS_STORED = DType.FLOAT32, DType.FLOAT64
+"""The floats that need no widening."""
+
 # An operand of a lower standing only has a say if it is of a higher category.
 _TENSOR, _RANK_0, _NUMBER = range(3)
 _Vote = tuple[int, DType]

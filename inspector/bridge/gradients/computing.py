@@ -13,7 +13,7 @@ from inspector.errors import CannotRunError, RunError, first_line
 from inspector.ir import types
 from inspector.ir.device import Device
 from inspector.ir.dtypes import DType
-from inspector.ir.graph import REGIONS, Node, Value
+from inspector.ir.graph import REGIONS, Node
 from inspector.ir.program import Program
 from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object
@@ -21,6 +21,7 @@ from inspector.runtime.executor import operator_name
 from inspector.runtime.interpreter import Interpreter
 from inspector.runtime.operators import operator_for
 from inspector.runtime.running import leaves
+from inspector.runtime.schedules import Frame
 from inspector.runtime.structure import Results
 
 _FLOATS = {dtype.code for dtype in (DType.FLOAT16, DType.BFLOAT16, DType.FLOAT32)}
@@ -131,7 +132,7 @@ class _Runner(Interpreter):
             value.double() if self._is_wide and isinstance(value, torch.Tensor) and value.is_floating_point() else value
         )
 
-    def _node(self, node: Node, inputs: Sequence[Any], frame: dict[Value, Any]) -> Results:
+    def _node(self, node: Node, inputs: Sequence[Any], frame: Frame) -> Results:
         if node.kind == "prim::Constant":
             return (self._theirs(node.output.constant),)
         if node.kind in REGIONS:

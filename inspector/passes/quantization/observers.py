@@ -54,7 +54,9 @@ def _observe(edit: Rewrite, value: Value, observer: Observer) -> Value:
 class _Activations:
     """The observers of activations, by what they observe. Looking through a tensor's users each time would be slow."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, strides: StrideReaders) -> None:
+        self._strides = strides
+        self._origins: dict[Value, Value] = {}
         self._by_place: dict[tuple[Value, Block], list[Node]] = {}
         for node in graph.walk():
             if observer_of(node) is Observer.ACTIVATION:
@@ -68,10 +70,27 @@ class _Activations:
         self._add(observed.node)
         return observed
 
-    def visible(self, value: Value, reader: Node) -> Value | None:
-        """The value as an observer that `reader` can see passes it on."""
+    def already_observed(self, value: Value, reader: Node, edit: Rewrite) -> Value | None:
+        """What `reader` can take for a value without another observer. A write would make the integers stale."""
+        origin = self._origin(value, edit)
+        if edit.aliases.writer(origin):
+            return None
+        if observer_of(origin.node) is Observer.ACTIVATION:
+            return value
         near = (node for outer in reader.ancestors() for node in self._by_place.get((value, outer.block), ()))
         return next((node.output for node in near if node.alive and node.dominates(reader)), None)
+
+    def _origin(self, value: Value, edit: Rewrite) -> Value:
+        """The start of the chain of operators that would keep the value quantized. The sweep is past it."""
+        chain = []
+        while value not in self._origins and inherits(value.node):
+            if edit.aliases.writer(value) or self._strides.why_fixed(value) or in_autocast(value.node):
+                break
+            chain.append(value)
+            value = value.node.inputs[0]
+        origin = self._origins.get(value, value)
+        self._origins.update(dict.fromkeys(chain, origin))
+        return origin
 
 
 def why_weights_stay_float(layer: Node, edit: Rewrite) -> str | None:
@@ -140,7 +159,7 @@ def observe_operator(
     """A quantized operator needs a scale and a zero point for each operand and for its result."""
     if not _is_new_site(node, edit):
         return None
-    sources = {value: _already_observed(value, node, edit, strides, observers) for value in operands(node)}
+    sources = {value: observers.already_observed(value, node, edit) for value in operands(node)}
     if node.kind in JOINS and not all(sources.values()):
         plain = next(value for value, source in sources.items() if not source)
         reason = f"{plain!r} is not quantized, and converting it would cost more than {label(node)} could gain."
@@ -180,20 +199,6 @@ def _why_float(node: Node, result: Value, edit: Rewrite, strides: StrideReaders)
     return None if node.kind == "aten::linear" else strides.why_fixed(result)
 
 
-def _already_observed(
-    value: Value, reader: Node, edit: Rewrite, strides: StrideReaders, observers: _Activations
-) -> Value | None:
-    """What `reader` can take for a value without another observer. A write would make the integers stale."""
-    source = value
-    while not edit.aliases.writer(source):
-        if observer_of(source.node) is Observer.ACTIVATION:
-            return value
-        if not inherits(source.node) or strides.why_fixed(source) or in_autocast(source.node):
-            return observers.visible(value, reader)
-        source = source.node.inputs[0]
-    return None
-
-
 def _set_operands(node: Node, edit: Rewrite, values: list[Value]) -> None:
     if tuple(values) == operands(node):
         return
@@ -215,5 +220,6 @@ def insert_dynamic(driver: Driver, *, keep_float: tuple[str, ...] = ()) -> None:
 def insert_static(driver: Driver, *, per_channel: bool = False, keep_float: tuple[str, ...] = ()) -> None:
     _require_layers(driver, keep_float)
     weights = Observer.PER_CHANNEL if per_channel else Observer.WEIGHT
-    strides, observers = StrideReaders(driver.aliases), _Activations(driver.program.graph)
+    strides = StrideReaders(driver.aliases)
+    observers = _Activations(driver.program.graph, strides)
     sweep_with(driver, observe_operator, weights, strides, observers, keep_float)

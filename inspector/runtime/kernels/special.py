@@ -13,6 +13,8 @@ from inspector.ir.tensor import Array, is_dense
 _BLOCK = 1 << 15
 """Elements worked on at a time, so that the many passes of a polynomial stay in the processor's cache."""
 
+_SHORT_ROW = 1024
+
 _FLOAT32_ERF_LIMIT = 4.0
 """Past this, erf is 1 to the last bit of a float32."""
 
@@ -32,6 +34,24 @@ def blockwise_in_place(function: Callable[[Array], Array], x: Array) -> None:
     flat = x.ravel(order="K")
     for start in range(0, x.size, _BLOCK):
         flat[start : start + _BLOCK] = function(flat[start : start + _BLOCK])
+
+
+def sums_along(x: Array, axis: int) -> Array:
+    """The sums of floats, with the axis kept."""
+    sums: Array = np.einsum("...i->...", x)[..., None] if _has_short_rows(x, axis) else x.sum(axis, keepdims=True)
+    return sums
+
+
+def peaks_along(x: Array, axis: int) -> Array:
+    """The maxima of floats, with the axis kept."""
+    if _has_short_rows(x, axis):
+        return np.maximum.reduceat(x.ravel(), np.arange(0, x.size, x.shape[-1])).reshape(*x.shape[:-1], 1)
+    return np.asarray(x.max(axis, keepdims=True, initial=-np.inf))
+
+
+def _has_short_rows(x: Array, axis: int) -> bool:
+    """On these, numpy's plain reductions spend most of their time in starting each row."""
+    return axis in (-1, x.ndim - 1) and x.size > 0 and x.shape[-1] <= _SHORT_ROW and x.flags.c_contiguous
 
 
 def polynomial(x: Array, coefficients: Sequence[float]) -> Array:

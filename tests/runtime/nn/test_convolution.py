@@ -6,6 +6,7 @@ import pytest
 from inspector.errors import CannotRunError
 from inspector.ir.dtypes import DType
 from inspector.ir.types import TensorType
+from inspector.runtime.kernels.nn import correlation
 from inspector.runtime.unknown import UNKNOWN
 from tests.runtime.nn.calling import call, channels_last, normal, predict
 
@@ -34,11 +35,37 @@ def test_each_path_computes_the_definition_and_keeps_the_layout(last, side, grou
     assert (result.strides[1] == 1) == last
 
 
-@pytest.mark.parametrize(("size", "pad"), [(3, 0), (3, 1), (2, 3), (7, 4)])
+@pytest.mark.parametrize(("size", "pad"), [(3, 0), (3, 1), (2, 3), (7, 4), (5, 2), (9, 4)])
 def test_few_filters_over_many_channels(size, pad):
     x, weight = normal(2, 6, 3, 4), normal(2, 6, size, size)
     result = call("conv2d", x, weight, None, [1], [pad])
     np.testing.assert_allclose(result.array, by_definition(x, weight, 1, pad, 1), atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+@pytest.mark.parametrize(
+    ("sizes", "window", "stride", "pad", "dilation"),
+    [
+        ((30, 41), (3, 5), [1, 3], [0, 2], [2, 1]),
+        ((30, 41), (4, 1), [2, 2], [3, 0], [1, 1]),
+        ((30, 41), (1, 3), [1, 4], [0, 1], [1, 5]),
+        ((6, 9, 11), (3, 2, 3), [1, 1, 2], [1, 1, 1], [1, 2, 1]),
+    ],
+)
+def test_a_depthwise_convolution_is_one_convolution_a_channel(monkeypatch, dtype, sizes, window, stride, pad, dilation):
+    monkeypatch.setattr(correlation, "_BLOCK_ELEMENTS", 20_000)
+    x, weight = ((normal(*shape) * 9).round().astype(dtype) for shape in ((2, 5, *sizes), (5, 1, *window)))
+    name, settings = f"conv{len(sizes)}d", (None, stride, pad, dilation)
+    expected = [call(name, x[:, [c]].copy(), weight[[c]], *settings).array for c in range(5)]
+    assert np.array_equal(call(name, x, weight, *settings, 5).array, np.concatenate(expected, 1))
+
+
+@pytest.mark.parametrize(("groups", "weight"), [(1, (2, 4, 3, 3)), (4, (4, 1, 3, 3))])
+def test_a_nan_at_the_edge_does_not_wrap_around(groups, weight):
+    x, weight = normal(1, 4, 12, 12), normal(*weight)
+    x[0, 1, 0, -1] = x[0, 2, -1, 0] = np.nan
+    result = call("conv2d", x, weight, None, [1], [1], [1], groups)
+    np.testing.assert_allclose(result.array, by_definition(x, weight, 1, 1, groups), atol=1e-4)
 
 
 def test_transposed_convolution_is_the_adjoint():

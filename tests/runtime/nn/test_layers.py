@@ -113,3 +113,11 @@ def test_einsum_that_only_permutes_returns_a_view():
 def test_a_float_layer_does_not_compute_on_quantized_integers():
     with pytest.raises(CannotRunError, match="no kernel for quantized tensors"):
         call("silu", call("quantize_per_tensor", normal(3), 0.1, 0, DType.QINT8.code))
+
+
+@pytest.mark.parametrize("rows", [(1,), (3,), (2, 5), (65,)])
+def test_a_large_linear_layer_gives_a_contiguous_result_for_any_number_of_rows(rows):
+    x, weight = normal(*rows, 512), normal(513, 512)
+    result = call("linear", x, weight, None)
+    np.testing.assert_allclose(result.array, x.astype(np.float64) @ weight.T, atol=1e-3)
+    assert result.is_contiguous()

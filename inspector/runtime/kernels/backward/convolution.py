@@ -9,7 +9,7 @@ from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.backward.gradients import check_sizes, masked, masked_types
 from inspector.runtime.kernels.nn.convolution import convolved_type
-from inspector.runtime.kernels.nn.correlation import correlate, correlate_transposed
+from inspector.runtime.kernels.nn.correlation import correlate_transposed, correlation
 from inspector.runtime.kernels.nn.operands import finished, finished_as_2d, operand, zeros
 from inspector.runtime.kernels.nn.windows import Ints, Window, last_axes, make_windows, patches
 from inspector.runtime.layouts import suggested_format
@@ -62,7 +62,8 @@ def convolution(
     def of_input() -> Tensor:
         if not transposed:
             return finish(correlate_transposed(upstream, filters, windows, groups, x.sizes[2:]))
-        return finish(correlate(upstream, filters, windows, groups, False)[last_axes(*map(slice, x.sizes[2:]))])
+        correlate = correlation(upstream.shape, filters.shape, windows, groups, channels_last=False)
+        return finish(correlate(upstream, filters)[last_axes(*map(slice, x.sizes[2:]))])
 
     wide, narrow = (upstream, values) if transposed else (values, upstream)
     return masked(

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 from functools import partial, wraps
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime import layouts
@@ -17,21 +17,30 @@ from inspector.runtime.kernels.nn.operands import along_channels, finished, floa
 from inspector.runtime.kernels.nn.rules import decided, size_at
 from inspector.runtime.kernels.special import blockwise, blockwise_in_place, erf, normal_cdf_times, sigmoid
 from inspector.runtime.placement import LAYER, POINTWISE
-from inspector.runtime.promotion import cast, result_type, widened
+from inspector.runtime.promotion import COMPUTED_AS_STORED, cast, result_type, widened
 from inspector.runtime.shapes import axis, broadcast, replaced, resized, same_shape, sizes_of
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 def activation(*names: str, integers: bool = False, contiguous: bool = False) -> Callable[[F], F]:
-    """Declare an elementwise function on arrays as the kernel of these operators."""
+    """Declare an elementwise function on arrays as the kernel of these operators.
+
+    One with an `into` is given its operand there, to work in place.
+    """
 
     def declare(function: F) -> F:
+        writes_itself = "into" in signature(function).parameters
+
         @wraps(function)
         def in_place(x: Tensor, /, **settings: Any) -> bool:
-            if x.dtype not in (DType.FLOAT32, DType.FLOAT64) or not x.numel or not x.is_dense():
+            if x.dtype not in COMPUTED_AS_STORED or 0 in x.sizes or not x.is_dense():
                 return False
-            blockwise_in_place(partial(function, **settings), x.writable())
+            values = x.writable()
+            if writes_itself:
+                function(values, into=values, **settings)
+            else:
+                blockwise_in_place(partial(function, **settings), values)
             return True
 
         @kernel(*names, shape=same_shape, in_place=None if contiguous else in_place)
@@ -47,14 +56,14 @@ def activation(*names: str, integers: bool = False, contiguous: bool = False) ->
 
 
 @activation("aten::relu", integers=True)
-def relu(x: Array, /) -> Array:
+def relu(x: Array, /, *, into: Array | None = None) -> Array:
     # Against a number, numpy's `clip` is three times as quick as its `maximum`.
-    return x.clip(0, np.inf) if x.dtype.kind == "f" else np.maximum(x, 0)
+    return x.clip(0, np.inf, into) if x.dtype.kind == "f" else np.maximum(x, 0)
 
 
 @activation("aten::hardtanh", "aten::relu6", integers=True)
-def hardtanh(x: Array, /, min_val: float = 0, max_val: float = 6) -> Array:
-    return x.clip(min_val, max_val) if x.dtype.kind == "f" else x.clip(int(min_val), int(max_val))
+def hardtanh(x: Array, /, min_val: float = 0, max_val: float = 6, *, into: Array | None = None) -> Array:
+    return x.clip(min_val, max_val, into) if x.dtype.kind == "f" else x.clip(int(min_val), int(max_val))
 
 
 @activation("aten::hardsigmoid")

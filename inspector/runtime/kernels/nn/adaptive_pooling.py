@@ -15,6 +15,7 @@ from inspector.runtime.kernels.nn.operands import allocate, floats
 from inspector.runtime.kernels.nn.pooling import check_poolable, pooled, with_indices
 from inspector.runtime.kernels.nn.rules import respaced, setting
 from inspector.runtime.kernels.nn.windows import Ints, per_axis
+from inspector.runtime.kernels.special import sums_along
 from inspector.runtime.layouts import check_allocation
 
 
@@ -33,8 +34,6 @@ def adaptive_bins(x: Tensor, dims: int, output_size: Ints) -> list[list[slice]]:
 def bin_sums(x: Array, bins: Sequence[Sequence[slice]]) -> tuple[Array, Array]:
     """The sum over each bin, and the number of its elements."""
     divisors = reduce(np.multiply.outer, [np.array([part.stop - part.start for part in parts]) for parts in bins])
-    if divisors.size == 1:
-        return x.sum(tuple(range(-len(bins), 0)), keepdims=True), divisors
     for axis, parts in enumerate(bins, x.ndim - len(bins)):
         source = np.moveaxis(x, axis, 0)
         sums = allocate((len(parts), *source.shape[1:]), x)
@@ -45,7 +44,11 @@ def bin_sums(x: Array, bins: Sequence[Sequence[slice]]) -> tuple[Array, Array]:
 
 
 def adaptive_average(x: Tensor, dims: int, output_size: Ints) -> Tensor:
-    sums, divisors = bin_sums(floats(x), adaptive_bins(x, dims, output_size))
+    values, bins = floats(x), adaptive_bins(x, dims, output_size)
+    if all(len(parts) == 1 for parts in bins):
+        planes, area = x.sizes[:-dims], math.prod(x.sizes[-dims:])
+        return pooled(sums_along(values.reshape(*planes, area), -1).reshape(*planes, *[1] * dims) / area, x, dims)
+    sums, divisors = bin_sums(values, bins)
     return pooled(sums / divisors.astype(sums.dtype), x, dims)
 
 

@@ -11,10 +11,9 @@ from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TENSOR, TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.operands import along_channels, finished, floats
-from inspector.runtime.kernels.nn.windows import last_axes
 from inspector.runtime.layouts import CONTIGUOUS, suggested_format
 from inspector.runtime.placement import LAYER
-from inspector.runtime.promotion import compute_type
+from inspector.runtime.promotion import COMPUTED_AS_STORED, compute_type
 from inspector.runtime.shapes import same_shape
 
 _CACHED, _LONG_ROW = 1 << 16, 512
@@ -29,39 +28,53 @@ def parameter(tensor: Tensor | None, x: Tensor) -> Array | None:
 
 
 def per_channel(name: str, tensor: Tensor | None, x: Tensor) -> Array | None:
-    if x.rank < 2:
-        raise ValueError(f"the input needs a batch and a channel axis, but has sizes {list(x.sizes)}")
-    if tensor is not None and tensor.numel != x.sizes[1]:
-        raise ValueError(f"{name} should contain {x.sizes[1]} elements, one a channel, not {tensor.numel}")
-    values = parameter(tensor, x)
+    """A `parameter` with one element a channel, shaped to broadcast over `x`."""
+    values = _vector(name, tensor, x)
     return None if values is None else along_channels(values, x.rank)
+
+
+def _vector(name: str, tensor: Tensor | None, x: Tensor) -> Array | None:
+    if len(x.sizes) < 2:
+        raise ValueError(f"the input needs a batch and a channel axis, but has sizes {list(x.sizes)}")
+    if tensor is None:
+        return None
+    if tensor.sizes == x.sizes[1:2] and tensor.dtype is x.dtype and x.dtype in COMPUTED_AS_STORED:
+        return tensor.array
+    if tensor.numel != x.sizes[1]:
+        raise ValueError(f"{name} should contain {x.sizes[1]} elements, one a channel, not {tensor.numel}")
+    return np.asarray(parameter(tensor, x)).ravel()
 
 
 def _affine(values: Array, mean: Array, inverse_deviation: Array, weight: Array | None, bias: Array | None) -> Array:
     """(values − mean) / σ · weight + bias, as one product and one sum over the large array."""
     scale = inverse_deviation if weight is None else inverse_deviation * weight
     shift, result = (0 if bias is None else bias) - mean * scale, np.empty_like(values)
+    spread = (..., *[None] * (values.ndim - 2))
+    if values.size <= _CACHED or not values.flags.c_contiguous:
+        np.multiply(values, scale[spread], out=result)
+        result += shift[spread]
+        return result
     # A few channels at a time, so that the sum finds the product in the cache.
-    step = max(_CACHED * values.shape[1] // max(values.size, 1), 1) if values.flags.c_contiguous else values.shape[1]
+    step = max(_CACHED * values.shape[1] // values.size, 1)
     with np.errstate():  # It restores the size of numpy's buffer.
         if math.prod(values.shape[2:]) >= _LONG_ROW:
             np.setbufsize(_LONG_ROW)  # With a larger one, numpy first copies the scale out to the length of each row.
-        for start in range(0, values.shape[1], step or 1):
-            part = last_axes(slice(start, start + step), *[slice(None)] * (values.ndim - 2))
-            np.multiply(values[part], scale[part], out=result[part])
-            result[part] += shift[part]
+        for start in range(0, values.shape[1], step):
+            channels = slice(start, start + step)
+            part = np.multiply(values[:, channels], scale[..., channels][spread], out=result[:, channels])
+            part += shift[..., channels][spread]
     return result
 
 
 def _moments(values: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
-    """The mean and the biased variance, with the axes kept. Both are 0 over no elements."""
+    """The mean and the biased variance. Both are 0 over no elements."""
     count = max(math.prod(values.shape[axis] for axis in axes), 1)
     mean = (values.sum(axes, np.float64, keepdims=True) / count).astype(values.dtype)
-    variance = np.square(values - mean).sum(axes, np.float64, keepdims=True) / count
-    return mean, variance.astype(values.dtype)
+    variance = np.square(values - mean).sum(axes, np.float64) / count
+    return mean.squeeze(axes), variance.astype(values.dtype)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Norm:
     x: Tensor
     weight: Tensor | None
@@ -74,9 +87,9 @@ class _Norm:
     ) -> tuple[Tensor, Array, Array]:
         """The result, and the mean and 1/σ that made it."""
         x, values = self.x, floats(self.x)
-        weight, bias = per_channel("weight", self.weight, x), per_channel("bias", self.bias, x)
-        mean = per_channel("running_mean", self.running_mean, x)
-        variance = per_channel("running_var", self.running_var, x)
+        weight, bias = _vector("weight", self.weight, x), _vector("bias", self.bias, x)
+        mean = _vector("running_mean", self.running_mean, x)
+        variance = _vector("running_var", self.running_var, x)
         if training:
             axes = tuple(range(2, x.rank)) if per_sample else (0, *range(2, x.rank))
             mean, variance = _moments(values, axes)
@@ -99,7 +112,7 @@ class _Norm:
 
 def _move_towards(running: Tensor | None, observed: Array, momentum: float) -> None:
     if running is not None:
-        target = observed.mean(0).reshape(running.sizes)
+        target = np.atleast_2d(observed).mean(0).reshape(running.sizes)
         running.writable()[...] = momentum * target + (1 - momentum) * floats(running)
 
 

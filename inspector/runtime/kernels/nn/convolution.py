@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
-from inspector.runtime.kernels.nn.correlation import correlate, correlate_transposed
+from inspector.runtime.kernels.nn.correlation import Correlation, Shape, correlate_transposed, correlation
 from inspector.runtime.kernels.nn.operands import (
     along_channels,
     batched,
@@ -17,7 +18,7 @@ from inspector.runtime.kernels.nn.operands import (
     unbatched,
 )
 from inspector.runtime.kernels.nn.rules import decided, setting, size_at, spatial_sizes
-from inspector.runtime.kernels.nn.windows import Ints, Window, make_windows, per_axis
+from inspector.runtime.kernels.nn.windows import Ints, Window, frozen, make_windows, per_axis
 from inspector.runtime.layouts import CONTIGUOUS, suggested_format
 from inspector.runtime.placement import LAYER
 from inspector.runtime.unknown import Undecided
@@ -34,11 +35,15 @@ def convolve(
     channels_last: bool,
 ) -> Array:
     """Check the arguments and convolve a batch, without bias. Only a transposed one has an `output_padding`."""
-    transposed = output_padding is not None
-    _check_sizes(x.shape, weight.shape, groups, transposed)
-    windows = _windows(weight.shape[2:], stride, padding, dilation)
+    stride, padding, dilation = (
+        frozen(stride),
+        padding if isinstance(padding, str) else frozen(padding),
+        frozen(dilation),
+    )
     if output_padding is None:
-        return correlate(x, weight, windows, groups, channels_last)
+        return _checked_correlation(x.shape, weight.shape, stride, padding, dilation, groups, channels_last)(x, weight)
+    _check_sizes(x.shape, weight.shape, groups, transposed=True)
+    windows = _windows(weight.shape[2:], stride, padding, dilation)
     sizes = []
     for window, length, extra in zip(
         windows, x.shape[2:], per_axis("output padding", output_padding, len(windows)), strict=True
@@ -49,6 +54,14 @@ def convolve(
     if min(sizes) < 1:
         raise ValueError(f"the padding leaves an output of {sizes}, which is too small")
     return correlate_transposed(x, weight, windows, groups, sizes)
+
+
+@lru_cache(maxsize=1024)
+def _checked_correlation(
+    x: Shape, weight: Shape, stride: Ints, padding: Ints | str, dilation: Ints, groups: int, channels_last: bool
+) -> Correlation:
+    _check_sizes(x, weight, groups, transposed=False)
+    return correlation(x, weight, _windows(weight[2:], stride, padding, dilation), groups, channels_last)
 
 
 def _check_sizes(x: Sequence[int], weight: Sequence[int], groups: int, transposed: bool) -> None:

@@ -11,6 +11,7 @@ from inspector.runtime import layouts
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.batch_norm import parameter, per_channel
 from inspector.runtime.kernels.nn.operands import finished, floats, operand
+from inspector.runtime.kernels.special import sums_along
 from inspector.runtime.placement import LAYER
 from inspector.runtime.promotion import compute_type
 from inspector.runtime.shapes import axis, blurred, same_dtype, same_shape
@@ -19,7 +20,7 @@ from inspector.runtime.shapes import axis, blurred, same_dtype, same_shape
 def standardize(rows: Array, eps: float) -> tuple[Array, Array, Array]:
     """Each row of a matrix with mean 0 and variance 1, and columns of the means and of 1/σ."""
     width = max(rows.shape[1], 1)
-    mean = rows.sum(1, keepdims=True) / width
+    mean = sums_along(rows, 1) / width
     result = rows - mean
     inverse = 1 / np.sqrt(np.vecdot(result, result)[:, None] / width + eps)
     result *= inverse

@@ -9,7 +9,14 @@ import numpy as np
 from inspector.errors import CannotRunError
 from inspector.ir.dtypes import DType
 from inspector.ir.tensor import Array, Tensor
-from inspector.runtime.layouts import CONTIGUOUS, check_allocation, in_format, suggested_format
+from inspector.runtime.layouts import (
+    CONTIGUOUS,
+    check_allocation,
+    format_strides,
+    in_format,
+    laid_out,
+    suggested_format,
+)
 from inspector.runtime.promotion import cast, widened
 
 
@@ -37,12 +44,12 @@ def floats(tensor: Tensor, like: Tensor | None = None) -> Array:
 
 
 def check_rank(tensor: Tensor, *ranks: int, name: str = "the input") -> None:
-    if tensor.rank not in ranks:
+    if len(tensor.sizes) not in ranks:
         raise ValueError(f"{name} must have rank {' or '.join(map(str, ranks))}, but has sizes {list(tensor.sizes)}")
 
 
 def check_size(shape: Sequence[int], like: Array) -> None:
-    check_allocation(shape, DType.from_numpy(like.dtype))
+    check_allocation(shape, like.dtype)
 
 
 def allocate(shape: Sequence[int], like: Array) -> Array:
@@ -73,7 +80,7 @@ def channels_second(x: Array) -> Array:
 
 def finished(result: Array, like: Tensor, memory_format: int = CONTIGUOUS) -> Tensor:
     """A fresh result as a tensor with the dtype of `like`."""
-    return in_format(cast(result, like.dtype), memory_format)
+    return laid_out(cast(result, like.dtype), format_strides(result.shape, memory_format) if memory_format else None)
 
 
 def rearranged(elements: Array, source: Tensor, memory_format: int = CONTIGUOUS) -> Tensor:

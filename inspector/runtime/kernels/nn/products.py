@@ -13,18 +13,23 @@ from inspector.runtime.kernels.nn.rules import decided, size_at
 from inspector.runtime.placement import LAYER
 from inspector.runtime.shapes import broadcast_sizes
 
+_FEW_ROWS, _LARGE_WEIGHT = 64, 1 << 18
+
 
 def multiply(a: Array, b: Array) -> Array:
     """`matmul` on arrays. A stack of matrices times one matrix becomes a single BLAS call."""
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
         raise ValueError(f"sizes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
-    check_size((*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *b.shape[1:][-1:]), a)
+    batch = a.shape[:-2] if b.shape[:-2] in ((), a.shape[:-2]) else np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    check_size((*batch, *a.shape[-2:-1], *b.shape[1:][-1:]), a)
     if a.dtype.kind in "iu" and _fits_float64(a, b):
         return multiply(a.astype(np.float64), b.astype(np.float64)).astype(np.int64).astype(a.dtype)
-    if a.ndim > 2 >= b.ndim:
-        rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
-        return np.asarray(rows @ b).reshape(a.shape[:-1] + b.shape[1:])
-    return np.asarray(a @ b)
+    if a.ndim < 2 or b.ndim > 2:
+        return np.asarray(a @ b)
+    rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
+    # BLAS repacks a linear layer's weight sooner as the left factor. With few rows, that is much of the work.
+    swaps = 1 < len(rows) <= _FEW_ROWS and b.size >= _LARGE_WEIGHT and b.flags.f_contiguous
+    return np.ascontiguousarray((b.T @ rows.T).T if swaps else rows @ b).reshape(a.shape[:-1] + b.shape[1:])
 
 
 def _fits_float64(a: Array, b: Array) -> bool:

@@ -9,6 +9,7 @@ from inspector.ir.tensor import Array, Tensor
 from inspector.ir.types import TensorType
 from inspector.runtime.declare import kernel
 from inspector.runtime.kernels.nn.operands import finished, floats
+from inspector.runtime.kernels.special import peaks_along, sums_along
 from inspector.runtime.promotion import array_of, chosen_type
 from inspector.runtime.shapes import axis, converted
 
@@ -16,13 +17,13 @@ from inspector.runtime.shapes import axis, converted
 def softmax(x: Array, dim: int = -1) -> Array:
     result = _below_peak(x, dim)
     np.exp(result, out=result)
-    result /= result.sum(dim, keepdims=True)
+    result /= sums_along(result, dim)
     return result
 
 
 def log_softmax(x: Array, dim: int = -1) -> Array:
     result = _below_peak(x, dim)
-    result -= np.log(np.exp(result).sum(dim, keepdims=True))
+    result -= np.log(sums_along(np.exp(result), dim))
     return result
 
 
@@ -35,7 +36,7 @@ def safe_softmax(x: Array, dim: int = -1) -> Array:
 
 
 def _below_peak(x: Array, dim: int) -> Array:
-    return np.asarray(x - x.max(dim, keepdims=True, initial=-np.inf))
+    return np.asarray(x - peaks_along(x, dim))
 
 
 def _core_shape(x: TensorType, /, half_to_float: bool) -> TensorType:

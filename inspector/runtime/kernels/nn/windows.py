@@ -56,9 +56,13 @@ def per_axis(name: str, numbers: Ints, dims: int) -> Sequence[int]:
     return list(numbers) * (dims // len(numbers))
 
 
+def frozen(numbers: Ints) -> Ints:
+    """As the key of a cache."""
+    return numbers if isinstance(numbers, int) else tuple(numbers)
+
+
 def make_windows(dims: int, kernel_size: Ints, stride: Ints, padding: Ints, dilation: Ints) -> list[Window]:
-    given = [each if isinstance(each, int) else tuple(each) for each in (kernel_size, stride, padding, dilation)]
-    return list(_checked_windows(dims, *given))
+    return list(_checked_windows(dims, *map(frozen, (kernel_size, stride, padding, dilation))))
 
 
 @lru_cache(maxsize=1024)
@@ -83,15 +87,21 @@ def output_sizes(shape: Sequence[int], windows: Sequence[Window]) -> tuple[int, 
 
 def padded(x: Array, windows: Sequence[Window], fill: float = 0) -> Array:
     """`x` with the windows' padding, in the same layout."""
-    if not any(window.before or window.after for window in windows):
+    shape, inside = _padding(x.shape, tuple(windows))
+    if shape == x.shape:
         return x
-    axes = list(zip(windows, x.shape[-len(windows) :], strict=True))
-    shape = (*x.shape[: -len(windows)], *(w.before + n + w.after for w, n in axes))
     check_size(shape, x)
     result = np.empty_like(x, shape=shape)
     result.fill(fill)
-    result[_inside(windows, x.shape[-len(windows) :])] = x
+    result[inside] = x
     return result
+
+
+@lru_cache(maxsize=1024)
+def _padding(shape: tuple[int, ...], windows: tuple[Window, ...]) -> tuple[tuple[int, ...], tuple[Any, ...]]:
+    lengths = shape[-len(windows) :]
+    longer = (w.before + n + w.after for w, n in zip(windows, lengths, strict=True))
+    return (*shape[: -len(windows)], *longer), _inside(windows, lengths)
 
 
 def _inside(windows: Sequence[Window], lengths: Sequence[int]) -> tuple[Any, ...]:
@@ -101,14 +111,22 @@ def _inside(windows: Sequence[Window], lengths: Sequence[int]) -> tuple[Any, ...
 
 def patches(x: Array, windows: Sequence[Window]) -> Array:
     """What the windows see of `x`, as a view with the axes (..., *window, *place)."""
-    dims, counts = len(windows), output_sizes(x.shape, windows)
-    x = padded(x, windows)
-    axes = list(zip(windows, x.strides[-dims:], strict=True))
-    return as_strided(
-        x,
-        (*x.shape[:-dims], *(window.size for window in windows), *counts),
-        (*x.strides[:-dims], *(w.dilation * step for w, step in axes), *(w.stride * step for w, step in axes)),
-        writeable=False,
+    whole = padded(x, windows)
+    shape, strides = _patch_layout(x.shape, whole.strides, tuple(windows))
+    if whole.flags.c_contiguous and whole.size:
+        return np.ndarray(shape, x.dtype, whole, 0, strides)  # It is ten times as quick.
+    return as_strided(whole, shape, strides, writeable=False)
+
+
+@lru_cache(maxsize=1024)
+def _patch_layout(
+    shape: tuple[int, ...], strides: tuple[int, ...], windows: tuple[Window, ...]
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    dims = len(windows)
+    axes = list(zip(windows, strides[-dims:], strict=True))
+    return (
+        (*shape[:-dims], *(window.size for window in windows), *output_sizes(shape, windows)),
+        (*strides[:-dims], *(w.dilation * step for w, step in axes), *(w.stride * step for w, step in axes)),
     )
 
 
