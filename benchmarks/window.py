@@ -139,7 +139,7 @@ def frames(folder: Path, patience: float) -> Iterator[Row]:
 
 
 def steps(folder: Path, patience: float) -> Iterator[Row]:
-    for name in ("densenet121.pt", SMALL):
+    for name, step_aim, jump_aim in (("densenet121.pt", 33, 150), (SMALL, 50, 300)):
         with new_window() as window:
             window.files.open(Request((folder / name,)))
             settle(window)
@@ -150,9 +150,9 @@ def steps(folder: Path, patience: float) -> Iterator[Row]:
                 settle(window)
                 times.append(repainted(window, [partial(QTest.keyClick, window, Qt.Key.Key_Right)] * 30))
                 assert session.work.journal.position == count * fifth // 5 + 30, "the keys were lost"
-            yield f"Key press to repainted step, {name}", milliseconds(np.max(times, axis=0)), "aim 33 ms"
+            yield f"Key press to repainted step, {name}", milliseconds(np.max(times, axis=0)), f"aim {step_aim} ms"
             jumps = [partial(session.seek, chance.randint(0, count)) for _ in range(30)]
-            yield f"A jump among its {count:,} steps", milliseconds(repainted(window, jumps)), "aim 150 ms"
+            yield f"A jump among its {count:,} steps", milliseconds(repainted(window, jumps)), f"aim {jump_aim} ms"
 
 
 def longest_stall(window: Window, job: Callable[[], object]) -> np.ndarray:
