@@ -88,8 +88,10 @@ def test_observers(dtype, symmetric, reduce_range):
     x = (randn(50, 7) + randn(50, 1)) * randn(50, 1).mul(5).exp()
     observer = PerChannelMinMaxObserver(0, dtype, getattr(torch, f"per_channel_{kind}"), reduce_range)
     observer(x)
-    mine = qparams.min_max_per_channel(x.numpy(), 0, our_dtype(dtype), symmetric, reduce_range)
-    assert [mine.scales.tolist(), mine.zero_points.tolist()] == [each.tolist() for each in observer.calculate_qparams()]
+    integers = qparams.integer_range(our_dtype(dtype), reduce_range)
+    scales, zero_points = qparams.min_max(x.numpy().min(1), x.numpy().max(1), integers, symmetric)
+    zero_points += 128 if symmetric and dtype is torch.quint8 else 0  # `min_max` centres a signed type.
+    assert [scales.tolist(), zero_points.tolist()] == [each.tolist() for each in observer.calculate_qparams()]
     for row in x:
         observer = MinMaxObserver(dtype, getattr(torch, f"per_tensor_{kind}"), reduce_range)
         observer(row)

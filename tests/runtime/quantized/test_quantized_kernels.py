@@ -31,8 +31,8 @@ def test_observers():
     assert qparams.min_max_per_tensor(3, 127, DType.QUINT8, reduce_range=True) == PerTensor(1, 0)
     assert qparams.min_max_per_tensor(-255, 1, DType.QINT8, symmetric=True) == PerTensor(2, 0)
     assert qparams.min_max_per_tensor(np.inf, -np.inf, DType.QUINT8) == PerTensor(1, 0)
-    channels = qparams.min_max_per_channel(np.array([[127.5, 0], [-1, 0]]), 1, DType.QUINT8, symmetric=True)
-    assert (channels.scales.tolist(), channels.zero_points.tolist()) == ([1, 2**-23], [128, 128])
+    scales, _ = qparams.min_max(np.array([-1, 0]), np.array([127.5, 0]), (-128, 127), symmetric=True)
+    assert scales.tolist() == [1, 2**-23]
 
 
 def test_dynamic_parameters():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from inspector.ir.dtypes import DType
-from inspector.ir.tensor import Array, PerChannel, PerTensor
+from inspector.ir.tensor import Array, PerTensor
 from inspector.runtime.kernels.quantized.rounding import bounds
 
 _EPSILON = np.finfo(np.float32).eps
@@ -23,21 +23,7 @@ def min_max_per_tensor(
     if low > high:
         return PerTensor(1.0, 0)
     scale, zero_point = min_max(np.asarray(low), np.asarray(high), integer_range(dtype, reduce_range), symmetric)
-    return PerTensor(float(scale), _middle(dtype) if symmetric else int(zero_point))
-
-
-def min_max_per_channel(
-    x: Array, axis: int, dtype: DType, symmetric: bool = False, reduce_range: bool = False
-) -> PerChannel:
-    """What `PerChannelMinMaxObserver` chooses after seeing `x`."""
-    others = tuple(other for other in range(x.ndim) if other != axis)
-    low, high = x.min(others, initial=0), x.max(others, initial=0)
-    scales, zero_points = min_max(low, high, integer_range(dtype, reduce_range), symmetric)
-    return PerChannel(scales, zero_points + (_middle(dtype) if symmetric else 0), axis)
-
-
-def _middle(dtype: DType) -> int:
-    return (sum(bounds(dtype)) + 1) // 2
+    return PerTensor(float(scale), (sum(bounds(dtype)) + 1) // 2 if symmetric else int(zero_point))
 
 
 def min_max(
