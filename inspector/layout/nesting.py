@@ -26,7 +26,9 @@ BORDER = -1
 
 _PINS = {Kind.INPUT: Pin.TOP, Kind.OUTPUT: Pin.BOTTOM}
 _SIDES = {"then": -1, "else": 1}
-_MAY_COPY = frozenset({"aten::reshape", "aten::reshape_as", "aten::flatten", "aten::contiguous", "aten::to"})
+_MAY_COPY = frozenset(
+    f"aten::{name}" for name in ("reshape", "reshape_as", "flatten", "contiguous", "to", "cpu", "cuda", "type_as")
+)
 _FROM_OUTSIDE = 1000
 """The weight of an input. The spine follows the data, and not a long computation on constants."""
 _TOP_PORT = Body(0, 0, 0, _FROM_OUTSIDE, Pin.TOP, (), (0,), has_labels=False)

@@ -155,3 +155,9 @@ def test_a_back_edge_meets_its_pills_at_their_sides():
     for (x, y), pill in zip(scene.points(back)[::3], scene.ends(back), strict=True):
         left, top, right, bottom = scene.rect(pill)
         assert x in (left, right) and top < y < bottom
+
+
+@pytest.mark.parametrize("copy", ["cuda", "cpu", "contiguous"])
+def test_what_may_copy_a_tensor_lies_below_the_writes_before_it(copy):
+    scene = opened(f"def f(x):\n    y = x.sin()\n    y[0].add_(x.cos().exp().sum())\n    return y.{copy}()\n").scene
+    assert scene.rect(index_titled(scene, "add_"))[1] < scene.rect(index_titled(scene, copy))[1]
