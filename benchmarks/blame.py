@@ -6,6 +6,7 @@ Processor times are given as multiples of one plain run of the model too, measur
 """
 
 import argparse
+import gc
 import tempfile
 import time
 from pathlib import Path
@@ -55,6 +56,7 @@ def main():
     parser.add_argument("--mistake", choices=MISTAKES, default="shift")
     options = parser.parse_args()
 
+    gc.set_threshold(100_000, 20, 100)  # As the command does.
     program, loading = timed(lambda: load(options.model))
     arguments = choose_inputs(program, options.model, InputSpec()).values
     layer = plant(program, options.fold, MISTAKES[options.mistake])

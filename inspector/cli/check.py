@@ -16,9 +16,9 @@ from inspector.cli.display import qt_libraries
 from inspector.cli.flags import add_save_flag, add_shared_flags, request_from
 from inspector.cli.opening import Opened
 from inspector.debug.check import CheckOptions, Report
+from inspector.debug.local.evaluator import Evaluator
 from inspector.debug.reporting import as_json, print_report
 from inspector.debug.verdicts import Progress, quietly
-from inspector.workspace.engine.checking import Checked
 from inspector.workspace.engine.graphs import check_graphs
 
 if TYPE_CHECKING:
@@ -75,13 +75,15 @@ def _tolerance(text: str) -> float:
 
 def run(arguments: Namespace) -> int:
     with terminal_progress() as progress:
-        opened, checked = check_request(arguments, progress)
+        opened = opened_with_steps(arguments, progress)
+        evaluator = Evaluator(opened.request.settings) if arguments.values else None
+        opened, checked = check_graphs(opened, check_options(arguments), progress, evaluator)
         journal, report, pairing = opened.journal, checked.report, None
         position = report.deciding.position
         if arguments.values:
             from inspector.debug.values.pairing import pair_values
 
-            pairing = pair_values(journal, position, report.arguments, opened.request.settings, progress)
+            pairing = pair_values(journal, position, report.arguments, opened.request.settings, progress, evaluator)
         if arguments.report:
             _write_report(opened, report, pairing, arguments.report)
         if arguments.save:
@@ -102,7 +104,7 @@ def _write_report(opened: Opened, report: Report, pairing: Pairing | None, path:
     opened.notices.append(f"Wrote {path}")
 
 
-def check_request(arguments: Namespace, progress: Progress) -> tuple[Opened, Checked]:
+def opened_with_steps(arguments: Namespace, progress: Progress) -> Opened:
     request = replace(request_from(arguments), tolerance=arguments.tolerance, min_snr=arguments.min_snr)
     request = replace(request, backward=getattr(arguments, "backward", False))
     progress(f"Reading {request.files[0].name}", 0, 1)
@@ -111,8 +113,11 @@ def check_request(arguments: Namespace, progress: Progress) -> tuple[Opened, Che
     progress("Running the passes", 0, 1)
     opened.progress = progress
     opened.run_to_step(by_default=True)
-    options = CheckOptions(arguments.final, getattr(arguments, "scan", False), arguments.hunt, end=request.step)
-    return check_graphs(opened, options, progress)
+    return opened
+
+
+def check_options(arguments: Namespace) -> CheckOptions:
+    return CheckOptions(arguments.final, getattr(arguments, "scan", False), arguments.hunt, end=arguments.step)
 
 
 @contextmanager

@@ -3,10 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from inspector.cli.check import add_judging_flags, check_request, terminal_progress
+from inspector.cli.check import add_judging_flags, check_options, opened_with_steps, terminal_progress
 from inspector.cli.flags import add_shared_flags
 from inspector.errors import counted
 from inspector.ir.printer import print_graph
+from inspector.workspace.engine.graphs import check_graphs
 from inspector.workspace.recordings.saving import is_script, save_reproducer
 
 
@@ -25,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     with terminal_progress() as progress:
-        opened, checked = check_request(arguments, progress)
+        opened, checked = check_graphs(opened_with_steps(arguments, progress), check_options(arguments), progress)
         reduction = save_reproducer(opened, progress, checked.report, arguments.output)
     opened.tell_notices()
     blame = reduction.blame

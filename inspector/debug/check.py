@@ -11,6 +11,7 @@ from inspector.debug.bisection import first_bad_step, first_where
 from inspector.debug.compare import Judge
 from inspector.debug.graph_diff.contents import OPERANDS
 from inspector.debug.hunting import admitted_until, awkward_inputs, why_left_out
+from inspector.debug.local.evaluator import Evaluator
 from inspector.debug.losses import by_layer
 from inspector.debug.placing import modules_of, origins_of_step, source_of
 from inspector.debug.real_runs import is_overruled
@@ -151,15 +152,16 @@ def check(
     progress: Progress = quietly,
     inputs: str = "the given inputs",
     on_point: Callable[[Point], object] | None = None,
+    evaluator: Evaluator | None = None,
 ) -> Report:
     """Judge the end of every pass that changed something, and bisect inside the first bad one.
 
     `inputs` describes the arguments. A program that cannot be run here, or whose reference raises, is an
     `InspectorError` and not a verdict. The journal is left where it was. `on_point` is told each verdict on the given
-    inputs as soon as it is known.
+    inputs as soon as it is known. An `evaluator` keeps what is computed for the caller's later use.
     """
     options = options or CheckOptions()
-    with Judge(journal, arguments, settings, options.tolerance, progress, options.min_snr) as judge:
+    with Judge(journal, arguments, settings, options.tolerance, progress, options.min_snr, evaluator) as judge:
         judge.on_judged = (lambda comparison: on_point(Point.of(comparison))) if on_point else None
         report = _check(judge, options, inputs, len(journal.steps) if options.end is None else options.end)
         if not report.verdict.is_bad:

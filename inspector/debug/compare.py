@@ -9,6 +9,7 @@ from typing import Any
 
 from inspector.debug import compare_outputs as outputs
 from inspector.debug.end_to_end import EndToEnd, summary
+from inspector.debug.local.evaluator import Evaluator
 from inspector.debug.local.judgement import Judgement, Origins
 from inspector.debug.local.tape import Moment
 from inspector.debug.losses import faulty_verdict, lossy_verdict
@@ -56,10 +57,11 @@ class Judge:
         tolerance: float | None = None,
         progress: Progress = quietly,
         min_snr: float | None = None,
+        evaluator: Evaluator | None = None,
     ) -> None:
         self.journal, self.arguments, self.settings = journal, arguments, settings or RunSettings()
         self.tolerance, self.progress, self.min_snr = tolerance, progress, min_snr
-        self.runs = Runs(journal, arguments, self.settings)
+        self.runs = Runs(journal, arguments, self.settings, evaluator)
         self.judged: dict[int, Comparison] = {}
         self.expected_work = 1
         """How many positions the caller means to judge, for the progress; 0 if that would say nothing."""

@@ -39,9 +39,11 @@ class Ran(NamedTuple):
 class Runs:
     """Of one journal on one set of inputs. It moves the journal."""
 
-    def __init__(self, journal: Journal, arguments: Sequence[Any], settings: RunSettings) -> None:
+    def __init__(
+        self, journal: Journal, arguments: Sequence[Any], settings: RunSettings, evaluator: Evaluator | None = None
+    ) -> None:
         self.journal, self.arguments, self.settings = journal, arguments, settings
-        self.evaluator = Evaluator(settings)
+        self.evaluator = evaluator or Evaluator(settings)
         self.blocks, self.types = BlockWatcher(), TypeWatcher()
         self.borrowed: dict[str, str] = {}
         """The operators that our kernels did not run, each with who did."""

@@ -212,3 +212,18 @@ def test_a_write_is_taken_in_before_the_strides_change():
 def test_a_part_of_a_decomposition_that_looks_like_its_result_is_no_fault(half, verdict):
     after = f"gate = torch.erf(x * {0.5**0.5}) + 1; return x * {half} * gate"
     assert check(stages("return torch.gelu(x)", after), [tensor(noise(3, 4).array * 1e-8)]).verdict is verdict
+
+
+@pytest.mark.parametrize(
+    ("gain", "sample", "verdict"),
+    [(0, 0, Verdict.SAME), (1.4e-6, slice(None), Verdict.DIFFERENT), (3e-5, 7, Verdict.DIFFERENT)],
+    ids=["sound", "slightly wrong in all samples", "wrong in a later sample"],
+)
+def test_a_large_batch_hides_no_fault(gain, sample, verdict):
+    weight, factors = noise(64, 256).to_numpy(), np.ones((16, 1, 1, 1))
+    factors[sample] += gain
+    before, after = Builder(), Builder()
+    reference = before.returning(before("linear", before.x, tensor(weight)))
+    product = after("linear", after.x, tensor(weight * 1.3 * factors.min()))
+    scaled = after("div", product, 1.3) if sample != 7 else after("mul", product, tensor(factors / 1.3))
+    assert judged(reference, after.returning(scaled), x=noise(16, 1, 256, 256)).verdict is verdict

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from inspector.debug.local.assessment import Finding, Outcome, Standard, assess
@@ -18,10 +18,10 @@ from inspector.debug.local.counterparts import Counterpart, Counterparts
 from inspector.debug.local.evaluator import Evaluator
 from inspector.debug.local.grids import grids_of, may_clip, operands_of_layers, scaled_layers
 from inspector.debug.local.operations import Adapt, View
-from inspector.debug.local.regions import Region, is_layer, region_between
+from inspector.debug.local.regions import Region, in_reference_order, is_layer, region_between
 from inspector.debug.local.tape import Tape
 from inspector.debug.local.terms import Term, ancestry
-from inspector.debug.numerics.measures import EXACT, array_of, identical, measure_arrays, spacing
+from inspector.debug.numerics.measures import EXACT, UNLIKE, Error, array_of, identical, measure_arrays, spacing
 from inspector.errors import RunError
 from inspector.ir.tensor import Tensor
 
@@ -218,12 +218,13 @@ class Alignment:
     def _counterpart(self, term: Term, forced: Term) -> Counterpart | None:
         if given := self._given.get(term):
             return Counterpart(given)
-        if term.layout is None or not isinstance(value := self.evaluator.value(forced), Tensor) or not value.numel:
+        if term.layout and forced.sketch is None:
+            forced.describe(self.evaluator.value(forced))
+        if not term.layout or forced.sketch is None or not forced.sketch.size:
             return None
-        forced.describe(value)
         found = self._counterparts.near(forced, self._made_of(forced)[1])
         if not found and not forced.is_fixed:
-            found = self._counterparts.transposed(forced, value) or self._guessed(term, forced)
+            found = self._counterparts.transposed(forced) or self._guessed(term, forced)
         if len(found) < 2:
             return found[0] if found else None
         errors = []
@@ -255,13 +256,14 @@ class Alignment:
             return []
         return self._counterparts.ahead(forced, operands, layers, self._paired, clips, term in self._scaled)
 
-    def _error(self, forced: Term, counterpart: Counterpart) -> tuple[float, float]:
-        expected, actual = (array_of(self.evaluator.value(each)) for each in (counterpart.term, forced))
-        if actual.size != expected.size:
-            return math.inf, -math.inf
-        return measure_arrays(
-            expected, (actual.transpose(counterpart.axes) if counterpart.axes else actual).reshape(expected.shape)
-        )
+    def _error(self, forced: Term, counterpart: Counterpart) -> Error:
+        known = self.evaluator.measured
+        if (key := (forced, counterpart)) not in known:
+            expected, actual = (array_of(self.evaluator.value(each)) for each in (counterpart.term, forced))
+            is_alike = actual.size == expected.size
+            actual = in_reference_order(actual, counterpart.axes, expected.shape) if is_alike else actual
+            known[key] = measure_arrays(expected, actual) if is_alike else UNLIKE
+        return cast(Error, known[key])
 
     def _stand_in(self, forced: Term, match: Match) -> Term:
         ours, theirs, axes = forced.layout, match.reference.layout, match.region and match.region.axes

@@ -16,6 +16,7 @@ from inspector.debug.local.grids import on_grid
 from inspector.debug.local.regions import (
     Region,
     Signs,
+    compute,
     family,
     in_reference_order,
     is_layer,
@@ -30,6 +31,9 @@ from inspector.ir.tensor import Array, Tensor
 
 MARGIN = 2.6
 """An error may be this many times the region's own noise, which is 8 dB."""
+
+_LARGE_BATCH = 1 << 18
+"""In elements."""
 
 _RUNS = 8
 _GROSS = 6.0
@@ -79,6 +83,15 @@ class Standard(NamedTuple):
 
 
 def assess(region: Region, evaluator: Evaluator, standard: Standard) -> Finding:
+    sides = region.reference, region.candidate
+    key = standard, region.axes, *((side.result, *side.terms) for side in sides)
+    finding: Finding = evaluator.measured.get(key) or _assessed(region, evaluator, standard)
+    if finding.outcome is not Outcome.WRONG:
+        evaluator.measured[key] = finding
+    return finding
+
+
+def _assessed(region: Region, evaluator: Evaluator, standard: Standard) -> Finding:
     expected = array_of(evaluator.value(region.reference.result))
     actual = array_of(evaluator.value(region.candidate.result))
     if actual.size != expected.size:
@@ -102,7 +115,7 @@ class _Assessment(Reruns):
         self.is_narrowed = self.coarsest > max(standard.narrowest, spacing(DType.FLOAT32))
 
     def finding(self) -> Finding:
-        if self._is_plainly_rounding():
+        if self._is_plainly_rounding(self.standard.is_hasty) or self._is_rounding_on_one_sample():
             return Finding(Outcome.ROUNDED, self.error, self.error.snr)
         for source, reader in self.grids.adapted.items():
             self.operands[source] = on_grid(source, reader, self.evaluator)
@@ -112,7 +125,7 @@ class _Assessment(Reruns):
             self.wide = None  # Some operator takes no wider type.
             return self._measured()
 
-    def _is_plainly_rounding(self) -> bool:
+    def _is_plainly_rounding(self, is_hasty: bool) -> bool:
         is_quantized = self.theirs.result.dtype and self.theirs.result.dtype.is_quantized
         if self.expected.dtype.kind not in "fc" or (self.grids and not is_quantized):
             return False
@@ -120,8 +133,40 @@ class _Assessment(Reruns):
         if unit > spacing(DType.FLOAT32):
             return is_plainly_rounding(self.gap, self.size, unit / 2, 4 * unit)
         # A long sum in single precision has more error than its last rounding.
-        typical = unit * ((16 if self.standard.is_hasty else 3) if any(map(is_layer, self.theirs.terms)) else 1)
+        typical = unit * ((16 if is_hasty else 3) if any(map(is_layer, self.theirs.terms)) else 1)
         return is_plainly_rounding(self.gap, self.size, typical, 12 * typical)
+
+    def _is_rounding_on_one_sample(self) -> bool:
+        """In float32, a large batch is held to 16 units in the last place, and only its first sample is measured."""
+        batch = self.expected.shape[0]
+        if self.wide is not DType.FLOAT64 or self.region.axes or batch < 2 or self.expected.size < _LARGE_BATCH:
+            return False
+        if not self._is_plainly_rounding(is_hasty=True):
+            return False
+        operands = {term: self.evaluator.value(term) for term in self.region.shared if not term.is_fixed}
+        first = {
+            term: value.strided((1, *value.sizes[1:]), value.strides)
+            for term, value in operands.items()
+            if isinstance(value, Tensor) and value.sizes[:1] == (batch,)
+        }
+        try:
+            expected, actual = (
+                array_of(compute(side, self.evaluator, self.wide, first)) for side in (self.theirs, self.ours)
+            )
+        except RunError:
+            return False
+        if not expected.shape == actual.shape == self.expected[:1].shape:
+            return False
+        size, own = self.size[:1], gaps(expected, self.expected[:1])
+        # Where the samples are not independent, the first alone gives other numbers.
+        if not is_plainly_rounding(own, size, 16 * self.spacing, 192 * self.spacing):
+            return False
+        known = np.square(np.maximum(self._least_noise * size, own))
+        return excess(gaps(expected, actual), size, known, MARGIN).ratio <= 1
+
+    @property
+    def _least_noise(self) -> float:
+        return UNIT * self.spacing * (1 if self.spacing > spacing(DType.FLOAT32) else 3)
 
     def _measured(self) -> Finding:
         expected, actual = self.reference(), self.candidate()
@@ -204,8 +249,7 @@ class _Assessment(Reruns):
 
     def _excess(self, gap: Array, expected: Array, actual: Array) -> tuple[Excess, bool]:
         """The noise is measured with more and more runs, for as long as that may explain the error."""
-        unit = UNIT * self.spacing * (1 if self.spacing > spacing(DType.FLOAT32) else 3)
-        known = np.square(unit * self.size, dtype=np.float64)
+        known = np.square(self._least_noise * self.size, dtype=np.float64)
         if self.is_widened and not self.operands:
             known = np.maximum(known, np.square(gaps(expected, self.expected), dtype=np.float64))
         if not self.grids and (found := excess(gap, self.size, known, MARGIN)).ratio <= 1:

@@ -51,9 +51,11 @@ class Counterparts:
         start = max((self._order[each] for each in operands), default=0)
         return [Counterpart(each) for each in self._nearest(term, term.layout.sizes, term.sketch, start, _NEAR)]
 
-    def transposed(self, term: Term, value: Tensor) -> list[Counterpart]:
+    def transposed(self, term: Term) -> list[Counterpart]:
         """Those that are near with their axes in another order, as when a program is turned to channels last."""
-        for axes in islice(self._orders(value.sizes), _MOST_ORDERS):
+        assert term.layout is not None
+        for axes in islice(self._orders(term.layout.sizes), _MOST_ORDERS):
+            value = self._evaluator.value(term)
             sizes = tuple(value.sizes[axis] for axis in axes)
             sketch = sketch_of(value.strided(sizes, [value.strides[axis] for axis in axes]))
             if found := self._nearest(term, sizes, sketch, 0, _NEAR_TRANSPOSED):

@@ -1,6 +1,7 @@
 """Computing terms on demand, in bounded memory."""
 
 from collections import Counter, OrderedDict
+from collections.abc import Hashable
 from typing import Any
 
 from inspector.debug.local.terms import Term, Terms, ancestry
@@ -10,7 +11,7 @@ from inspector.runtime.running import RunSettings
 
 _KEPT_BYTES = 320 << 20
 _RECENT_BYTES = 128 << 20
-_RECENT_VALUES = 10
+_RECENT_VALUES = 8
 """There is room for this many of the largest value, or a residual block would compute its input over and over."""
 
 
@@ -19,6 +20,8 @@ class Evaluator:
 
     def __init__(self, settings: RunSettings) -> None:
         self.settings, self.terms = settings, Terms()
+        self.measured: dict[Hashable, Any] = {}
+        """What was worked out from the values of some terms, by those terms. It outlives the values."""
         self._kept: dict[Term, Tensor] = {}
         self._recent: OrderedDict[Term, tuple[Any, int]] = OrderedDict()
         self._kept_bytes = self._recent_bytes = self._largest = 0

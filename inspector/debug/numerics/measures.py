@@ -106,7 +106,8 @@ def gaps(expected: Array, actual: Array) -> Array:
         # Doubles cannot tell all 64-bit integers apart.
         return np.asarray(np.maximum(np.abs(actual.astype(np.float64) - expected), actual != expected))
     with np.errstate(all="ignore"):
-        gap = np.abs(actual - expected)
+        gap = np.asarray(actual - expected)
+        gap = np.abs(gap, out=gap if gap.dtype.kind == "f" else None)
     if np.isfinite(gap.max(initial=0)):
         return np.asarray(gap)
     agree = (expected == actual) | (np.isnan(expected) & np.isnan(actual))
@@ -140,7 +141,7 @@ def largest_finite(array: Array) -> float:
 
 def measure(expected: Any, actual: Any) -> Error:
     """The error of `actual`. Dtypes may differ, so a quantized value can be held against its float original."""
-    if identical(expected, actual):
+    if not isinstance(expected, Tensor) and identical(expected, actual):
         return EXACT
     if not is_numeric(expected) or not is_numeric(actual) or shape(expected) != shape(actual):
         return UNLIKE
@@ -148,7 +149,14 @@ def measure(expected: Any, actual: Any) -> Error:
 
 
 def measure_arrays(expected: Array, actual: Array) -> Error:
-    return error_of(gaps(expected, actual), sizes_of(expected))
+    """A block at a time, which stays in the cache."""
+    worst = signal = noise = 0.0
+    for ours, theirs in np.nditer([expected, actual], ["external_loop", "buffered", "zerosize_ok"], buffersize=1 << 16):
+        gap = gaps(ours, theirs)
+        if (worst := max(worst, float(gap.max()))) == math.inf:
+            return UNLIKE
+        signal, noise = math.hypot(signal, _norm(sizes_of(ours))), math.hypot(noise, _norm(gap))
+    return Error(worst, decibels(signal / noise)) if worst else EXACT
 
 
 def error_of(gap: Array, size: Array) -> Error:

@@ -44,7 +44,8 @@ def scales_of(size: Array, gap: Array) -> Array:
 def is_plainly_rounding(gap: Array, size: Array, typical: float, largest: float) -> bool:
     """Whether the errors, each on its element's scale, have this root mean square and this maximum at most."""
     with np.errstate(all="ignore"):
-        relative = (gap / scales_of(size, gap)).ravel("K")
+        scale = scales_of(size, gap)
+        relative = np.divide(gap, scale, out=scale if scale.dtype == gap.dtype else None).ravel("K")
         return bool(relative.max(initial=0) <= largest and relative @ relative <= typical**2 * relative.size)
 
 

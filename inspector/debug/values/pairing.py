@@ -13,6 +13,7 @@ import numpy as np
 
 from inspector.debug.compare_outputs import renamed_places
 from inspector.debug.graph_diff.lineage import Ancestor, Lineage
+from inspector.debug.local.evaluator import Evaluator
 from inspector.debug.local.judgement import Judgement
 from inspector.debug.local.tape import Recorder
 from inspector.debug.local.terms import Term
@@ -93,10 +94,11 @@ def pair_values(
     arguments: Sequence[Any],
     settings: RunSettings | None = None,
     progress: Progress = quietly,
+    evaluator: Evaluator | None = None,
 ) -> Pairing:
-    """The pairs are those of the local judge, and so are their local errors."""
+    """The pairs are those of the local judge, and so are their local errors. A check's `evaluator` has them."""
     with journal.visiting(journal.position):
-        pairs = _Pairs(journal, position, arguments, settings, progress)
+        pairs = _Pairs(Runs(journal, arguments, settings or RunSettings(), evaluator), position, progress)
         accumulated: dict[Term, Error] = {}
 
         def accumulate(term: Term) -> None:
@@ -145,7 +147,7 @@ def fetch_pair(
 ) -> ValueTriple:
     """The value at a site of the candidate and its counterpart, as they were when computed."""
     with journal.visiting(journal.position):
-        pairs = _Pairs(journal, position, arguments, settings, quietly)
+        pairs = _Pairs(Runs(journal, arguments, settings or RunSettings()), position, quietly)
         pairs.align()
         found = next((each for each in pairs.visits(at_end=True) if (each.site, each.number) == (site, visit)), None)
         if found is None:
@@ -168,15 +170,8 @@ class _Visit(NamedTuple):
 class _Pairs:
     """Both runs, aligned. The steps' provenance only suggests a counterpart where the numbers show none."""
 
-    def __init__(
-        self,
-        journal: Journal,
-        position: int,
-        arguments: Sequence[Any],
-        settings: RunSettings | None,
-        progress: Progress,
-    ) -> None:
-        runs, self._progress = Runs(journal, arguments, settings or RunSettings()), progress
+    def __init__(self, runs: Runs, position: int, progress: Progress) -> None:
+        self._progress = progress
         progress("Running the reference", 0, 3)
         reference, places, self.stopped = runs.reference, {}, ""
         progress("Running the optimized program", 1, 3)
@@ -189,7 +184,7 @@ class _Pairs:
         except RunError as error:
             self.stopped = str(error)
         self.tape, self._theirs = recorder.tape, reference.tape.values
-        self._ancestors = dict(self._by_provenance(Lineage(journal, position)))
+        self._ancestors = dict(self._by_provenance(Lineage(runs.journal, position)))
         hints = {
             self.tape.values[site][own]: self._theirs[at][visit] for (site, own), (at, visit) in self._ancestors.items()
         }

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from inspector.bridge import require_torch
 from inspector.debug import check as checks
 from inspector.debug.graph_diff.lineage import CAPTURE_RULE
+from inspector.debug.local.evaluator import Evaluator
 from inspector.debug.verdicts import Comparison, Progress, Verdict, quietly
 from inspector.formats.inputs import Inputs
 from inspector.ir.journal import Journal, Status
@@ -23,6 +24,7 @@ def check(
     options: checks.CheckOptions | None = None,
     progress: Progress = quietly,
     on_point: Callable[[checks.Point], object] | None = None,
+    evaluator: Evaluator | None = None,
 ) -> Checked:
     """Judge the steps made so far. `options` says how far to look, and the request what counts as a difference."""
     journal, settings = work.journal, work.request.settings
@@ -32,7 +34,7 @@ def check(
         inputs = work.inputs()
     if journal.steps and (journal.step(1).rule, journal.step(1).status) == (CAPTURE_RULE, Status.FAILED):
         return Checked(options, _capture_blamed(journal, inputs))
-    found = checks.check(journal, inputs.values, settings, options, progress, inputs.description, on_point)
+    found = checks.check(journal, inputs.values, settings, options, progress, inputs.description, on_point, evaluator)
     if work.request.backward and not found.verdict.is_bad:
         require_torch("comparing gradients")
         from inspector.bridge.gradients.checking import with_gradients

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from inspector.debug.check import CheckOptions
+from inspector.debug.local.evaluator import Evaluator
 from inspector.debug.verdicts import Progress, Verdict, quietly
 from inspector.errors import InspectorError
 from inspector.workspace.engine.checking import Checked, check
@@ -28,13 +29,15 @@ def each_check(
             yield name, error
 
 
-def check_graphs(work: Work, options: CheckOptions, progress: Progress = quietly) -> tuple[Work, Checked]:
+def check_graphs(
+    work: Work, options: CheckOptions, progress: Progress = quietly, evaluator: Evaluator | None = None
+) -> tuple[Work, Checked]:
     """Judge every graph that the request leaves open, and give the first of the worst.
 
     `same` is said only of what ran, so a graph that cannot be run is an error unless another one is bad.
     """
     if not work.other_graphs():
-        return work, check(work, options, progress)
+        return work, check(work, options, progress, evaluator=evaluator)
     worst: tuple[Work, Checked] | None = None
     verdicts: dict[str, Verdict] = {}
     errors: dict[str, InspectorError] = {}
