@@ -36,9 +36,9 @@ def run_commands(lines):
         assert main(words + screenshot) == ("# fails" in line), line
 
 
-def run_code(page, names):
+def run_code(page, names, most=None):
     """From a file, since a pass shows its source and torch compiles it."""
-    Path("page.py").write_text("\n".join(blocks(page, "python")), "utf-8")
+    Path("page.py").write_text("\n".join(blocks(page, "python")[:most]), "utf-8")
     names["__name__"] = "page"
     exec(compile(Path("page.py").read_text("utf-8"), str(Path("page.py").absolute()), "exec"), names)
     return names

@@ -65,11 +65,15 @@ def test_the_reference_is_up_to_date():
     ("page", "rule", "body"),
     [
         ("plugins.md", "drop_second_relu", "torch.relu(torch.relu(x))"),
-        ("architecture.md", "cancel_negations", "torch.neg(torch.neg(x * 2))"),
+        ("development.md", "cancel_negations", "torch.neg(torch.neg(x * 2))"),
     ],
 )
 def test_the_example_rules_rewrite_soundly(page, rule, body, tmp_path):
-    names = run_code(DOCS / page, {**vars(plugin), "why_not_shared": why_not_shared, "Outcome": object})
+    names = run_code(
+        DOCS / page,
+        {**vars(plugin), "why_not_shared": why_not_shared, "Outcome": object},
+        most=None if page == "plugins.md" else 1,
+    )
     (path := tmp_path / "program.py").write_text(f"def forward(x):\n    return {body}\n")
     timeline = inspector.load(path, np.arange(-2.0, 2.0))
     before = str(timeline)
@@ -86,7 +90,7 @@ def test_the_example_source_compiles(tmp_path):
 
 
 def test_the_example_kernel_is_the_real_one():
-    (shown,) = blocks(DOCS / "kernels.md", "python")
+    _, shown = blocks(DOCS / "development.md", "python")
     assert shown in (ROOT / "inspector" / "runtime" / "kernels" / "unary.py").read_text("utf-8")
 
 
