@@ -42,6 +42,9 @@ MUTATIONS: dict[Mutation, float] = {
 }
 """Each with how often it is drawn at first."""
 _GROWING = (operators.other_operator, operators.one_more_operator, operators.same_operator_again)
+_SWEPT = (tensors.other_magnitude, operators.one_more_operator, tensors.other_dtype, tensors.other_layout)
+"""These have few varieties, and most reach every rule of a seed at once. Each is made early, and not left to chance."""
+_SWEEP_SHARE, _SWEEP_DRAWS = 0.3, 100
 
 _DEEPEST, _MOST_MEMBERS, _MOST_FAMILIES, _MOST_NODES = 5, 60, 200, 60
 _DRAWS = 12
@@ -57,6 +60,8 @@ class _Family:
     """Those that a variant should still fire."""
     is_near_miss: bool = False
     """A rule declined it."""
+    fired: frozenset[str] = frozenset()
+    """All that fired on a seed that was cut out."""
     members: dict[Case, float] = field(default_factory=dict)
     tried: Counter[str] = field(default_factory=Counter)
     """How often each cause has been."""
@@ -92,11 +97,13 @@ class Search:
             if self.made < most_seeds:
                 yield from self._from_site(site)
         is_given, last_valid = any(family.rules for family in self._families), self.made
+        sweep = self._sweep([family for family in self._families if family.rules])
         while self.made - last_valid < _INVALID_IN_A_ROW:
             share = 0.0 if is_given else 0.1 if any(family.rules for family in self._families) else 0.5
             is_new = self._is_blind or not self._families or self._chance.random() < share
             with suppress(Invalid):
-                yield from self._generated() if is_new else self._varied()
+                swept = next(sweep, None) if self._chance.random() < _SWEEP_SHARE else None
+                yield from self._varied(*swept) if swept else self._generated() if is_new else self._drawn()
                 last_valid = self.made
 
     def _from_site(self, site: RuleSite) -> Iterator[Case]:
@@ -110,7 +117,7 @@ class Search:
                 return  # Its variants would fail for the same reason.
             if not outcome.unusable and (site.rule is None or site.rule in outcome.rules | declined):
                 rules = outcome.rules & {site.rule} if site.rule else outcome.rules
-                self._families.append(_Family(case, rules, bool(declined)))
+                self._families.append(_Family(case, rules, bool(declined), outcome.rules))
                 if site.rule or outcome.rules:
                     return
 
@@ -131,7 +138,18 @@ class Search:
             self._cut.add(rule)
             yield from self._from_site(site_in(case, rule, outcome.sites[rule], self._settings))
 
-    def _varied(self) -> Iterator[Case]:
+    def _sweep(self, families: list[_Family]) -> Iterator[tuple[_Family, Case, Change]]:
+        """One change of each variety, to as few seeds as fire all the rules."""
+        left = {rule for family in families for rule in family.rules}
+        while left:
+            family = max(families, key=lambda each: (len(each.fired & left), -_cost(each.seed)))
+            left -= family.fired
+            for mutation in _SWEPT:
+                drawn = filter(None, (mutation(family.seed, self._chance) for _ in range(_SWEEP_DRAWS)))
+                for change in {each.variety: each for each in drawn}.values():
+                    yield family, family.seed, change._replace(mutation=mutation)
+
+    def _drawn(self) -> Iterator[Case]:
         chance = self._chance
         family = self._choose_family()
         # Most slips are one change away, so those come first, until few are left that have not been tried.
@@ -139,8 +157,14 @@ class Search:
             0.3, 0.9 - len(self._made_from.get(family.seed, ())) / 400
         )
         parent = family.seed if is_first else chance.choices([*family.members], [*family.members.values()])[0]
+        yield from self._varied(family, parent, self._draw(family, parent))
+
+    def _varied(self, family: _Family, parent: Case, change: Change) -> Iterator[Case]:
+        chance, mutation = self._chance, change.mutation
         self.made += 1
-        mutation, change = self._draw(family, parent)
+        self._made_from.setdefault(parent, set()).add(change.words)
+        self._varieties[change.cause, change.variety] += 1
+        family.tried[change.cause] += 1
         self._draws[mutation] += 0.25  # An invalid program costs little, so it counts for little.
         yield (case := varied(parent, [change], self._settings))
         outcome = self.outcome
@@ -160,7 +184,7 @@ class Search:
             if is_new and not family.rules:
                 self._families.append(_Family(case, outcome.rules))
 
-    def _draw(self, family: _Family, parent: Case) -> tuple[Mutation, Change]:
+    def _draw(self, family: _Family, parent: Case) -> Change:
         """A change that is new to this case: of a few of one kind, that with the least tried cause and variety."""
         made = self._made_from.setdefault(parent, set())
         weights = [weight * (0.5 + self._success(mutation)) for mutation, weight in MUTATIONS.items()]
@@ -174,11 +198,9 @@ class Search:
                 change = min(
                     changes, key=lambda each: (family.tried[each.cause], self._varieties[each.cause, each.variety])
                 )
-                self._varieties[change.cause, change.variety] += 1
-                family.tried[change.cause] += 1
-                made.add(change.words)
-                return mutation, change._replace(mutation=mutation)
+                return change._replace(mutation=mutation)
         made.clear()
+        self.made += 1  # A search that can draw nothing must end too.
         raise Invalid
 
     def _choose_family(self) -> _Family:
