@@ -151,10 +151,12 @@ class Adapt:
             along = [-1 if axis == grid.axis else 1 for axis in self.axes or range(numbers.ndim)]
             steps = numbers / grid.scales.reshape(along) + grid.zero_points.reshape(along)
             return np.rint(steps).clip(limits.min, limits.max), grid
+        if not grid.scale:  # PyTorch takes it, and every number then stands for 0.
+            return grid.zero_point, grid
         low, high = float(numbers.min(initial=0)), float(numbers.max(initial=0))
         if low / grid.scale + grid.zero_point < limits.min - 1 or high / grid.scale + grid.zero_point > limits.max + 1:
             # The clipping has been judged, and must not spoil the operands of what comes next.
-            scale = (high - low) / (limits.max - limits.min)
+            scale = (high - low) / (limits.max - limits.min) or grid.scale
             grid = PerTensor(scale, limits.min - round(low / scale))
         return (np.rint(numbers / grid.scale) + grid.zero_point).clip(limits.min, limits.max), grid
 
