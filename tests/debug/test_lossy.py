@@ -1,7 +1,9 @@
 """Quantizing passes may lose as much as quantization does, and no more."""
 
+import numpy as np
 import pytest
 
+from inspector.cli.main import main
 from inspector.debug.check import CheckOptions, check
 from inspector.debug.verdicts import Verdict
 from inspector.ir.editor import Editor
@@ -82,3 +84,16 @@ def test_a_file_that_brings_quantized_operators_is_a_quantizing_stage():
 def test_hunting_stops_where_quantization_begins():
     report = check(quantized("quantize-static"), X, options=CheckOptions(hunt=True))
     assert report.verdict is Verdict.LOSSY and "quantization begins" in report.coverage.left_out[0]
+
+
+def test_a_cast_that_overflows_is_not_excused_as_a_tie(tmp_path):
+    np.savez(tmp_path / "huge.npz", input=np.array([[-1e6, -2e5], [7e5, 4e4]], "f4"))
+    flags = "-p", "quantize-fp16", "--inputs", str(tmp_path / "huge.npz")
+    assert [main(["check", "example:mlp", *flags, *fault]) for fault in ((), ("--fault", "fp16-cast"))] == [0, 1]
+
+
+def test_weights_that_are_all_beyond_float16_are_clipped_and_not_wrong(tmp_path, capsys):
+    weight = "torch.tensor([[1e6, -2e6, 3e5], [-4e5, 5e5, 9e5]])"
+    (path := tmp_path / "net.py").write_text(f"def f(x: Tensor):\n    return torch.linear(x, {weight})\n")
+    assert main(["check", str(path), "-p", "quantize-fp16", "--shapes", "4x3"]) == 0
+    assert capsys.readouterr().out.startswith("lossy")

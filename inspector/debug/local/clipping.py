@@ -102,6 +102,11 @@ def _at_ends(codes: Array, ends: set[float]) -> Saturated:
 
 def clipped_like(original: Array, saturated: Saturated) -> Array | None:
     """`original` as the integers clipped it; None if they do not stand for it, with one scale or with one a row."""
+    if saturated.codes.dtype.kind == "f" and np.abs(saturated.codes).max() == HALF_MAX:
+        # Halves have no scale to fit, which needs many elements that are not at an end.
+        halved = original.clip(-HALF_MAX, HALF_MAX)
+        if np.allclose(saturated.codes.reshape(halved.shape), halved, rtol=2.0**-10, atol=2.0**-24):
+            return halved
     parts = [saturated.codes, saturated.low, saturated.high]
     for codes, low, high in (parts, *([[part.T for part in parts]] if parts[0].ndim == 2 else [])):
         for rows in dict.fromkeys((1, original.shape[0] if original.ndim > 1 else 1)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -83,6 +84,8 @@ class Judgement:
     def decisions(self, narrowing_decides: bool) -> dict[Moment, Any]:
         """What each operator that jumps decides on the reference's operands."""
         alignment, decided = self.alignment, {}
+        if any(alignment.matches[term].finding.error.max_error == math.inf for term in self.lossy()):
+            return {}  # An overflow is no near tie, and a later decision would wipe it out.
         for term, moments in alignment.candidate.moments.items():
             match, maker = alignment.matches.get(term), call_of(term)
             if term.is_fixed or term not in alignment.stand_ins or not isinstance(maker.operation, Call):
