@@ -12,6 +12,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+from inspector.bundled import RESOURCES
 from inspector.formats.inputs import InputSpec, parse_devices, parse_shapes
 from inspector.passes.notation import parse_pipeline
 from inspector.workspace.engine.checking import check
@@ -29,9 +30,19 @@ FAULTS = {
     "fp16-cast": ("quantize-fp16", "example:mlp", ""),
     "conv-suffix-match": ("fold-conv-bn", "example:conv-bn", ""),
 }
+SPEEDS = {
+    "optimize": "wasteful",
+    "freeze": "conv-bn",
+    "static-runtime": "mlp",
+    "quantize-dynamic": "mlp",
+    "quantize-static": "conv-bn",
+}
 PIPELINES = "quantize-static", "static-runtime", "quantize-dynamic", "quantize-fp16", "mobile", "freeze", "optimize"
 # The chunks of a soak start from these in turn. With None, the generator gives the seeds.
-STARTS = None, "example:conv-bn", None, "example:mlp", None, "example:views", None, None, "example:wasteful", None
+STARTS = (
+    *(None, "example:conv-bn", None, "example:mlp", None, "example:views", None, "example:wasteful"),
+    *(RESOURCES / "lessons/lopsided.pt", "example:mlp", "example:views", "example:conv-bn", "example:wasteful"),
+)
 CHUNK = 1000
 
 
@@ -40,7 +51,9 @@ def seconds():
 
 
 def opened(folder, passes, program, devices="", faults=()):
-    if program.startswith("example:"):
+    if isinstance(program, Path):
+        path, inputs = program, InputSpec(program.with_suffix(".in.npz"))
+    elif program.startswith("example:"):
         path, inputs = program_path(program), InputSpec()
     else:
         path, inputs = folder / "seed.py", InputSpec(None, parse_shapes("2x3,2x3"), (), parse_devices(devices))
@@ -82,7 +95,7 @@ def torch_speeds(programs):
 
 
 def our_speeds(folder, programs):
-    for passes, program in (("optimize", "wasteful"), ("freeze", "conv-bn"), ("quantize-dynamic", "mlp")):
+    for passes, program in SPEEDS.items():
         summary, taken = fuzzed(opened(folder, passes, f"example:{program}"), Plan(programs, 0, folder))
         speed(f"{passes} on {program}", summary.valid, summary.fired, taken)
 
@@ -114,7 +127,12 @@ def soak(folder, pipelines, chunks):
         counts = f"{summary.valid} valid, {untested} not tested, {summary.fired} firing, {seconds() - start:.1f} s"
         lines = [f"{each.headline}: {each.failure.last_line} ({each.path})" for each in summary.findings]
         lines += [f"{count} x {reason}" for reason, count in (summary.unusable + summary.dismissed).items()]
-        print(f"{passes}, chunk {chunk} from {program or 'the generator'}: {counts}", *lines, sep="\n  ", flush=True)
+        print(
+            f"{passes}, chunk {chunk} from {Path(program or 'the generator').name}: {counts}",
+            *lines,
+            sep="\n  ",
+            flush=True,
+        )
         failures += len(summary.findings)
     return failures
 

@@ -57,7 +57,7 @@ SLIPS = {
     "dim": ("x.softmax(1).log()", "log(softmax(x))", lambda edit, x: edit.call("aten::log_softmax", x, 1).output),
     "x is (int|uint|bool)": ("(x / 1).neg()", "neg(div(x, 1))", lambda edit, x: edit.call("aten::neg", x).output),
     "NaN": ("x - x", "sub(x, x, 1)", lambda edit, x: edit.call("aten::zeros_like", x).output),
-    "written to": ("x.clone().sin()", "sin(clone(x))", lambda edit, x: edit.call("aten::sin", x).output),
+    r"written to before \w+$": ("x.clone().sin()", "sin(clone(x))", lambda edit, x: edit.call("aten::sin", x).output),
     "size|shape": ("x.unsqueeze(0).squeeze()", "squeeze(unsqueeze(x, 0))", lambda edit, x: x),
     "other of add": ("(x + 9).log().exp().sin()", "exp(log(x))", lambda edit, x: x),
     "rounding_mode": ("x / 2.0", "div(x, 2.0)", lambda edit, x: edit.call("aten::mul", x, 0.5).output),
@@ -136,6 +136,15 @@ def test_the_command_is_seeded_and_saves_reproducers(source, tmp_path, capsys):
     assert main([*flags, "-o", str(path)]) == main([*flags, "--skip", "1"]) == 2
 
 
+@pytest.mark.parametrize(
+    ("fault", "passes", "said"),
+    [("fp16-cast", "quantize-fp16", "is huge"), ("shared-output-storage", "static-runtime", "goes through")],
+)
+def test_magnitudes_and_further_results_are_tried_early(fault, passes, said, capsys):
+    assert main(["fuzz", "example:mlp", "-p", passes, "--fault", fault, "--programs", "60"]) == 1
+    assert said in capsys.readouterr().out
+
+
 def test_a_large_model_gives_small_seeds():
     body = "x = torch.tanh(x @ x.t() @ x); " * 30 + "x = x.t().t().sin(); " + "x = x.cos(); " * 30
     journal = journal_of(f"def forward(x: Tensor):\n    {body}return x", "peephole")
@@ -167,3 +176,8 @@ def test_every_mutation_makes_valid_programs(mutation):
             run(program, program.samples)
             valid += 1
     assert valid
+
+
+def test_a_grid_with_a_scale_of_zero_is_judged(source):
+    path = source("return torch.quantize_per_tensor(x, 0.0, 0, torch.quint8).dequantize().mean([1])")
+    assert inspector.check(path, X, "quantize-static")

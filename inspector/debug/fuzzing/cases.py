@@ -67,7 +67,7 @@ class Change(NamedTuple):
     general: str = ""
     """The words for when every such change goes wrong."""
     variety: str = ""
-    """Which of the cause's ways this is, whatever it is applied to. The search tries each in turn."""
+    """Which of the cause's ways this is. The search tries each in turn."""
     plainer: Change | None = None
     """The same with less to it, which is reported if it fails too."""
     mutation: Callable[[Case, Random], Change | None] | None = None

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain, product, zip_longest
 from random import Random
 
 from inspector.debug.fuzzing.cases import Case, Change
@@ -42,9 +43,10 @@ MUTATIONS: dict[Mutation, float] = {
 }
 """Each with how often it is drawn at first."""
 _GROWING = (operators.other_operator, operators.one_more_operator, operators.same_operator_again)
-_SWEPT = (tensors.other_magnitude, operators.one_more_operator, tensors.other_dtype, tensors.other_layout)
-"""These have few varieties, and most reach every rule of a seed at once. Each is made early, and not left to chance."""
-_SWEEP_SHARE, _SWEEP_DRAWS = 0.3, 100
+# These have few varieties, so each is made early in a run and not left to chance.
+_BROAD = (tensors.other_magnitude, operators.one_more_operator, tensors.other_dtype, tensors.other_layout)
+_LOCAL = (effects.with_write, effects.other_results)
+_SWEEP_SHARE, _SWEEP_DRAWS = 0.4, 100
 
 _DEEPEST, _MOST_MEMBERS, _MOST_FAMILIES, _MOST_NODES = 5, 60, 200, 60
 _DRAWS = 12
@@ -102,8 +104,10 @@ class Search:
             share = 0.0 if is_given else 0.1 if any(family.rules for family in self._families) else 0.5
             is_new = self._is_blind or not self._families or self._chance.random() < share
             with suppress(Invalid):
-                swept = next(sweep, None) if self._chance.random() < _SWEEP_SHARE else None
-                yield from self._varied(*swept) if swept else self._generated() if is_new else self._drawn()
+                if self._chance.random() < _SWEEP_SHARE and (swept := next(sweep, None)):
+                    yield from self._varied(*swept)
+                else:
+                    yield from self._generated() if is_new else self._drawn()
                 last_valid = self.made
 
     def _from_site(self, site: RuleSite) -> Iterator[Case]:
@@ -139,14 +143,24 @@ class Search:
             yield from self._from_site(site_in(case, rule, outcome.sites[rule], self._settings))
 
     def _sweep(self, families: list[_Family]) -> Iterator[tuple[_Family, Case, Change]]:
-        """One change of each variety, to as few seeds as fire all the rules."""
-        left = {rule for family in families for rule in family.rules}
+        """In turn the broad changes, to as few seeds as fire all the rules, and the local, to each rule's least."""
+        rules = sorted({rule for family in families for rule in family.rules})
+        covering, left = list[_Family](), set(rules)
         while left:
-            family = max(families, key=lambda each: (len(each.fired & left), -_cost(each.seed)))
-            left -= family.fired
-            for mutation in _SWEPT:
-                drawn = filter(None, (mutation(family.seed, self._chance) for _ in range(_SWEEP_DRAWS)))
-                for change in {each.variety: each for each in drawn}.values():
+            covering.append(max(families, key=lambda each: (len(each.fired & left), -_cost(each.seed))))
+            left -= covering[-1].fired
+        by_cost = sorted(families, key=lambda each: _cost(each.seed))
+        least = dict.fromkeys(next(each for each in by_cost if rule in each.rules) for rule in rules)
+        turns = zip_longest(self._each_variety(covering, _BROAD), self._each_variety(least, _LOCAL))
+        return filter(None, chain.from_iterable(turns))
+
+    def _each_variety(
+        self, families: Iterable[_Family], mutations: Sequence[Mutation]
+    ) -> Iterator[tuple[_Family, Case, Change]]:
+        for family, mutation in product(families, mutations):
+            drawn = (mutation(family.seed, self._chance) for _ in range(_SWEEP_DRAWS))
+            for change in {each.variety: each for each in drawn if each and each.variety}.values():
+                if change.words not in self._made_from.get(family.seed, ()):
                     yield family, family.seed, change._replace(mutation=mutation)
 
     def _drawn(self) -> Iterator[Case]:

@@ -53,7 +53,8 @@ def other_results(case: Case, chance: Random) -> Change | None:
 
     cause = "a returned value" if way == "is the program's result" else "a second use"
     said = way if value.uses else way.removesuffix(" too").removesuffix(" twice")
-    return Change(cause, f"{value_words(value)} {said}", make, variety=way)
+    words = f"{value_words(value)} {said}"
+    return Change(cause, words, make, variety=words if value in made and cause == "a second use" else "")
 
 
 def other_operands(case: Case, chance: Random) -> Change | None:
@@ -159,7 +160,7 @@ def with_write(case: Case, chance: Random) -> Change | None:
     when = "at the end" if place is block.tail else f"before {node_words(place)}"
     direct = Change("a write", f"{value_words(value)} is written to {when}", make)
     if not view:
-        return direct
+        return direct._replace(variety=direct.words if place in users else "")
     words = f"{direct.words}, through a view made by {view[0].removeprefix('aten::')}"
     return Change(direct.cause, words, partial(make, view=view), plainer=direct)
 

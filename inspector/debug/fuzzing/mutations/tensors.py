@@ -167,7 +167,8 @@ def other_magnitude(case: Case, chance: Random) -> Change | None:
         # An odd part keeps large whole numbers from fitting a float.
         return filled(values / largest * most + (values > 0) * (dtype.category == 1), tensor.dtype, tensor)
 
-    return _each("the values", value_words(leaf), f"{words}, up to {most:g}", [leaf], scaled)
+    change = _each("the values", value_words(leaf), f"{words}, up to {most:g}", [leaf], scaled)
+    return change._replace(variety=f"{case.roles.get(leaf.id, Role.INPUT).value} {words}")
 
 
 def other_contents(case: Case, chance: Random) -> Change | None:
