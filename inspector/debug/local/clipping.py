@@ -107,6 +107,8 @@ def clipped_like(original: Array, saturated: Saturated) -> Array | None:
         halved = original.clip(-HALF_MAX, HALF_MAX)
         if np.allclose(saturated.codes.reshape(halved.shape), halved, rtol=2.0**-10, atol=2.0**-24):
             return halved
+        if np.count_nonzero(~(saturated.low | saturated.high)) <= 2:
+            return None  # A line would fit any other operand of this size too.
     parts = [saturated.codes, saturated.low, saturated.high]
     for codes, low, high in (parts, *([[part.T for part in parts]] if parts[0].ndim == 2 else [])):
         for rows in dict.fromkeys((1, original.shape[0] if original.ndim > 1 else 1)):
