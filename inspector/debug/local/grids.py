@@ -195,7 +195,7 @@ def moved(term: Term, value: Any, steps: Steps, evaluator: Evaluator) -> Any:
         low, high = (low, high) if low < high else (limits.min, limits.max)
         array = np.where(((way > 0) & (array < high)) | (array <= low), array + 1, array - 1)
     elif term.layout is None:
-        array = array + way * np.spacing(np.abs(array).clip(0, HALF_MAX / 2).astype(np.float16)).astype(array.dtype)
+        array = array + way * np.spacing(np.abs(array).clip(0, HALF_MAX - 32).astype(np.float16)).astype(array.dtype)
     elif precision_of(term.kind) is not Precision.HALF:
         array = (array + way * step_of(term, evaluator)).astype(array.dtype)
     return replace(Tensor.of(array, value.device), dtype=value.dtype, quantizer=value.quantizer)
