@@ -15,11 +15,10 @@ from inspector.bridge.values import Exchange
 from inspector.errors import CannotRunError, InspectorError, RunError, first_line
 from inspector.ir.device import CPU, Device
 from inspector.ir.graph import Node
-from inspector.ir.program import Program
 from inspector.ir.values import tensors_in
 from inspector.runtime.context import Context
 from inspector.runtime.executor import Executor, operator_name
-from inspector.runtime.running import RunSettings, leaves, run
+from inspector.runtime.running import leaves
 from inspector.runtime.structure import Results
 
 
@@ -102,8 +101,3 @@ EAGER = _Eager(fallback=TORCH)
 """Runs every operator on tensors in PyTorch."""
 EAGER_WITH_OUR_DRAWS = _EagerWithOurDraws(fallback=TORCH)
 """Leaves random operators to our kernels, so that its run can be compared with ours."""
-
-
-def run_eagerly(program: Program, arguments: Sequence[Any]) -> Results:
-    """The results of one call with PyTorch's kernels in place of ours."""
-    return run(program, arguments, RunSettings(executor=EAGER)).last.results

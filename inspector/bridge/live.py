@@ -15,7 +15,7 @@ from inspector.bridge.fx.stepping.passes import LiveGraph
 from inspector.bridge.gradients.eager import difference_from_eager
 from inspector.bridge.stages import Handover, set_handover
 from inspector.debug.graph_diff.lineage import CAPTURE_RULE
-from inspector.debug.hunting import awkward_inputs
+from inspector.debug.hunting import edge_case_inputs
 from inspector.formats.recording.construction import duplicate
 from inspector.ir.journal import Journal, Step
 from inspector.runtime.running import RunSettings
@@ -48,7 +48,7 @@ class LiveModel:
             return Hunted(left_out)
         with self.journal.visiting(0):
             program = self.journal.program
-            for name, values in awkward_inputs(program, program.samples or ()):
+            for name, values in edge_case_inputs(program, program.samples or ()):
                 finding = self.eager.compare(self.journal, settings, values)
                 if finding.eager_raises or finding.raises:
                     left_out[name] = (

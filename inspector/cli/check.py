@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def add_judging_flags(parser: ArgumentParser) -> Callable[..., object]:
     add = parser.add_argument_group("judging").add_argument
     add("--final", action="store_true", help="judge only the end of the pipeline, unless that is bad")
-    add("--hunt", action="store_true", help="try awkward inputs too: NaN, masks, other sizes, layouts and branches")
+    add("--hunt", action="store_true", help="try edge-case inputs too: NaN, masks, other sizes, layouts and branches")
     add_tolerance_flags(add)
     return add
 

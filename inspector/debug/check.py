@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from inspector.debug.bisection import first_bad_step, first_where
 from inspector.debug.compare import Judge
 from inspector.debug.graph_diff.contents import OPERANDS
-from inspector.debug.hunting import admitted_until, awkward_inputs, why_left_out
+from inspector.debug.hunting import admitted_until, edge_case_inputs, why_left_out
 from inspector.debug.local.evaluator import Evaluator
 from inspector.debug.losses import by_layer
 from inspector.debug.placing import modules_of, origins_of_step, source_of
@@ -30,14 +30,14 @@ class CheckOptions:
     scan: bool = False
     """Judge every step, since an error can come and go."""
     hunt: bool = False
-    """Try awkward inputs too."""
+    """Try edge-case inputs too."""
     tolerance: float | None = None
     end: int | None = None
     """Leave out the steps after this one."""
     min_snr: float | None = None
     """In decibels. A lossy result below it is different, and with it a narrower float counts as quantization."""
     refused: tuple[tuple[str, str], ...] = ()
-    """The name of each awkward input that the user's own model does not take, with the reason."""
+    """The name of each edge-case input that the user's own model does not take, with the reason."""
 
 
 class Point(NamedTuple):
@@ -81,7 +81,7 @@ class Coverage:
     inputs: list[str] = field(default_factory=list)
     """The inputs that were judged."""
     left_out: list[str] = field(default_factory=list)
-    """The awkward inputs that were not, each with the reason."""
+    """The edge-case inputs that were not, each with the reason."""
     unrun: list[UnrunBlock] = field(default_factory=list)
     unpaired: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -121,7 +121,7 @@ class Report:
     coverage: Coverage
     inputs: str
     arguments: Sequence[Any]
-    """The inputs that all of the above is about: those given, unless awkward ones showed a bug that they did not."""
+    """The inputs that all of the above is about: those given, unless edge cases showed a bug that they did not."""
     graph: str = ""
     """If the program is several graphs, the one that all of the above is about."""
     graphs: dict[str, str] = field(default_factory=dict)
@@ -271,9 +271,9 @@ def _hunt(given: Judge, options: CheckOptions, report: Report) -> Report:
         )
     end = report.end.position if lossy is None else journal.passes[journal.stage_of(lossy)].start
     if end < report.end.position:
-        coverage.left_out.append(f"awkward inputs after step {end:,}, where quantization begins")
+        coverage.left_out.append(f"edge-case inputs after step {end:,}, where quantization begins")
     journal.seek(0)
-    for name, arguments in awkward_inputs(journal.program, given.arguments):
+    for name, arguments in edge_case_inputs(journal.program, given.arguments):
         if reason := dict(options.refused).get(name):
             coverage.left_out.append(f"{name}, {reason}")
             continue

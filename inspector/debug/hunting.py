@@ -21,7 +21,7 @@ from inspector.ir.values import walk
 _MOST_PAIRS = 6
 
 
-def awkward_inputs(program: Program, given: Sequence[Any]) -> list[tuple[str, list[Any]]]:
+def edge_case_inputs(program: Program, given: Sequence[Any]) -> list[tuple[str, list[Any]]]:
     """Each with its name. The program's types admit them all."""
     variants = [
         *other_values(program, given),

@@ -36,7 +36,7 @@ class InputSpec:
     dtypes: Sequence[DType | None] | None = ()
     devices: Sequence[Device | None] | None = ()
     seed: int = 0
-    awkward: str = ""
+    edge_case: str = ""
     """The name of a variant of these inputs that hunting makes, to be used in their place."""
     scalars: Sequence[bool | int | float | None] = ()
     """Values for the arguments that are plain numbers, in place of the saved or generated ones."""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from inspector.debug.check import CheckOptions, check
-from inspector.debug.hunting import awkward_inputs
+from inspector.debug.hunting import edge_case_inputs
 from inspector.formats.inputs import InputSpec, choose_inputs
 from inspector.formats.loading import load
 from inspector.ir.tensor import Tensor
@@ -64,7 +64,7 @@ def test_our_freezing_is_not_accused(name):
 
 
 def sizes_tried(program):
-    return {values[0].sizes for _, values in awkward_inputs(program, program.samples)}
+    return {values[0].sizes for _, values in edge_case_inputs(program, program.samples)}
 
 
 def test_sizes_follow_the_ranges_and_guards_and_fixed_ones_stay(tmp_path):

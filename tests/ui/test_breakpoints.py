@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QApplication, QInputDialog
 from inspector.workspace.engine.examples import example_named
 from inspector.workspace.engine.request import Request
 from inspector.workspace.models.search import search
+from tests.ui.pixels import in_view
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
 
@@ -67,7 +68,7 @@ def test_play_pauses_at_an_operator_chosen_on_the_graph(classifier):
     user.session.select(search(user.work.program, "^batch_norm$")[0])
     canvas.settle()
     x, y = canvas.scene.anchor(canvas.look.selected)
-    entries = right_click(user, canvas, canvas.camera.to_view(x, y + 8).toPoint())
+    entries = right_click(user, canvas, in_view(canvas.camera, x, y + 8).toPoint())
     choose(user, entries["Break on every aten::batch_norm"])
     assert set(folds(user)) <= set(user.session.breakpoints.stops())
     user.session.seek(first - 1)

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QApplication, QMenu
 
 from inspector.debug.fuzzing.generator import random_source
 from inspector.formats.inputs import InputSpec, parse_devices
+from inspector.layout.diagram import Diagram
 from inspector.layout.items import Kind
 from inspector.ui.canvas.camera import Camera
 from inspector.ui.canvas.changes import Change
@@ -17,6 +18,7 @@ from inspector.ui.widgets.theme import DARK, LIGHT
 from inspector.workspace.overlays.overlay import EdgeLabel, Link, Mark, Overlay, Swatch, Tone
 from tests.layout.drawings import example, index_titled, long_graph, move, titles
 from tests.pipelines import journal_of, program_of
+from tests.ui.pixels import in_view
 
 LEFT, CONTROL = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ControlModifier
 
@@ -34,7 +36,7 @@ def canvas(qtbot, journal):
     canvas.resize(800, 500)
     with qtbot.waitExposed(canvas):
         canvas.show()
-    canvas.show_program(journal.program)
+    canvas.show_diagram(Diagram(journal.program))
     return canvas
 
 
@@ -49,7 +51,7 @@ def folds(journal):
 def pixel_of(canvas, index):
     """A little inside the top of a card, beside its wire."""
     x, y = canvas.scene.anchor(index)
-    return canvas.camera.to_view(x - 12, y + 5).toPoint()
+    return in_view(canvas.camera, x - 12, y + 5).toPoint()
 
 
 def is_in_view(canvas, index):
@@ -177,7 +179,7 @@ def test_an_overlay_colours_a_closed_box_by_its_contents(canvas, theme):
 
 def test_a_tooltip_escapes_what_comes_from_the_file(canvas):
     text = 'graph(%x : Tensor):\n  %s : str = prim::Constant[value="<img src=a>"]()\n  %y : Tensor = my::op(%x, %s)\n  return (%y)'  # noqa: E501
-    canvas.show_program(program_of(text))
+    canvas.show_diagram(Diagram(program_of(text)))
     words = tooltip(canvas.scene.item(index_titled(canvas.scene, "my::op")), canvas.look)
     assert "&lt;img src=a&gt;" in words and "<img" not in words
 
@@ -192,7 +194,7 @@ def test_the_context_menu_acts_on_what_is_under_the_pointer(canvas):
 
 
 def test_a_long_graph_shows_at_every_zoom(canvas):
-    canvas.show_program(long_graph(3000))
+    canvas.show_diagram(Diagram(long_graph(3000)))
     canvas.fit()
     while canvas.camera.zoom < 3:
         image = canvas.grab().toImage()
@@ -205,7 +207,7 @@ def test_random_use_never_fails(canvas, journal, qtbot, seed):
     chance = random.Random(seed)
     if seed % 2:
         journal = journal_of(random_source(seed), "optimize")
-        canvas.show_program(journal.program)
+        canvas.show_diagram(Diagram(journal.program))
     canvas.animated = True
 
     def somewhere():

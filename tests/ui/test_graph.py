@@ -22,6 +22,7 @@ from inspector.ui.widgets.theme import DARK, LIGHT
 from inspector.workspace.engine.examples import example_named
 from tests.graph_programs import SCRATCH, SCRATCH_INPUTS, TRAVEL, TRAVEL_INPUTS, named, transformer
 from tests.layout.drawings import index_titled, titles
+from tests.ui.pixels import in_view
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
 
@@ -40,7 +41,7 @@ def open_source(user, tmp_path, source, **fields):
 
 
 def middle(canvas, rect):
-    return canvas.camera.to_view((rect[0] + rect[2]) / 2, (rect[1] + rect[3]) / 2).toPoint()
+    return in_view(canvas.camera, (rect[0] + rect[2]) / 2, (rect[1] + rect[3]) / 2).toPoint()
 
 
 def click_card(user, canvas, title):
@@ -62,7 +63,7 @@ def test_an_edge_lights_up_to_all_its_users_and_can_be_selected(user, tmp_path):
     canvas = open_source(user, tmp_path, SCRATCH, passes=("dce",), inputs=SCRATCH_INPUTS)
     scene, (page,) = canvas.scene, named(user.work.program, "page")
     x, y = scene.points(scene.edges_into(index_titled(scene, "t"))[0].wires[-1])[-1]
-    at = canvas.camera.to_view(x, y - 8).toPoint()
+    at = in_view(canvas.camera, x, y - 8).toPoint()
     QTest.mouseMove(canvas, at + QPoint(1, 0))
     QTest.mouseMove(canvas, at)
     users = {titles(scene)[scene.ends(wire)[1] - 1] for wire in canvas.look.hovered_wires}
@@ -209,7 +210,7 @@ def test_before_and_after_share_their_camera_their_boxes_and_the_selection(class
 
     def apart():
         return (
-            before.camera.to_view(*before.scene.anchor(twin)) - after.camera.to_view(*after.scene.anchor(conv))
+            in_view(before.camera, *before.scene.anchor(twin)) - in_view(after.camera, *after.scene.anchor(conv))
         ).manhattanLength()
 
     assert apart() < 2 and is_clear(before, before.scene.rect(twin))

@@ -48,9 +48,6 @@ class Camera:
     def to_scene(self, pixel: QPointF) -> Point:
         return self.window[0] + pixel.x() / self.zoom, self.window[1] + pixel.y() / self.zoom
 
-    def to_view(self, x: float, y: float) -> QPointF:
-        return QPointF((x - self.window[0]) * self.zoom, (y - self.window[1]) * self.zoom)
-
     def zoom_to_fit(self, rect: Rect, gutter: float = 0) -> float:
         across = max(self.width - 2 * _TIGHT_MARGIN - gutter, 1)
         down = max(self.height - 2 * _TIGHT_MARGIN - self.top - self.bottom, 1)

@@ -57,9 +57,6 @@ class Stage(PointerViewport):
 
     # What is shown
 
-    def show_program(self, program: Program | None) -> None:
-        self.show_diagram(Diagram(program) if program else None)
-
     def show_diagram(self, diagram: Diagram | None) -> None:
         self.diagram, self.scene = diagram, diagram.scene if diagram else None
         self.look = Look(diagram.program if diagram else Program(), self.look.theme, names_all=self.look.names_all)

@@ -62,9 +62,9 @@ def leave_out(session: Session) -> None:
 
 
 def use_hunted_inputs(session: Session) -> None:
-    """Make the awkward inputs that showed the bug those of every run."""
+    """Make the edge-case inputs that showed the bug those of every run."""
     if found := checked(session):
-        session.set_inputs(replace(session.work.request.inputs, awkward=found.report.inputs))
+        session.set_inputs(replace(session.work.request.inputs, edge_case=found.report.inputs))
         find_bad_step(session)
 
 

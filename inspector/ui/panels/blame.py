@@ -68,7 +68,7 @@ class BlamePanel(VerdictPanel):
         if scan:
             yield self.link("Scan every step", partial(blaming.find_bad_step, self.session, scan=True))
         if hunt:
-            yield self.link("Hunt with awkward inputs", partial(blaming.find_bad_step, self.session, hunt=True))
+            yield self.link("Hunt with edge-case inputs", partial(blaming.find_bad_step, self.session, hunt=True))
 
     def _innocent(self, checked: Checked) -> Iterator[Html]:
         report, options, skip = checked.report, checked.options, self.session.work.request.skip

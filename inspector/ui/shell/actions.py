@@ -381,7 +381,7 @@ ACTIONS = (
         "blame", "Run", "Find the first bad step", lambda p: blame.find_bad_step(p.session), ("Ctrl+B",), divided=True
     ),
     Action("scan", "Run", "Scan every step", lambda p: blame.find_bad_step(p.session, scan=True), ("Ctrl+Shift+B",)),
-    Action("hunt", "Run", "Hunt with awkward inputs", lambda p: blame.find_bad_step(p.session, hunt=True)),
+    Action("hunt", "Run", "Hunt with edge-case inputs", lambda p: blame.find_bad_step(p.session, hunt=True)),
     Action("fuzz", "Run", "Fuzz the passes", lambda p: fuzzing.fuzz(p.session)),
     Action(
         "reduce",

@@ -22,7 +22,7 @@ _FLAGS = {
     "plugin": "Passes › Plugins",
     "fault": "Passes › Known compiler bugs",
     "numbers|column": "View › Colour by",
-    "hunt": "Run › Hunt with awkward inputs",
+    "hunt": "Run › Hunt with edge-case inputs",
     "scan": "Run › Scan every step",
     "values": "Run › Compare every value",
 }

@@ -133,10 +133,10 @@ class Investigation:
         return rule_text(source.file, self.source.rules)
 
     def inputs(self) -> Inputs:
-        from inspector.debug.hunting import awkward_inputs
+        from inspector.debug.hunting import edge_case_inputs
 
-        given, name = choose_inputs(self.program, self.source.path, self.request.inputs), self.request.inputs.awkward
-        values = dict(awkward_inputs(self.program, given.values)).get(name) if name else None
+        given, name = choose_inputs(self.program, self.source.path, self.request.inputs), self.request.inputs.edge_case
+        values = dict(edge_case_inputs(self.program, given.values)).get(name) if name else None
         return given if values is None else Inputs(values, f"{name}, made from {given.description}")
 
     def argument_types(self) -> list[Type]:
