@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from typing import Any, cast
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from inspector.debug.local.assessment import Finding, Outcome, Standard, assess
 from inspector.debug.local.counterparts import Counterpart, Counterparts
 from inspector.debug.local.evaluator import Evaluator
@@ -33,6 +35,9 @@ _ALIKE = 1.0
 
 _TELLING = 0.25
 """With more noise than this share of the signal, a pair that is right may still be a mistaken one."""
+
+_MOSTLY_MEAN = 6.0
+"""In decibels: a tensor varies little if its mean alone gives it this well."""
 
 _LOOKED_BACK = 12
 _EXACTLY = Finding(Outcome.ROUNDED, EXACT)
@@ -197,10 +202,26 @@ class Alignment:
 
     def _judged(self, term: Term, forced: Term, counterpart: Counterpart) -> Match | None:
         region = region_between(counterpart.term, forced, self.reference.moments, self._paired, counterpart.axes)
+        if term not in self._given and self._is_near_by_chance(forced, counterpart, region):
+            return None
         if term not in self._given and not self._may_differ(forced, region):
             is_equal = not self._error(forced, counterpart)[0]
             return Match(counterpart.term, region=region) if is_equal else None
         return Match(counterpart.term, assess(region, self.evaluator, self._standard), region)
+
+    def _is_near_by_chance(self, forced: Term, counterpart: Counterpart, region: Region) -> bool:
+        """Values that vary little, as each layer's variances do, are all near each other, however many layers apart."""
+        theirs, ours = (
+            sum(is_layer(term) and not term.is_fixed for term in side.terms)
+            for side in (region.reference, region.candidate)
+        )
+        if theirs <= ours + 1:
+            return False
+        expected = array_of(self.evaluator.value(counterpart.term))
+        if expected.dtype.kind != "f" or expected.size < 2 or not np.isfinite(expected).all():
+            return False
+        as_its_mean = measure_arrays(expected, np.full_like(expected, expected.mean(dtype=np.float64))).snr
+        return _MOSTLY_MEAN < as_its_mean < math.inf and self._error(forced, counterpart)[1] < as_its_mean + _BETTER
 
     def _may_differ(self, forced: Term, region: Region) -> bool:
         """A constant that a rewrite made is judged by what it computes, unless it is a weight on a grid."""
