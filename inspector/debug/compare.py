@@ -15,7 +15,7 @@ from inspector.debug.local.tape import Moment
 from inspector.debug.losses import faulty_verdict, lossy_verdict
 from inspector.debug.numerics.measures import decibels, epsilon
 from inspector.debug.observing import Observation
-from inspector.debug.real_runs import as_seen_in_pytorch, real_observation
+from inspector.debug.real_runs import of_real_run, real_observation
 from inspector.debug.runs import Ran, Runs
 from inspector.debug.verdicts import Comparison, LocalError, Pair, Progress, Verdict, quietly
 from inspector.errors import CannotRunError
@@ -133,7 +133,7 @@ class Judge:
             if seen is None:
                 return self._unjudged(position, step.real.why_not or "it was recorded on other inputs")
             found = self._of_real_run(position, self._anchor(position, by_pass=True), seen)
-            return as_seen_in_pytorch(found) if step.real.agrees_with_eager and self.tolerance is None else found
+            return of_real_run(found, step.real, trusts_eager=self.tolerance is None)
         if step.opaque:
             return self._unjudged(position, "its graph means something only to the back end")
         self._report(f"Running step {position:,}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import PureWindowsPath
 from typing import Any
 
 from inspector.debug.numerics.measures import describe, identical
@@ -13,8 +14,8 @@ from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object, walk
 from inspector.runtime.running import Call, Run, RunSettings
 
-_GONE, _NO_EFFECT = 20.0, 120.0
-"""In decibels: by how much an error must shrink, and the ratio above which the results are as good as the same."""
+_GONE, _LAST_BITS = 20.0, 100.0
+"""In decibels: by how much an error must shrink, and the ratio above which it is only another way of rounding."""
 
 
 def real_observation(
@@ -55,30 +56,49 @@ def _module_after(root: Object | None, tensors: dict[str, Tensor], path: str = "
     return Object(root.class_name, slots, root.id)
 
 
-def as_seen_in_pytorch(found: Comparison) -> Comparison:
-    """The verdict on a real run that agrees with eager PyTorch, whatever our own run of the reference gives."""
-    if not found.verdict.is_bad:
+def of_real_run(found: Comparison, real: RealRun, trusts_eager: bool) -> Comparison:
+    """The verdict with what only PyTorch saw: that the run agrees with eager, or that it drew random numbers."""
+    if found.verdict.is_bad and real.agrees_with_eager and trusts_eager:
+        pairs = [replace(pair, verdict=Verdict.SAME, reason="") for pair in found.pairs]
+        reason = f"the compiled result agrees with eager PyTorch, and is up to {found.max_error:.3g} from our kernels'"
+        return replace(found, verdict=Verdict.SAME, reason=reason, pairs=pairs)
+    drawn = [pair.name for pair in found.pairs if (pair.place.kind, pair.place.path) in real.unrepeatable]
+    if found.verdict.is_bad or not drawn:
         return found
-    pairs = [replace(pair, verdict=Verdict.SAME, reason="") for pair in found.pairs]
-    reason = f"the compiled result agrees with eager PyTorch, and is up to {found.max_error:.3g} from our kernels'"
-    return replace(found, verdict=Verdict.SAME, reason=reason, pairs=pairs)
+    names = drawn[0] + (f" and {len(drawn) - 1:,} more" if drawn[1:] else "")
+    remark = f"the compiled code draws its own random numbers, so of {names} only the type was compared"
+    return replace(found, reason=remark if len(drawn) == len(found.pairs) else f"{found.reason}; {remark}")
 
 
 def is_overruled(journal: Journal, position: int, end: int, at: Callable[[int], Comparison]) -> bool:
-    """Whether a bad graph in a compilation is made good by what comes after it.
+    """Whether a bad graph in a compilation is shown, by what comes after it, to be no mistake.
 
-    A compiler's graphs need not run between two of its passes, and some mean more to its code generator than to our
-    kernels. A rewrite that is wrong where it is made still counts, unless its error is gone or never shows.
+    Inductor's graphs need not run between two passes, some of its own passes finish what an earlier one began, and
+    some graphs mean more to its code generator than to our kernels. An error that is merely hidden still counts.
     """
     if journal.passes[-1].phase != "codegen" or journal.step(position).real:
         return False
     found = at(position)
+    may_be_finished = found.verdict is Verdict.BROKEN or not _is_users_doing(journal, position, at)
     for run in journal.passes[journal.stage_of(position) :]:
         steps = journal.steps[max(run.start, position) : run.end]
         if run.end > end or any(step.redraws or (step.real and step.real.unrepeatable) for step in steps):
             break
-        later = at(run.end)
-        is_gone = not found.fault or found.snr < later.snr - _GONE or found.snr > _NO_EFFECT
-        if later.is_judged and not later.verdict.is_bad and is_gone:
-            return True
+        if steps and (later := at(run.end)).is_judged and not later.verdict.is_bad:
+            return _is_gone(found, later) if steps[-1].real else may_be_finished
     return False
+
+
+def _is_users_doing(journal: Journal, position: int, at: Callable[[int], Comparison]) -> bool:
+    """Whether a good graph was made bad by a pass that holds code from outside PyTorch."""
+    start = journal.passes[journal.stage_of(position)].start
+    files = (step.rule_source.file for step in journal.steps[start:position] if step.rule_source)
+    return any("torch" not in PureWindowsPath(file).parts for file in files) and not at(start).verdict.is_bad
+
+
+def _is_gone(found: Comparison, real: Comparison) -> bool:
+    """A real run has only results, so it speaks only against an error that shows in them or is in the last bits."""
+    if not found.fault or min(found.fault.snr, found.snr) > _LAST_BITS:
+        return True
+    shows = any(pair.verdict.is_bad for pair in found.pairs)
+    return shows and found.snr < real.snr - _GONE

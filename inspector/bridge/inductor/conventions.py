@@ -243,6 +243,11 @@ class Binder:
         return self._last[key]
 
 
+def taking_all_inputs(compilation: Compilation, sample: GraphCall) -> Snapshot:
+    """Dynamo's graph, with the tensors that it holds as further arguments."""
+    return Binder(compilation, sample, list(map(str, range(len(sample.inputs))))).dynamo(compilation.graph)
+
+
 def _output(results: Sequence[Any]) -> Statement:
     return Statement("output", OUTPUT, (tuple(results),))
 

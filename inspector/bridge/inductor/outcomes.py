@@ -15,7 +15,7 @@ from inspector.bridge.inductor.log import GraphCall
 _SIMPLE = (bool, int, float, complex, str, type(None))
 _DEPTH = 8
 _SHORT_SUM, _MOST_SLACK = 256, 30
-"""Generated code adds in plain order, so where tensors are larger than this, up to so many times more is allowed."""
+"""Generated code adds in plain order, so where a sum is longer than this, up to so many times more is allowed."""
 _SHARE_OF_DIGITS = 0.6
 """How many of an element's digits, or of a typical element's, must agree: to 7e-5 in float32, and 0.05 in bfloat16."""
 
@@ -48,27 +48,44 @@ class Outcome:
             copies = {name: _dense(value) for name, value in self.values.items() if isinstance(value, torch.Tensor)}
         return Outcome(self.values | copies, self.sharing)
 
-    def difference(self, actual: "Outcome") -> Difference | None:
+    def without(self, kind: str) -> "Outcome":
+        return Outcome({name: each for name, each in self.values.items() if not name.startswith(kind)}, self.sharing)
+
+    def difference(self, actual: "Outcome", longest_sum: int | None = None) -> Difference | None:
         """The largest, unless rounding could explain it."""
-        found = self.largest_difference(actual)
+        found = self.largest_difference(actual, longest_sum)
         return found if found.size > 1 else None
 
-    def largest_difference(self, actual: "Outcome", longest_sum: int = 0) -> Difference:
-        found, (epsilon, largest) = [Difference(0.0, "")], self._coarsest_and_largest()
-        slack = min(max(largest, longest_sum) / _SHORT_SUM, _MOST_SLACK)
+    def largest_difference(
+        self, actual: "Outcome", longest_sum: int | None = None, is_strict: bool = False
+    ) -> Difference:
+        """A sum is taken to be as long as the largest tensor, unless that is known.
+
+        Any tensor may have come through the coarsest float type, and a half-precision one through many roundings. With
+        `is_strict` neither is allowed for, so that what agrees can be called right.
+        """
+        found, tensors = [Difference(0.0, "")], [v for v in self.values.values() if isinstance(v, torch.Tensor)]
+        if longest_sum is None:
+            longest_sum = max((each.numel() for each in tensors), default=0)
+        in_float32 = min(max(longest_sum / _SHORT_SUM, 1), _MOST_SLACK)
+        coarsest = max((_epsilon(each) for each in tensors if each.is_floating_point()), default=0.0)
+
+        def share(own: float) -> float:
+            rounding = own if is_strict else max(coarsest, own) ** _SHARE_OF_DIGITS
+            return float(max(rounding, in_float32 * min(own, 2**-23) ** _SHARE_OF_DIGITS))
+
         for name in self.values | actual.values:
             if name not in self.values or name not in actual.values:
                 return Difference(torch.inf, f"{name} is {'missing' if name in self.values else 'new'}")
-            size, text = _compared(self.values[name], actual.values[name], epsilon, slack)
+            size, text = _compared(self.values[name], actual.values[name], share)
             found.append(Difference(size, f"{name} {text}", self.values[name], actual.values[name]))
             if actual.sharing.get(name, name) != name and self.sharing.get(name) == name:
                 found.append(Difference(torch.inf, f"{name} shares memory with {actual.sharing[name]}"))
         return max(found, key=lambda difference: difference.size)
 
-    def _coarsest_and_largest(self) -> tuple[float, int]:
-        tensors = [value for value in self.values.values() if isinstance(value, torch.Tensor)]
-        spacings = (float(torch.finfo(each.dtype).eps) for each in tensors if each.dtype.is_floating_point)
-        return max(spacings, default=0.0), max((each.numel() for each in tensors), default=0)
+
+def _epsilon(tensor: Any) -> float:
+    return float(torch.finfo(tensor.dtype).eps)
 
 
 def rerun(function: Callable[..., Any], call: GraphCall) -> GraphCall | None:
@@ -81,10 +98,10 @@ def rerun(function: Callable[..., Any], call: GraphCall) -> GraphCall | None:
         return None
 
 
-def gap(reference: GraphCall, candidate: GraphCall, longest_sum: int = 0) -> float:
+def gap(reference: GraphCall, candidate: GraphCall, longest_sum: int | None = None, is_strict: bool = False) -> float:
     """Above 1, it is more than rounding could explain."""
     expected, actual = (Outcome.of(input=each.inputs_after, output=each.results) for each in (reference, candidate))
-    return expected.largest_difference(actual, longest_sum).size
+    return expected.largest_difference(actual, longest_sum, is_strict).size
 
 
 def leaves(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, Any]]:
@@ -106,7 +123,8 @@ def _dense(tensor: Any) -> Any:
     return tensor.dequantize() if tensor.is_quantized else tensor.to_dense().clone()
 
 
-def _compared(expected: Any, actual: Any, epsilon: float, slack: float) -> tuple[float, str]:
+def _compared(expected: Any, actual: Any, share: Callable[[float], float]) -> tuple[float, str]:
+    """`share` gives the part of an element, and of a typical one, by which floats of some spacing may differ."""
     if _described(expected) != _described(actual):
         return torch.inf, f"is {_described(actual)}, not {_described(expected)}"
     if isinstance(expected, float):
@@ -124,10 +142,7 @@ def _compared(expected: Any, actual: Any, epsilon: float, slack: float) -> tuple
         gap = gap.masked_fill((want == got) | (want.isnan() & got.isnan()), 0)
         size = want.abs().nan_to_num(0.0, 0.0).flatten()
         typical = size[size > 0].median().nan_to_num(0.0)
-        own = float(torch.finfo(expected.dtype).eps)
-        allowed = max(max(epsilon, own) ** _SHARE_OF_DIGITS, slack * min(own, 2**-23) ** _SHARE_OF_DIGITS) * (
-            size + typical
-        )
+        allowed = share(_epsilon(expected)) * (size + typical)
         ratios = (gap.flatten() / allowed).nan_to_num(0.0, torch.inf)
         worst = int(ratios.argmax())
         pair = got.flatten()[worst].item(), want.flatten()[worst].item()

@@ -87,7 +87,8 @@ class _Writer:
             except (InspectorError, UnknownConvention) as error:
                 self.notices.append(f"Graph {name}, of {compilation.function}, cannot be shown or judged: {error}.")
                 self._is_whole = False
-        if not self._has_dynamo_step or not self._is_whole:
+        is_wrong_between = self._recorded.difference_between_graphs or self._recorded.error_between_graphs
+        if not self._has_dynamo_step or not self._is_whole or is_wrong_between:
             yield "whole", "The model as a whole, for what no graph shows", self._whole()
 
     def _timelines(self, compilation: Compilation, name: str) -> Iterator[tuple[str, str, Recording]]:
@@ -105,6 +106,8 @@ class _Writer:
             tangents = tangents_for([call.results[position] for position in tangent_positions(compilation)])
             backward = self._timeline(compilation, call, names, about, tangents)
             yield f"{name}-backward", f"{about[0]}: the joint, forward and backward graphs", backward
+        elif self._recorded.has_gradients and self._recorded.is_compared and compilation.backend != "inductor":
+            self._is_whole = False  # Only the whole model's gradients can show what this back end made of them.
 
     def _timeline(
         self,
@@ -165,8 +168,17 @@ class _Writer:
         self._add_dynamo(driver)
         driver.phase = None
         driver.begin_pass("torch.compile")
-        if recorded.end_difference and not recorded.dynamo_difference:
-            cause = "in a graph that could not be recorded, torch.compile changed what the model computes"
+        if recorded.error_between_graphs:
+            reason = f"the compiled model raises where eager does not: {recorded.error_between_graphs}"
+            driver.record(Step("torch.compile", "eager against compiled", reason, status=Status.FAILED))
+        elif self._is_whole and recorded.difference_between_graphs:
+            cause = (
+                "the code after a graph depends on the strides of its results, or on what they share memory with: even "
+                "with eager's numbers in them"
+            )
+            driver.record(self._failure(recorded.difference_between_graphs, cause))
+        elif recorded.end_difference and not recorded.dynamo_difference:
+            cause = "torch.compile changed what the model computes, in a part that could not be recorded"
             driver.record(self._failure(recorded.end_difference, cause))
         elif (is_idle := recorded.is_whole and not recorded.compilations) or not recorded.is_compared:
             why_not = "a graph could not be recorded" if not is_idle else "torch.compile compiled nothing"
@@ -184,6 +196,8 @@ def _driver(program: Program) -> Driver:
 def _about(compilation: Compilation) -> list[str]:
     place = compilation.location
     lines = [f"{compilation.function} at {place.file}:{place.line}, {counted(compilation.call_count, 'call')}"]
+    if 0 < len(compilation.calls) < compilation.call_count:
+        lines.append(f"only {len(compilation.calls):,} of its {compilation.call_count:,} calls can be judged")
     if compilation.recompiled:
         lines.append(f"it was compiled again because {compilation.recompiled}")
     if compilation.graph_break:

@@ -16,6 +16,7 @@ from inspector.bridge.inductor.state import State, copy_of_arguments
 from inspector.errors import InspectorError
 
 _MOST_CALLS, _MOST_GRAPHS = 64, 256
+_GRADIENT = "the gradient of"
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class Recorded:
     """Between eager and the compiled model. It counts only for graphs that cannot be judged one by one."""
     is_compared: bool = False
     """Whether that comparison was made."""
+    difference_between_graphs: Difference | None = None
+    """What is left of `end_difference` when each graph's numbers are put right."""
+    error_between_graphs: str = ""
+    """What the compiled model raises, if no graph does and Dynamo alone does not."""
     conditions: Conditions = field(default_factory=Conditions)
     is_whole: bool = True
     """Whether every call of every graph was kept."""
@@ -84,12 +89,22 @@ def record(call: Call, generates_code: bool = True, left_out: Collection[Switch]
             and all(each.call_count <= _MOST_CALLS for each in session.compilations)
         )
         if isinstance(compiled, Outcome) and not has_drawn:
-            recorded.end_difference, recorded.is_compared = eager.difference(compiled), True
+            recorded.end_difference = eager.difference(compiled)
+            recorded.is_compared = not any(each.not_run for each in session.compilations)
         if session.sees_graphs and (isinstance(compiled, Outcome) or not any(map(_has_raised, session.compilations))):
             _judge_dynamo(recorded, call, state, eager)
         if isinstance(compiled, Exception) and not any(map(_has_raised, session.compilations)):
-            recorded.dynamo_error = _said(compiled)
+            recorded.error_between_graphs = "" if recorded.dynamo_error else _said(compiled)
+        if recorded.end_difference and not recorded.dynamo_difference and _has_code_between(session.compilations):
+            session.on_aten, session.corrects = False, True
+            if isinstance(corrected := _run(call, state)[0], Outcome):
+                recorded.difference_between_graphs = eager.without(_GRADIENT).difference(corrected.without(_GRADIENT))
     return recorded
+
+
+def _has_code_between(compilations: list[Compilation]) -> bool:
+    """Whether anything but the caller may use what a graph returns."""
+    return sum(each.call_count + bool(each.graph_break) for each in compilations) > 1
 
 
 def _has_raised(compilation: Compilation) -> bool:
@@ -100,10 +115,10 @@ def _judge_dynamo(recorded: Recorded, call: Call, state: State, eager: Outcome) 
     traced, _ = _run(call, state)
     if isinstance(traced, Exception):
         recorded.dynamo_error = _said(traced)
-    elif difference := eager.difference(traced):
+    elif difference := eager.difference(traced, longest_sum=0):  # Both have eager's kernels.
         with torch.compiler.set_stance("force_eager"):
             again, _ = _run(call, state)
-        if isinstance(again, Outcome) and not eager.difference(again):
+        if isinstance(again, Outcome) and not eager.difference(again, longest_sum=0):
             recorded.dynamo_difference = difference
         else:
             recorded.end_difference, recorded.is_compared = None, False
@@ -120,11 +135,11 @@ def _run(call: Call, state: State) -> tuple[Outcome | Exception, bool]:
                 results = call.model(*positional, **named)
                 groups: dict[str, Any] = {
                     "input": {**dict(enumerate(positional)), **named},
-                    "attribute": state.changed_tensors(),
+                    "attribute": state.changed_tensors() | state.counters(),
                 }
                 groups["output"] = results if isinstance(results, list | tuple | dict) else [results]
                 if call.backward:
-                    groups["the gradient of"] = _gradients(results, groups["input"], state)
+                    groups[_GRADIENT] = _gradients(results, groups["input"], state)
                 suffix = f" of call {number}" * (number > 1)
                 outcome = Outcome.of(**groups).copied()
                 seen[suffix] = outcome

@@ -10,10 +10,12 @@ import torch
 
 from inspector.bridge.inductor import hooks
 from inspector.bridge.inductor.authors import Authors
-from inspector.bridge.inductor.copies import Vault, current_modes
+from inspector.bridge.inductor.conventions import taking_all_inputs
+from inspector.bridge.inductor.copies import Vault, current_modes, is_plain, unobserved
 from inspector.bridge.inductor.hooks import Frontend, Proceed
 from inspector.bridge.inductor.log import Compilation, GraphCall, Switch
 from inspector.bridge.inductor.lowerings import LoweringCamera
+from inspector.bridge.inductor.outcomes import rerun
 from inspector.bridge.inductor.scribe import EnoughSeen, Scribe
 from inspector.bridge.inductor.shadow import module_of
 from inspector.errors import InspectorError
@@ -35,6 +37,8 @@ class Session:
         self.vault = Vault()
         self.on_aten = False
         """While this is set, a compiled graph's call runs Dynamo's graph in eager PyTorch, and is not recorded."""
+        self.corrects = False
+        """While this is set, a call is not recorded, and eager's numbers are written into whatever it leaves."""
         self.before_call: Callable[[list[Any]], None] = lambda inputs: None
         self.unrecorded_graphs = 0
         self.sees_graphs = True
@@ -160,7 +164,9 @@ class Session:
             self.before_call(inputs)
             if self.on_aten:
                 return on_aten(*arguments)
-            kept = self._keep_call(compilation, inputs)
+            if self.corrects and not compilation.not_run:
+                return _corrected(compilation, lambda: compiled(*arguments), inputs)
+            kept = None if self.corrects else self._keep_call(compilation, inputs)
             try:
                 results = (on_aten if compilation.not_run else compiled)(*arguments)
             except Exception as error:
@@ -193,3 +199,18 @@ class Session:
             compilation.calls.pop()
         else:
             call.results, call.inputs_after = copies[: len(results)], copies[len(results) :]
+
+
+def _corrected(compilation: Compilation, proceed: Proceed, inputs: list[Any]) -> Any:
+    call = GraphCall(inputs, current_modes(), [])
+    eager = rerun(module_of(taking_all_inputs(compilation, call)), call)
+    results = proceed()
+    if eager is None:
+        raise InspectorError("the graph cannot be run alone")
+    with unobserved():
+        for own, right in zip([*inputs, *results], [*(eager.inputs_after or ()), *(eager.results or ())], strict=True):
+            if is_plain(own) and not torch.equal(own, right):
+                # An expanded tensor can be written only where each element is held.
+                once = tuple(slice(None) if stride else slice(1) for stride in own.stride())
+                own.data[once] = right[once]
+    return results

@@ -86,6 +86,17 @@ class State:
             named = self.named_tensors().items()
             return {path: t for path, t in named if not (isinstance(t, torch.nn.Parameter) and is_unchanged(t))}
 
+    def counters(self) -> dict[str, int]:
+        """The modules' public flags and whole numbers, by path. Dynamo sets these itself, outside any graph."""
+        roots = ((name, root) for name, root in self._roots if isinstance(root, torch.nn.Module))
+        return {
+            f"{path}.{slot}".replace("_orig_mod.", "").removeprefix("."): held
+            for name, root in roots
+            for path, module in root.named_modules(prefix=name)
+            for slot, held in vars(module).items()
+            if isinstance(held, int) and not slot.startswith("_")
+        }
+
     @property
     def has_drawn(self) -> bool:
         return not torch.equal(self._random[0], torch.get_rng_state())

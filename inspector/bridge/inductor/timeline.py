@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from inspector.bridge.fx.follower import Follower
 from inspector.bridge.fx.signature import Form, Input, Signature
-from inspector.bridge.inductor.conventions import Binder, UnknownConvention
+from inspector.bridge.inductor.conventions import Binder, UnknownConvention, taking_all_inputs
 from inspector.bridge.inductor.diagnosis import Diagnosis, diagnose
 from inspector.bridge.inductor.examining import Examiner
 from inspector.bridge.inductor.log import Change, Compilation, GraphCall, Stage
@@ -55,18 +55,33 @@ def bound_stages(compilation: Compilation, binder: Binder, with_backward: bool) 
             yield stage, half(stage.part)
 
 
+def last_graph(compilation: Compilation, call: GraphCall) -> Callable[..., Any] | None:
+    """What the last pass left, to be run on ATen with the inputs of a call; None if it cannot be."""
+    binder = Binder(compilation, call, list(map(str, range(len(call.inputs)))))
+    last = binder.dynamo(compilation.graph)
+    try:
+        for stage, bind in bound_stages(compilation, binder, False):
+            changes = [event for event in stage.events if isinstance(event, Change)]
+            last = [bind(change.snapshot) for change in changes[:1] + changes[-1:]][-1] if changes else last
+        return cast(Callable[..., Any], module_of(last))
+    except (Cycle, UnknownConvention):
+        return None
+
+
 def worst_call(compilation: Compilation) -> GraphCall:
     """A timeline has one set of inputs, so it gets those on which the compiled graph is furthest from eager."""
     calls = compilation.calls
     if len(calls) == 1:
         return calls[0]
-    names = list(map(str, range(len(calls[0].inputs))))
-    reference = module_of(Binder(compilation, calls[0], names).dynamo(compilation.graph))
+    reference = module_of(taking_all_inputs(compilation, calls[0]))
+    # Where no code was run, the recorded results are eager's own.
+    last = last_graph(compilation, calls[0]) if compilation.not_run else None
 
     def error(call: GraphCall) -> float:
         if call.results is None:
             return math.inf if call.error else -1.0
-        return gap(on_aten, call) if (on_aten := rerun(reference, call)) else -1.0
+        on_aten, compiled = rerun(reference, call), rerun(last, call) if last else call
+        return gap(on_aten, compiled) if on_aten and compiled else -1.0
 
     return max(calls, key=error)
 
@@ -169,14 +184,8 @@ class TimelineWriter:
     def _is_last_graph_right(self, on_aten: GraphCall) -> bool:
         if self._compilation.backend != "inductor" or self._compilation.convention is None:
             return False
-        last = self._first
-        try:
-            for stage, bind in bound_stages(self._compilation, self._new_binder(), False):
-                changes = [event for event in stage.events if isinstance(event, Change)]
-                last = [bind(change.snapshot) for change in changes[:1] + changes[-1:]][-1] if changes else last
-            ran = rerun(module_of(last), on_aten)
-        except (Cycle, UnknownConvention):
-            return False
+        last = last_graph(self._compilation, self._call)
+        ran = rerun(last, on_aten) if last else None
         return ran is not None and gap(on_aten, ran) <= 1
 
     def _add_passes(self, stepper: Stepper, program: Program) -> bool:

@@ -59,6 +59,19 @@ def steps_of(timeline):
     return timeline._journal.steps
 
 
+def swapping(old, new):
+    def swap(graph):
+        for node in graph.find_nodes(op="call_function", target=old):
+            node.target = new
+
+    return swap
+
+
+def changing_results(change):
+    """A back end that runs Dynamo's graph in eager."""
+    return lambda module, inputs: lambda *given: list(map(change, module(*given)))
+
+
 X = torch.linspace(-2, 2, 18).reshape(3, 6)
 
 
@@ -79,6 +92,31 @@ class TestGraphs:
         assert (report.verdict, report.phase, report.rule) == ("different", phase, "sine_to_cosine")
         assert report.modules == ["2"] and report.source.startswith("test_compile.py:")
         assert timeline.without(report.step).check().verdict == "same"
+
+    def test_a_later_pass_that_undoes_a_mistake_does_not_excuse_it(self):
+        undo = swapping(aten.cos.default, aten.sin.default)
+        with config.patch(joint_custom_post_pass=sine_to_cosine, post_grad_custom_post_pass=undo):
+            report = inspector.check(torch.compile(layers()), X)
+        assert (report.verdict, report.rule) == ("different", "sine_to_cosine")
+
+    def test_a_graph_that_inductor_has_yet_to_finish_is_no_fault(self):
+        """Reinplacing drops the write back to the input one pass before the operator itself writes there."""
+
+        @torch.library.custom_op("inspector_tests::double_", mutates_args=["x"])
+        def double_(x: torch.Tensor) -> None:
+            x.mul_(2)
+
+        assert inspector.check(torch.compile(lambda x: (double_(x), x + 1)[1]), X).verdict == "same"
+
+    def test_the_call_that_shows_a_fault_is_found_without_running_code(self):
+        def without_floor(graph):
+            graph.find_nodes(op="call_function", target=aten.clamp_min.default)[0].update_arg(1, -9)
+
+        model = nn.Module()
+        model.layer = torch.compile(nn.Hardtanh(-1, 1))
+        model.forward = lambda x: (model.layer(x.abs()), model.layer(x))
+        with config.patch(post_grad_custom_post_pass=without_floor):
+            assert inspector.check(model, X).rule == "without_floor"
 
     def test_a_pattern_is_a_step_and_its_check_a_refusal(self):
         with config.patch(post_grad_custom_post_pass=patterns()):
@@ -115,8 +153,19 @@ class TestGraphs:
             assert inspector.check(torch.compile(lambda x: torch.cat([x.sin(), x.exp().cos()])), X)
 
     def test_dynamo(self):
-        report = inspector.check(torch.compile(lambda x: x * (2 if torch.compiler.is_compiling() else 3)), X)
+        function = torch.compile(lambda x: x * (2.002 if torch.compiler.is_compiling() else 2))
+        report = inspector.check(function, X.repeat(32, 32))
         assert (report.verdict, report.phase) == ("different", "dynamo")
+
+    def test_a_number_that_dynamo_sets(self):
+        class Counting(nn.Module):
+            count = 0
+
+            def forward(self, x):
+                self.count += 2 if torch.compiler.is_compiling() else 1
+                return x + 1
+
+        assert "attribute count is 2, not 1" in inspector.check(torch.compile(Counting()), X).reason
 
     def test_graph_breaks_and_recompilations(self):
         model = layers()
@@ -220,6 +269,45 @@ def test_a_users_back_end():
     assert "sine_to_cosine" in inspector.check(torch.compile(layers(), backend=careless), X).rule
     hidden = torch.compile(layers(), backend=lambda module, inputs: lambda *given: [-module(*given)[0]])
     assert (report := inspector.check(hidden, X)).verdict == "different" and report.phase is None
+
+
+def test_a_users_back_end_that_spoils_only_the_gradient():
+    doubling = torch.compile(layers(), backend=changing_results(lambda y: 2 * y - y.detach()))
+    assert inspector.check(doubling, X).verdict == "same"
+    assert "the gradient of input 0" in inspector.check(doubling, X, backward=True).reason
+    assert inspector.check(torch.compile(layers(), backend="aot_eager"), X, backward=True).verdict == "same"
+
+
+@pytest.mark.parametrize(
+    "change, use, verdict",
+    [
+        (torch.clone, lambda y, row: (row.zero_(), y)[1], "different"),
+        (lambda y: y.t().contiguous().t(), lambda y, row: y.view(-1), "broken"),
+        (lambda y: y.nextafter(y + 1), lambda y, row: y - (X + 1), "same"),
+    ],
+    ids=["lost sharing", "strides", "only rounding"],
+)
+def test_what_the_code_after_a_graph_relies_on(change, use, verdict):
+    use = torch.compiler.disable(use)
+    function = torch.compile(lambda x: use(y := x + 1, y[0]), backend=changing_results(change))
+    report = inspector.check(function, X)
+    assert (report.verdict, report.phase) == (verdict, None)
+
+
+def test_a_wrong_rewrite_counts_though_the_compiled_labels_are_right():
+    with config.patch(post_grad_custom_post_pass=swapping(aten.exp.default, aten.sinh.default)):
+        assert inspector.check(torch.compile(lambda x: x.exp().argmax(-1)), X).rule == "swap"
+
+
+@pytest.mark.parametrize("x, factor", [(X.repeat(32, 32), 1.001), (X.bfloat16(), 1.06)], ids=["large", "bfloat16"])
+def test_code_that_is_slightly_wrong(monkeypatch, x, factor):
+    sine = lowering.lowerings[aten.sin.default]
+    monkeypatch.setitem(lowering.lowerings, aten.sin.default, lambda x: lowering.mul(sine(x), factor))
+    assert inspector.check(torch.compile(lambda x: x.sin()), x).phase == "codegen"
+
+
+def test_the_verdict_says_that_random_results_were_not_compared():
+    assert "only the type was compared" in inspector.check(torch.compile(lambda x: torch.rand_like(x)), X).reason
 
 
 def test_without_a_compiler_the_graphs_are_still_judged():
