@@ -32,6 +32,8 @@ ENUMS = {
 
 _CODES = {member: code for members in ENUMS.values() for code, member in members.items()}
 _RAW = {DType.QINT8: torch.int8, DType.QUINT8: torch.uint8, DType.QINT32: torch.int32}
+_SAMPLED_BYTES = 4096
+"""Equal bytes are looked up by about so many of them, and then compared."""
 
 
 class Exchange:
@@ -111,7 +113,7 @@ class Exchange:
         return self._storages[address][1]
 
     def _held_once(self, data: Array) -> Array:
-        key = data.size, zlib.crc32(data.data)
+        key = data.size, zlib.crc32(data[:: data.size // _SAMPLED_BYTES | 1].tobytes())
         held = self._bytes.get(key)
         if held is None or not np.array_equal(held, data):
             held = self._bytes[key] = np.array(data)

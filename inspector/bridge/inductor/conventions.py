@@ -7,6 +7,7 @@ runtime does around each call to make up for that is written here as statements.
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, cast
 
 import torch
@@ -80,6 +81,8 @@ class Binder:
         """Of each placeholder of AOT's graph. Later graphs have some of them, under the same names."""
         self._last: Snapshot = {}
         self._shown: dict[Statement, Statement] = {}
+        self._bodies: dict[Statement, Statement] = {}
+        """What each statement of AOT's graphs is shown as, once that is known."""
         self._renamed: dict[Statement, Statement] = {}
         self._forward_keys: set[str] = set()
         self._saved: dict[str, int] = {}
@@ -158,14 +161,18 @@ class Binder:
         return {key: statement for key, statement in joint.items() if key in needed}
 
     def _body(self, snapshot: Snapshot) -> Snapshot:
-        body = dict(self._head)
-        for key, statement in snapshot.items():
-            if key != OUTPUT:
-                is_input = statement.op == "placeholder"
-                body[key] = self._binding(key, statement) if is_input else self._as_shown(statement, True)
-                if statement.target is operator.getitem and (written := _item_written(statement, snapshot)):
-                    body[key] = self._stable(key, alias(written))
-        return body
+        body = self._head | dict(zip(snapshot, map(self._bodies.get, snapshot.values()), strict=True))
+        body.pop(OUTPUT, None)
+        for key in list(compress(body, map(operator.not_, body.values()))):
+            statement = snapshot[key]
+            if statement.op == "placeholder":
+                body[key] = self._bodies[statement] = self._binding(key, statement)
+            elif statement.target is not operator.getitem:
+                body[key] = self._bodies[statement] = self._as_shown(statement, True)
+            else:  # What an item is depends on another statement.
+                written = _item_written(statement, snapshot)
+                body[key] = self._stable(key, alias(written)) if written else statement
+        return cast(Snapshot, body)
 
     def _binding(self, key: str, placeholder: Statement) -> Statement:
         if placeholder not in self._shown:

@@ -5,7 +5,7 @@ operators that are still to be decomposed put back in place of what they became.
 """
 
 import operator
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,7 +13,7 @@ import torch
 from torch import fx
 
 from inspector.bridge.inductor.log import Decomposition
-from inspector.bridge.inductor.snapshots import Ref, Snapshot, Statement, alias, call, needed_for
+from inspector.bridge.inductor.snapshots import Ref, Snapshot, Statement, alias, call, changed_keys
 
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _INHERITED = ("stack_trace", "nn_module_stack", "fwd_nn_module_stack", "from_node", "source_fn_stack", "seq_nr")
@@ -56,6 +56,9 @@ class _Plan:
         self._users: dict[str, list[str]] = defaultdict(list)
         self._symbols: dict[Any, str] = {}
         self._order: list[str] = []
+        self._reroutings: dict[tuple[Statement, str], Statement] = {}
+        self._needed: Snapshot = {}
+        self._readers: Counter[str] = Counter()
         for key, statement in traced.items():
             for operand in statement.operands:
                 self._users[operand].append(key)
@@ -108,7 +111,30 @@ class _Plan:
     def snapshot(self, roots: list[str]) -> Snapshot:
         now = dict(self._now) if self._rerouted else self._now
         for key, (operand, reader) in self._rerouted.items():
-            now[reader] = now[reader].mapped(lambda ref: Ref(key) if ref.key == operand else ref)  # noqa: B023
-        self._order = self._order or sorted(now, key=self._places.__getitem__)
-        needed = needed_for(now, roots)
-        return {key: now[key] for key in self._order if key in needed or now[key].op == "placeholder"}
+            if (known := (now[reader], key)) not in self._reroutings:
+                self._reroutings[known] = now[reader].mapped(lambda ref: Ref(key) if ref.key == operand else ref)  # noqa: B023
+            now[reader] = self._reroutings[known]
+        gained: list[str] = []
+        if not self._order:
+            self._order = sorted(now, key=self._places.__getitem__)
+            gained = [*roots, *(key for key, each in now.items() if each.op == "placeholder")]
+        self._keep_needed(now, gained)
+        keys = list(filter(self._needed.__contains__, self._order))
+        return dict(zip(keys, map(now.__getitem__, keys), strict=True))
+
+    def _keep_needed(self, now: Snapshot, gained: list[str]) -> None:
+        """Readers are counted, so that a step costs what it changed. `gained` has the keys that got one more."""
+        lost: list[str] = []
+        for key in changed_keys(self._needed, now):
+            gained += now[key].operands
+            lost += self._needed[key].operands
+            self._needed[key] = now[key]
+        for key in gained:
+            self._readers[key] += 1
+            if self._readers[key] == 1:
+                self._needed[key] = now[key]
+                gained += now[key].operands
+        for key in lost:
+            self._readers[key] -= 1
+            if not self._readers[key]:
+                lost += self._needed.pop(key).operands

@@ -5,6 +5,7 @@ the node is meant to compute. Whether it does, only the generated code can show.
 """
 
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 from inspector.bridge.inductor import hooks
 from inspector.bridge.inductor.snapshots import Camera, Ref, Snapshot, Statement
@@ -31,8 +32,8 @@ class LoweringCamera(Camera):
         self._lowerings: dict[str, _Lowering] = {}
 
     def developed(self, plain: Snapshot) -> Snapshot:
-        for key, statement in plain.items():
-            if key not in self.last and (found := hooks.lowered_by(statement.target)):
+        for key in filterfalse(self.last.__contains__, plain):
+            if found := hooks.lowered_by((statement := plain[key]).target):
                 keys = list(map(self.key, found[1]))
                 self._lowerings[key] = _Lowering(found[0], self.last, set(keys), statement.operands, keys[-1])
         if not self._lowerings:

@@ -1,13 +1,16 @@
 """A `GraphModule` of our own that is edited to match one snapshot after another."""
 
+import heapq
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping
+from itertools import count, filterfalse
 from typing import Any
 
 import torch
 from torch import fx
 
-from inspector.bridge.inductor.snapshots import ALIAS, OUTPUT, Ref, Snapshot, Statement, map_refs
+from inspector.bridge.inductor.snapshots import ALIAS, OUTPUT, Ref, Snapshot, Statement, changed_keys, map_refs
 
 Describe = Callable[[Statement], Mapping[str, Any]]
 """Gives what to add to a node's `meta`."""
@@ -39,46 +42,73 @@ class Shadow:
         self._shown: Snapshot = {}
         self._order: list[str] = []
         self._aliases: dict[str, Any] = {}
+        self._readers: dict[str, set[str]] = defaultdict(set)
         self._attributes = 0
 
     def update(self, snapshot: Snapshot) -> list[Any]:
         """Return the nodes that were made, changed, moved or erased."""
-        order, shown, graph = _in_order(snapshot), self._shown, self.module.graph
-        is_reordered = [key for key in order if key in shown] != [key for key in self._order if key in snapshot]
-        gone = [self.nodes.pop(key) for key in shown.keys() - snapshot.keys() if key in self.nodes]
-        touched, renewed, last = [], set[str](), graph._root
-        self.replaced, self.has_moved = [], is_reordered
-        for key in order:
+        shown, graph = self._shown, self.module.graph
+        changed, dropped = changed_keys(snapshot, shown), list(filterfalse(snapshot.__contains__, shown))
+        self._note_readers(snapshot, changed, dropped)
+        order, places = self._ordered(snapshot, changed, dropped)
+        gone = [self.nodes.pop(key) for key in dropped if key in self.nodes]
+        touched, stale, self.replaced = [], set(changed), []
+        pending = list(range(len(order))) if self.has_moved else sorted(map(places.__getitem__, changed))
+
+        def last_before(place: int) -> Any:
+            earlier = (self.nodes.get(order[at]) for at in range(place - 1, -1, -1))
+            return next((node for node in earlier if node is not None), graph._root)
+
+        while pending:
+            key = order[place := heapq.heappop(pending)]
             statement, old, node = snapshot[key], shown.get(key), self.nodes.get(key)
-            if statement is not old or (renewed and not renewed.isdisjoint(statement.operands)):
+            if key in stale and node and old and _is_same_operation(old, statement):
+                node.args, node.kwargs = map_refs((statement.args, statement.kwargs), self.resolve)
+            elif key in stale:
+                for reader in self._readers[key] - stale:
+                    stale.add(reader)
+                    if not self.has_moved:
+                        heapq.heappush(pending, places[reader])
+                gone += [self.nodes.pop(key)] if node else []
                 if statement.op == ALIAS:
                     self._aliases[key] = map_refs(statement.args[0], self.resolve)
-                    gone += [self.nodes.pop(key)] if node else []
-                    renewed.add(key)
                     continue
-                if node and old and _is_same_operation(old, statement):
-                    node.args, node.kwargs = map_refs((statement.args, statement.kwargs), self.resolve)
-                else:
-                    made = self.nodes[key] = self._create(key, statement, last)
-                    self.keys[made] = key
-                    if node:
-                        gone.append(node)
-                        self.replaced.append((node, made))
-                    node = made
-                    renewed.add(key)
+                made = self.nodes[key] = self._create(key, statement, last_before(place))
+                self.replaced += [(node, made)] if node else []
+                node, self.keys[made] = made, key
+            if node and key in stale:
                 node.meta = {**statement.meta, **(self._describe(statement) if self._describe else {})}
                 touched.append(node)
-            if node is not None:
-                if is_reordered and last.next is not node:
-                    last.append(node)
-                    touched.append(node)
-                last = node
+            if node and self.has_moved and (last := last_before(place)).next is not node:
+                last.append(node)
+                touched.append(node)
         for node in gone:
             node.args, node.kwargs = (), {}
         for node in gone:
             graph.erase_node(node)
         self._shown, self._order = snapshot, order
         return touched + gone
+
+    def _note_readers(self, snapshot: Snapshot, changed: list[str], dropped: list[str]) -> None:
+        for key in (*dropped, *changed):
+            for operand in self._shown[key].operands if key in self._shown else ():
+                self._readers[operand].discard(key)
+            for operand in snapshot[key].operands if key in snapshot else ():
+                self._readers[operand].add(key)
+
+    def _ordered(self, snapshot: Snapshot, changed: list[str], dropped: list[str]) -> tuple[list[str], dict[str, int]]:
+        """The keys with operands first, and the place of each. Mostly only the changed ones need looking at."""
+        before, order = list(filter(snapshot.__contains__, self._order)), list(snapshot)
+        places, self.has_moved = dict(zip(order, count())), False
+        if (
+            order[-1] != OUTPUT
+            or list(filter(self._shown.__contains__, order)) != before
+            or any(self._readers[key] for key in dropped)
+            or any(places.get(used, len(order)) >= places[key] for key in changed for used in snapshot[key].operands)
+        ):
+            order = _in_order(snapshot)
+            places, self.has_moved = dict(zip(order, count())), list(filter(self._shown.__contains__, order)) != before
+        return order, places
 
     def resolve(self, ref: Ref) -> Any:
         return self.nodes[ref.key] if ref.key in self.nodes else self._aliases[ref.key]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import compress
 from typing import Any
 
 from torch import fx
@@ -89,6 +91,11 @@ def needed_for(snapshot: Snapshot, roots: Iterable[str]) -> set[str]:
     return needed
 
 
+def changed_keys(snapshot: Snapshot, earlier: Snapshot) -> list[str]:
+    """Of the statements that are new or other. This is asked of a whole graph at each step, so it loops in C."""
+    return list(compress(snapshot, map(operator.is_not, snapshot.values(), map(earlier.get, snapshot))))
+
+
 def is_same(before: Snapshot, after: Snapshot) -> bool:
     return list(before.values()) == list(after.values())
 
@@ -101,14 +108,22 @@ class Camera:
         self._plain: Snapshot = {}
         self._graph: Any = None
         self._keys: dict[Any, str] = {}
-        self._seen: dict[Any, tuple[Any, Any, Any]] = {}
+        self._seen: dict[Any, tuple[Any, Any, Any, str, Statement]] = {}
         self._inner: dict[str, Camera] = {}
 
     def take(self, module: Any) -> Snapshot:
         """It gives the last snapshot again if nothing has changed."""
         if module.graph is not self._graph:
             self._graph, self._keys, self._seen = module.graph, {}, {}
-        self._plain = {self.key(node): self._statement(module, node) for node in module.graph.nodes}
+        plain, known = {}, self._seen.get
+        for node in module.graph.nodes:
+            seen = known(node)
+            is_untouched = seen and seen[0] is node.target and seen[1] is node._args and seen[2] is node._kwargs
+            if not (seen and is_untouched and seen[4].held is None):
+                key, statement = self.key(node), self._statement(module, node, bool(is_untouched))
+                seen = self._seen[node] = node.target, node._args, node._kwargs, key, statement
+            plain[seen[3]] = seen[4]
+        self._plain = plain
         if not is_same(self.last, now := self.developed(self._plain)):
             self.last = now
         return self.last
@@ -128,13 +143,11 @@ class Camera:
     def shows(self, graph: Any) -> bool:
         return graph is self._graph or any(inner.shows(graph) for inner in self._inner.values())
 
-    def _statement(self, module: Any, node: Any) -> Statement:
-        old, seen = self._plain.get(self.key(node)), self._seen.get(node)
+    def _statement(self, module: Any, node: Any, is_untouched: bool) -> Statement:
+        old = self._plain.get(self.key(node))
         held = self._held(module, node.target) if node.op in ("get_attr", "call_module") else None
-        is_untouched = seen and seen[0] is node.target and seen[1] is node.args and seen[2] is node.kwargs
         if old and is_untouched and held is old.held:
             return old
-        self._seen[node] = node.target, node.args, node.kwargs
         args, kwargs = fx.node.map_arg((node.args, node.kwargs), lambda operand: Ref(self.key(operand)))
         # A pass often makes a node first and describes it later, so what is missing now is looked up then.
         new = Statement(node.op, node.target, args, kwargs, ChainMap(dict(node.meta), node.meta), held)

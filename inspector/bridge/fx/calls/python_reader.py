@@ -72,6 +72,8 @@ class PythonReader:
         return symbol
 
     def _real_leaves(self, node: Any, symbols: Sequence[Any]) -> list[Any] | None:
+        if node and not any(isinstance(symbol, Value) for symbol in symbols):  # Weights need no run.
+            return [symbol.theirs if isinstance(symbol, Held) else symbol for symbol in symbols]
         real = node and self.sample_run and self.sample_run.arguments_of(node)
         leaves = list(flat(real)) if real else []
         return leaves if real and len(leaves) == len(symbols) else None
