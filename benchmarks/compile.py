@@ -2,11 +2,12 @@
 
 A program has a `build()` that gives a model and a tuple of inputs, and is run without gradients. The default is a
 transformer of 12 layers with one residual that PyTorch 2.13 compiles wrongly. Each way runs in a new process with an
-empty Inductor cache, and its processor time includes that of the C++ compiler. It needs torch.
+empty Inductor cache. Times are processor seconds, and those of the C++ compiler are counted apart. It needs torch.
 """
 
+import argparse
+import json
 import os
-import resource
 import runpy
 import subprocess
 import sys
@@ -32,19 +33,24 @@ def build():
     return nn.Sequential(*layers[:6], Leaky(), *layers[6:]).eval(), (torch.randn(16, 2, 64),)
 
 
+def note(stage, said=""):
+    """The seconds so far, in this process and in those that it started."""
+    times = os.times()
+    print(json.dumps([stage, times.user + times.system, times.children_user + times.children_system, str(said)]))
+
+
 def plain(model, inputs):
     torch.compile(model)(*inputs)
-
-
-def recorded(model, inputs):
-    import inspector
-
-    return inspector.load(torch.compile(model), inputs)
+    note("plain")
 
 
 def blamed(model, inputs):
-    report = recorded(model, inputs).check()
-    return f"{report.phase}, {report.rule}, in {report.modules}"
+    import inspector
+
+    timeline = inspector.load(torch.compile(model), inputs)
+    note("recorded", repr(timeline))
+    report = timeline.check()
+    note("blamed", f"{report.verdict}: {report.phase}, {report.rule}, in {report.modules}")
 
 
 def bisected(model, inputs):
@@ -55,31 +61,43 @@ def bisected(model, inputs):
         return torch.allclose(torch.compile(model)(*inputs), expected, 1e-4, 1e-4)
 
     expected = model(*inputs)
-    return CompilerBisector.do_bisect(agrees)
+    note("bisected", CompilerBisector.do_bisect(agrees))
+
+
+WAYS = {way.__name__: way for way in (plain, blamed, bisected)}
 
 
 def timed(way, program):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    """For each stage, the seconds in Python and in the C++ compiler since the model was built, and what it found."""
     with tempfile.TemporaryDirectory() as cache:
         environment = {**os.environ, "TORCHINDUCTOR_CACHE_DIR": cache, "TORCHINDUCTOR_COMPILE_THREADS": "1"}
-        command = [sys.executable, __file__, program, way.__name__]
-        said = subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, said.strip().rpartition("\n")[2]
+        command = [sys.executable, __file__, program, "--here", way]
+        said = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+    built, *stages = (json.loads(line) for line in said.splitlines() if line.startswith('["'))
+    return {stage: (own - built[1], others - built[2], found) for stage, own, others, found in stages}
 
 
-def main(program=__file__, way=None):
-    if way:
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("program", nargs="?", default=__file__)
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
+    parser.add_argument("--here", choices=WAYS, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.here:
         with torch.no_grad():
-            print(repr(globals()[way](*runpy.run_path(program)["build"]())))
-        return
+            model, inputs = runpy.run_path(options.program)["build"]()
+            note("built")
+            return WAYS[options.here](model, inputs)
     seconds = {}
-    for each in (plain, recorded, blamed, bisected):
-        seconds[each], said = timed(each, program)
-        print(f"{each.__name__:9}{seconds[each]:7.1f} s   {said}", flush=True)
-    print(f"Recording takes {seconds[recorded] / seconds[plain]:.2f} times a compilation.")
-    print(f"Blaming takes {seconds[blamed] / seconds[bisected]:.2f} times the bisector.")
+    for way in options.ways:
+        for stage, (own, others, found) in timed(way, options.program).items():
+            seconds[stage] = own, others
+            print(f"{stage:9}{own:7.1f} s and {others:5.1f} s of C++   {found}", flush=True)
+    for ours, peer in (("recorded", "plain"), ("blamed", "bisected")):
+        if ours in seconds and peer in seconds:
+            whole, in_python = sum(seconds[ours]) / sum(seconds[peer]), seconds[ours][0] / seconds[peer][0]
+            print(f"{ours} / {peer}: {whole:.2f}, and {in_python:.2f} without the C++ compiler")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -12,6 +12,7 @@ from inspector.bridge.inductor.real_runs import real_run
 from inspector.bridge.values import Exchange
 from inspector.debug.compare import Judge
 from inspector.debug.real_runs import real_observation
+from inspector.debug.verdicts import Pair
 from inspector.errors import InspectorError
 from inspector.ir.families import Family, family_of
 from inspector.ir.graph import Value
@@ -20,6 +21,7 @@ from inspector.ir.types import TensorType
 from inspector.passes.driver import Driver
 
 _WITHOUT_SUMS = (Family.SHAPE, Family.ACTIVATION, Family.CAST)
+_FEW_ROUNDINGS = 32
 _GROSS = 60.0
 """In decibels. Our kernels sum in another order than PyTorch's, which leaves far less noise than this."""
 
@@ -42,7 +44,7 @@ class Examiner:
         largest, longest = self._largest_tensor_and_longest_sum()
         if gap(on_aten, call, longest, is_strict=True) <= 1:
             return replace(real, agrees_with_eager=True), None
-        if gap(on_aten, call, largest) <= 1:
+        if gap(on_aten, call, largest) <= self._depth_in_half_precision():
             return real, None
         if not self.needs_pytorchs_kernels and (reason := self._how_our_kernels_differ(on_aten)):
             self.needs_pytorchs_kernels = True
@@ -63,18 +65,31 @@ class Examiner:
                 longest = max(longest, shrinking, *given[0])
         return largest, longest
 
+    def _depth_in_half_precision(self) -> float:
+        """How many times the rounding of a small graph may have added up."""
+        types = (value.type for node in self._driver.program.graph.walk() for value in node.outputs)
+        dtypes = (each.dtype for each in types if isinstance(each, TensorType) and each.dtype)
+        return math.sqrt(max(sum(each.is_floating and each.itemsize <= 2 for each in dtypes) / _FEW_ROUNDINGS, 1))
+
     def _recorded(self, call: GraphCall) -> RealRun:
         return real_run(call, self._inputs, self._driver.program, self._exchange)
 
     def _how_our_kernels_differ(self, on_aten: GraphCall) -> str:
-        program, settings, real = self._driver.program, self._driver.options.settings, self._recorded(on_aten)
+        return next((pair.reason for pair in self._bad_pairs(self._recorded(on_aten)) or () if pair.snr < _GROSS), "")
+
+    def is_only_rounding(self, real: RealRun) -> bool:
+        """By the judge's measure, which takes several runs. It is asked before compiling again, which takes longer."""
+        return not self.needs_pytorchs_kernels and self._bad_pairs(real) == []
+
+    def _bad_pairs(self, real: RealRun) -> list[Pair] | None:
+        """Against our own run of the reference; None if there is none."""
+        program, settings = self._driver.program, self._driver.options.settings
         try:
             with Judge(Journal(program), real.arguments, settings) as judge:
                 seen = real_observation(real, program, real.arguments, settings, judge.reference)
-                pairs = judge.against_reference(seen).pairs if seen else []
+                return [pair for pair in judge.against_reference(seen).pairs if pair.verdict.is_bad] if seen else None
         except InspectorError:
-            return ""
-        return next((pair.reason for pair in pairs if pair.verdict.is_bad and pair.snr < _GROSS), "")
+            return None
 
 
 def _sizes(values: Sequence[Value]) -> list[list[int]]:

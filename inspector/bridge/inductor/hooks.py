@@ -262,8 +262,14 @@ def _observer_edge(listener: Listener, proceed: Proceed, observer: Any, *_: Any)
 
 
 def _pattern_pass(listener: Listener, proceed: Proceed, patterns: Any, graph: Any) -> Any:
-    module, name = getattr(graph, "owning_module", graph), patterns.pass_name or "pattern_matcher"
+    module, name = getattr(graph, "owning_module", graph), patterns.pass_name or _variable_of(patterns)
     return listener.run_pass(_with_checks_heard(listener, proceed, patterns), module, name, None, False)
+
+
+def _variable_of(patterns: Any) -> str:
+    """Freezing's tables of patterns have no names but those of their variables."""
+    variables = getattr(sys.modules.get("torch._inductor.fx_passes.freezing_patterns"), "__dict__", {})
+    return next((name for name, held in variables.items() if held is patterns), "pattern_matcher")
 
 
 class _HeardCheck:

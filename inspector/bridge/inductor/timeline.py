@@ -129,7 +129,7 @@ class TimelineWriter:
         if call.results is not None and not compilation.not_run:
             real, on_aten = examiner.examine(call)
             if on_aten and self._tangents is None and self._is_last_graph_right(on_aten):
-                diagnosis = diagnose(compilation, call, narrows)
+                diagnosis = diagnosis if examiner.is_only_rounding(real) else diagnose(compilation, call, narrows)
         self.needs_pytorchs_kernels = examiner.needs_pytorchs_kernels
         origins = [stepper.origin_of(key) for key in diagnosis.narrowed.keys] if diagnosis.narrowed else []
         stepper.culprit = (diagnosis.lowering, real) if diagnosis.lowering and real else None

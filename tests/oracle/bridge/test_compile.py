@@ -325,6 +325,12 @@ def test_wrong_code_is_narrowed(monkeypatch):
     assert "1 compiled alone still go wrong: sin" in str(report) and "cos" in steps_of(timeline)[-1].listing
 
 
+def test_code_that_is_only_more_exact_is_not_compiled_again(monkeypatch):
+    """In eager the sum is rounded to a multiple of 1/2, and generated code keeps it in float32."""
+    monkeypatch.setattr("inspector.bridge.inductor.timeline.diagnose", lambda *_: pytest.fail("compiled again"))
+    assert inspector.check(torch.compile(lambda x, y: (x + y) - y), (X.bfloat16(), X.bfloat16() + 96)).verdict == "same"
+
+
 def test_a_lowering_pattern_is_confirmed_by_leaving_it_out():
     table = pattern_matcher.PatternMatcherPass()
     sine = pattern_matcher.CallFunction(aten.sin.default, pattern_matcher.Arg())
