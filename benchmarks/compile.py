@@ -87,7 +87,8 @@ def main():
         with torch.no_grad():
             model, inputs = runpy.run_path(options.program)["build"]()
             note("built")
-            return WAYS[options.here](model, inputs)
+            WAYS[options.here](model, inputs)
+        return
     seconds = {}
     for way in options.ways:
         for stage, (own, others, found) in timed(way, options.program).items():

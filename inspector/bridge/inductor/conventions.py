@@ -161,7 +161,8 @@ class Binder:
         return {key: statement for key, statement in joint.items() if key in needed}
 
     def _body(self, snapshot: Snapshot) -> Snapshot:
-        body = self._head | dict(zip(snapshot, map(self._bodies.get, snapshot.values()), strict=True))
+        body: dict[str, Statement | None] = dict(self._head)
+        body.update(zip(snapshot, map(self._bodies.get, snapshot.values()), strict=True))
         body.pop(OUTPUT, None)
         for key in list(compress(body, map(operator.not_, body.values()))):
             statement = snapshot[key]

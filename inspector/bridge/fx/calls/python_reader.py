@@ -1,7 +1,8 @@
 """Calls of Python functions and modules: lowered to the operators that they call, or else left to PyTorch."""
 
+import inspect
 import zlib
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -28,6 +29,8 @@ from inspector.ir import types
 from inspector.ir.graph import Value
 from inspector.ir.types import TensorType
 
+_PLAIN = (Like, int, float, str, type(None), type(...), torch.dtype, torch.device)
+
 
 class Method:
     """What a `call_method` node calls."""
@@ -43,6 +46,8 @@ class PythonReader:
     def __init__(self, builder: Builder, weights: Weights, describer: Describer, exchange: Exchange) -> None:
         self.builder, self.weights, self.describer, self.exchange = builder, weights, describer, exchange
         self.sample_run: SampleRun | None = None
+        self._traces: dict[Hashable, Trace] = {}
+        """Each layer of a deep model makes the same calls."""
 
     def read(self, node: Any, callee: Any, given: Any, regions: Autocast) -> Any:
         """The symbol of a call's result. `node` is the live one, if what it records is of this very call."""
@@ -54,7 +59,9 @@ class PythonReader:
         with lowering.state_kept(callee):
             retrace = partial(lowering.trace_on_examples, function, regions=regions)
             if examples.is_known(leaves):
-                trace = retrace(leaves)
+                key = _key_of(callee, given, leaves, regions)
+                trace = self._traces.get(key) or retrace(leaves)
+                self._traces |= {key: trace} if key else {}
             if trace.result is UNKNOWN and (real := self._real_leaves(node, symbols)) is not None:
                 with lowering.state_kept(callee, contents=True):
                     trace = lowering.trace_on_data(function, real, regions)
@@ -145,6 +152,21 @@ def unpacked(builder: Builder, symbol: Any, example: Any) -> Any:
     return (
         builder.unpacked(symbol, len(example)) if is_list and isinstance(example, list | tuple) and example else symbol
     )
+
+
+def _key_of(callee: Any, given: Any, leaves: Sequence[Any], regions: Autocast) -> Hashable:
+    """Equal for calls that must have one trace; None if this one may rest on more than its arguments' types."""
+    is_pytorchs = inspect.isfunction(callee) and callee.__module__ == "torch.nn.functional"
+    is_builtin = inspect.isbuiltin(callee) and (callee.__module__ or "").partition(".")[0] in ("torch", "_operator")
+    held = [leaf for leaf in leaves if type(leaf) in (torch.Tensor, torch.nn.Parameter)]
+    # A held tensor is real, and its numbers may be read, as by `tolist` or as sizes.
+    weights = {id(leaf) for leaf in held if leaf.layout == torch.strided and leaf.dim() and leaf.is_floating_point()}
+    if len(weights) < len(held) or not (is_pytorchs or is_builtin or (isinstance(callee, Method) and not held)):
+        return None
+    if sum(isinstance(leaf, _PLAIN) for leaf in leaves) + len(held) < len(leaves):
+        return None
+    each = iter(examples.example_of(list(leaves)))
+    return callee.__name__ if isinstance(callee, Method) else callee, repr(mapped(given, lambda _: next(each))), regions
 
 
 def _is_higher_order(callee: Any) -> bool:
