@@ -1,7 +1,7 @@
 """The paths in the user's model that Dynamo's expressions, such as `L['self']._modules['conv']`, stand for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -74,11 +74,21 @@ class Names:
         taken = (each.path for each in self.inputs if isinstance(each, Weight))
         return any(f"{path}.".startswith(f"{other}.") or other.startswith(f"{path}.") for other in taken)
 
+    def _without_helpers(self, stack: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
+        """A global module with no tensor of the model's is called by layer after layer, and belongs to each in turn."""
+        kept: list[tuple[str, Any]] = []
+        for source, class_ in stack:
+            parts = _parts(source)
+            is_known = any(parts[:length] in self._prefixes for length in range(1, len(parts) + 1))
+            if not kept or "G[" not in source or is_known or parts[:1] == _parts(kept[-1][0])[:1]:
+                kept.append((source, class_))
+        return kept
+
     def describe(self, statement: Statement) -> dict[str, Any]:
         """A node's module stack, with paths from the model's root. A backward node has that of its forward one."""
         stack = statement.meta.get("nn_module_stack") or statement.meta.get("fwd_nn_module_stack") or {}
         if id(stack) not in self._described:
-            layers = ((self._path(_parts(path)), class_) for path, class_ in stack.values())
+            layers = ((self._path(_parts(path)), class_) for path, class_ in self._without_helpers(stack.values()))
             self._described[id(stack)] = stack, {path: (path, class_) for path, class_ in layers}
         modules = self._described[id(stack)][1]
         if lowering := statement.meta.get(LOWERED):

@@ -34,6 +34,14 @@ class Layer(nn.Module):
         return self.activation(self.linear(x))
 
 
+class Sine(nn.Module):
+    def forward(self, x):
+        return x.sin()
+
+
+SINE = Sine()
+
+
 def layers():
     """Only the third has a sine."""
     return nn.Sequential(Layer(), Layer(), Layer(torch.sin), Layer()).eval().requires_grad_(False)
@@ -125,6 +133,10 @@ class TestGraphs:
             timeline = inspector.load(torch.compile(layers()), X)
         refusals = [refusal for run in timeline._journal.passes for refusal in run.refusals]
         assert timeline.check() and [each.title for each in refusals if each.rule == "small_angle"] == ["sin · 2"]
+
+    def test_a_global_module_belongs_to_the_layer_that_calls_it(self):
+        with config.patch(post_grad_custom_post_pass=sine_to_cosine):
+            assert inspector.check(torch.compile(nn.Sequential(Layer(lambda x: SINE(x)))), X).modules == ["0"]
 
     def test_a_decomposition(self, monkeypatch):
         monkeypatch.setitem(decompositions, aten.sin.default, lambda x: x - x**3 / 6)
