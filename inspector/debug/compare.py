@@ -132,8 +132,9 @@ class Judge:
             seen = real_observation(step.real, self.runs.program(0), self.arguments, self.settings, self.reference)
             if seen is None:
                 return self._unjudged(position, step.real.why_not or "it was recorded on other inputs")
-            found = self._of_real_run(position, self._anchor(position, by_pass=True), seen)
-            return of_real_run(found, step.real, trusts_eager=self.tolerance is None)
+            is_vouched_for = step.real.agrees_with_eager and self.tolerance is None
+            found = self._of_real_run(position, self._anchor(position, by_pass=True), seen, is_vouched_for)
+            return of_real_run(found, step.real, is_vouched_for)
         if step.opaque:
             return self._unjudged(position, "its graph means something only to the back end")
         self._report(f"Running step {position:,}")
@@ -253,7 +254,7 @@ class Judge:
             return next((loss for loss in narrowed if loss.nodes), narrowed[0]), []
         return None, losses
 
-    def _of_real_run(self, position: int, anchor: int, seen: Observation) -> Comparison:
+    def _of_real_run(self, position: int, anchor: int, seen: Observation, is_vouched_for: bool = False) -> Comparison:
         origin = self._run_of(0)
         before = self.judged.get(anchor) if anchor else None
         if self.tolerance is not None:
@@ -267,6 +268,8 @@ class Judge:
                 if _any_bad(pairs)
                 else lossy_verdict(position, pairs, before.losses, origin.tape)
             )
+        elif is_vouched_for:  # No measure of rounding could change the verdict.
+            found = summary(position, outputs.weigh(origin.seen, seen, outputs.FEW_ULPS))
         else:
             found = summary(position, self._whole.weigh(0, origin, seen, is_vouched_for=False, looks_for_ties=True))
         return replace(found, unpaired=outputs.not_compared(origin.seen, seen), notes=outputs.noted(origin.seen, seen))

@@ -56,9 +56,9 @@ def _module_after(root: Object | None, tensors: dict[str, Tensor], path: str = "
     return Object(root.class_name, slots, root.id)
 
 
-def of_real_run(found: Comparison, real: RealRun, trusts_eager: bool) -> Comparison:
+def of_real_run(found: Comparison, real: RealRun, is_vouched_for: bool) -> Comparison:
     """The verdict with what only PyTorch saw: that the run agrees with eager, or that it drew random numbers."""
-    if found.verdict.is_bad and real.agrees_with_eager and trusts_eager:
+    if found.verdict.is_bad and is_vouched_for:
         pairs = [replace(pair, verdict=Verdict.SAME, reason="") for pair in found.pairs]
         reason = f"the compiled result agrees with eager PyTorch, and is up to {found.max_error:.3g} from our kernels'"
         return replace(found, verdict=Verdict.SAME, reason=reason, pairs=pairs)
