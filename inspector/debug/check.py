@@ -217,7 +217,7 @@ def _said_of_what_ran(judge: Judge, last: Comparison, ends: list[int], end: int)
     overruled = (at for at in ends if judge.at(at).verdict.is_bad and is_overruled(judge.journal, at, end, judge.at))
     if not last.verdict.is_bad and (at := next(overruled, None)):
         name = judge.journal.passes[judge.journal.stage_of(at)].name
-        reason += f"; the graph after {name} is not right by itself, but a later stage is"
+        reason += f"; the graph after {name} is in doubt by itself, but a later stage is right"
     return replace(last, position=end, reason=reason)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-from inspector.debug.numerics.measures import describe, identical
+from inspector.debug.numerics.measures import describe, identical, is_inexact
 from inspector.debug.observing import Observation, observe
 from inspector.debug.verdicts import Comparison, Verdict
 from inspector.ir.journal import Journal, RealRun
@@ -14,8 +14,8 @@ from inspector.ir.tensor import Tensor
 from inspector.ir.values import Object, walk
 from inspector.runtime.running import Call, Run, RunSettings
 
-_GONE, _LAST_BITS = 20.0, 100.0
-"""In decibels: by how much an error must shrink, and the ratio above which it is only another way of rounding."""
+_GONE, _NO_EFFECT = 20.0, 120.0
+"""In decibels: by how much an error must shrink, and the ratio above which the results are as good as the same."""
 
 
 def real_observation(
@@ -79,13 +79,15 @@ def is_overruled(journal: Journal, position: int, end: int, at: Callable[[int], 
     if journal.passes[-1].phase != "codegen" or journal.step(position).real:
         return False
     found = at(position)
-    may_be_finished = found.verdict is Verdict.BROKEN or not _is_users_doing(journal, position, at)
+    is_pytorchs = not _is_users_doing(journal, position, at)
     for run in journal.passes[journal.stage_of(position) :]:
         steps = journal.steps[max(run.start, position) : run.end]
         if run.end > end or any(step.redraws or (step.real and step.real.unrepeatable) for step in steps):
             break
         if steps and (later := at(run.end)).is_judged and not later.verdict.is_bad:
-            return _is_gone(found, later) if steps[-1].real else may_be_finished
+            if steps[-1].real:
+                return _is_gone(found, later) or (is_pytorchs and _has_no_effect(found))
+            return is_pytorchs or found.verdict is Verdict.BROKEN
     return False
 
 
@@ -96,9 +98,12 @@ def _is_users_doing(journal: Journal, position: int, at: Callable[[int], Compari
     return any("torch" not in PureWindowsPath(file).parts for file in files) and not at(start).verdict.is_bad
 
 
+def _has_no_effect(found: Comparison) -> bool:
+    """Labels and counts that come out the same say little, since most errors leave them so."""
+    return found.snr > _NO_EFFECT and all(is_inexact(pair.eager) for pair in found.pairs)
+
+
 def _is_gone(found: Comparison, real: Comparison) -> bool:
-    """A real run has only results, so it speaks only against an error that shows in them or is in the last bits."""
-    if not found.fault or min(found.fault.snr, found.snr) > _LAST_BITS:
-        return True
+    """A real run has only results, so it speaks only against an error that shows in them."""
     shows = any(pair.verdict.is_bad for pair in found.pairs)
-    return shows and found.snr < real.snr - _GONE
+    return not found.fault or (shows and found.snr < real.snr - _GONE)
