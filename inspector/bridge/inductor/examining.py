@@ -35,14 +35,25 @@ class Examiner:
         self._driver, self._exchange, self._inputs, self._reference = driver, exchange, inputs, reference
         self.needs_pytorchs_kernels = False
 
-    def examine(self, call: GraphCall) -> tuple[RealRun, GraphCall | None]:
-        """The record of a call; and PyTorch's run of the reference, if the call plainly differs from that."""
+    def examine(
+        self, call: GraphCall, is_tied: Callable[[GraphCall], bool] | None = None
+    ) -> tuple[RealRun, GraphCall | None]:
+        """The record of a call; and PyTorch's run of the reference, if the call plainly differs from that.
+
+        `is_tied` says whether near ties explain its difference from that run.
+        """
         real = self._recorded(call)
         on_aten = None if real.unrepeatable else rerun(self._reference, call)
         if on_aten is None:
             return real, None
         largest, longest = self._largest_tensor_and_longest_sum()
         if gap(on_aten, call, longest, is_strict=True) <= 1:
+            return replace(real, agrees_with_eager=True), None
+        if is_tied and is_tied(on_aten):
+            self._driver.program.notices.append(
+                "The compiled gradients differ from eager's by rounding and by near ties, as in a ReLU. The forward "
+                "and the backward code each agree with eager PyTorch on the inputs that they really got."
+            )
             return replace(real, agrees_with_eager=True), None
         if gap(on_aten, call, largest) <= self._depth_in_half_precision():
             return real, None

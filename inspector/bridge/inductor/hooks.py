@@ -209,6 +209,12 @@ def generated_code(compiled: Any) -> str:
     return getattr(compiled, "source_code", None) or ""
 
 
+def watch_calls(compiled: Any, watch: Callable[[Callable[[list[Any]], Any], list[Any]], Any]) -> None:
+    """`watch` is given the generated code's own function and the list of its arguments, at each call."""
+    if function := getattr(compiled, "current_callable", None):
+        compiled.current_callable = functools.partial(watch, function)
+
+
 def has_compiler() -> bool:
     try:
         importlib.import_module("torch._inductor.cpp_builder").get_cpp_compiler()

@@ -165,5 +165,7 @@ class Compilation:
     compiled: Callable[..., Any] | None = None
     calls: list[GraphCall] = field(default_factory=list)
     call_count: int = 0
+    watched_calls: dict[Part, GraphCall] | None = None
+    """While this is set, it gets each call of the generated code itself."""
     unseen: list[str] = field(default_factory=list)
     """What could not be recorded, and why."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,9 +13,9 @@ import torch
 from inspector.bridge.inductor import hooks
 from inspector.bridge.inductor.authors import Authors
 from inspector.bridge.inductor.conventions import taking_all_inputs
-from inspector.bridge.inductor.copies import Vault, current_modes, is_plain, unobserved
+from inspector.bridge.inductor.copies import Vault, current_modes, is_plain, unobserved, writable
 from inspector.bridge.inductor.hooks import Frontend, Proceed
-from inspector.bridge.inductor.log import Compilation, GraphCall, Switch
+from inspector.bridge.inductor.log import Compilation, GraphCall, Modes, Part, Switch
 from inspector.bridge.inductor.lowerings import LoweringCamera
 from inspector.bridge.inductor.outcomes import rerun
 from inspector.bridge.inductor.scribe import EnoughSeen, Scribe
@@ -153,6 +155,8 @@ class Session:
                 compilation.not_run, scribe.stops_before_code = "there is no C++ compiler", True
             else:
                 compilation.generated[part] = hooks.generated_code(compiled)
+                if part in ("forward", "backward"):
+                    hooks.watch_calls(compiled, partial(_call_of_code, compilation, part))
                 return compiled
         return hooks.code_that_is_never_called()
 
@@ -199,6 +203,15 @@ class Session:
             compilation.calls.pop()
         else:
             call.results, call.inputs_after = copies[: len(results)], copies[len(results) :]
+
+
+def _call_of_code(compilation: Compilation, part: Part, code: Callable[[list[Any]], Any], arguments: list[Any]) -> Any:
+    if compilation.watched_calls is None:
+        return code(arguments)
+    call = GraphCall(writable(arguments, requires_grad=False), Modes(False, False, ()), [])
+    results = code(arguments)
+    compilation.watched_calls[part] = replace(call, results=writable(results, requires_grad=False))
+    return results
 
 
 def _corrected(compilation: Compilation, proceed: Proceed, inputs: list[Any]) -> Any:

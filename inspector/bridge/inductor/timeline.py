@@ -13,6 +13,7 @@ from inspector.bridge.fx.signature import Form, Input, Signature
 from inspector.bridge.inductor.conventions import Binder, UnknownConvention, taking_all_inputs
 from inspector.bridge.inductor.diagnosis import Diagnosis, diagnose
 from inspector.bridge.inductor.examining import Examiner
+from inspector.bridge.inductor.halves import differ_only_by_ties
 from inspector.bridge.inductor.log import Change, Compilation, GraphCall, Stage
 from inspector.bridge.inductor.outcomes import gap, rerun
 from inspector.bridge.inductor.real_runs import with_gradients
@@ -127,7 +128,8 @@ class TimelineWriter:
             self._add_eager(stepper, driver, examiner)
         call = self._compiled_call()
         if call.results is not None and not compilation.not_run:
-            real, on_aten = examiner.examine(call)
+            is_tied = partial(differ_only_by_ties, compilation, call_again=self._compiled_call)
+            real, on_aten = examiner.examine(call, is_tied if self._tangents else None)
             if on_aten and self._tangents is None and self._is_last_graph_right(on_aten):
                 diagnosis = diagnosis if examiner.is_only_rounding(real) else diagnose(compilation, call, narrows)
         self.needs_pytorchs_kernels = examiner.needs_pytorchs_kernels

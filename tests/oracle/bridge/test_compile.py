@@ -318,6 +318,17 @@ def test_code_that_is_slightly_wrong(monkeypatch, x, factor):
     assert inspector.check(torch.compile(lambda x: x.sin()), x).phase == "codegen"
 
 
+@pytest.mark.parametrize("factor, verdict", [(1, "same"), (1.01, "different")])
+def test_a_tie_in_the_forward_code_excuses_no_wrong_backward_code(monkeypatch, factor, verdict):
+    """The forward code puts one element on the other side of the ReLU. Only the backward code has a cosine."""
+    sine, cosine = lowering.lowerings[aten.sin.default], lowering.lowerings[aten.cos.default]
+    monkeypatch.setitem(lowering.lowerings, aten.sin.default, lambda x: lowering.add(sine(x), 1e-9))
+    monkeypatch.setitem(lowering.lowerings, aten.cos.default, lambda x: lowering.mul(cosine(x), factor))
+    x = torch.linspace(0, 1, 128 * 128).reshape(128, 128).requires_grad_()
+    function = torch.compile(lambda x, identity: (x.sin() @ identity).relu())
+    assert inspector.check(function, (x, torch.eye(128)), backward=True).verdict == verdict
+
+
 def test_the_verdict_says_that_random_results_were_not_compared():
     assert "only the type was compared" in inspector.check(torch.compile(lambda x: torch.rand_like(x)), X).reason
 
