@@ -249,10 +249,11 @@ class _Assessment(Reruns):
 
     def _excess(self, gap: Array, expected: Array, actual: Array) -> tuple[Excess, bool]:
         """The noise is measured with more and more runs, for as long as that may explain the error."""
+        is_even = bool(self.grids) or (self.spacing > spacing(DType.FLOAT32) and any(map(is_layer, self.ours.terms)))
         known = np.square(self._least_noise * self.size, dtype=np.float64)
         if self.is_widened and not self.operands:
             known = np.maximum(known, np.square(gaps(expected, self.expected), dtype=np.float64))
-        if not self.grids and (found := excess(gap, self.size, known, MARGIN)).ratio <= 1:
+        if not self.grids and (found := excess(gap, self.size, known, MARGIN, is_even)).ratio <= 1:
             return found, False
         totals = np.zeros((2, *gap.shape))
         for run in range(1, _RUNS + 1):
@@ -266,7 +267,7 @@ class _Assessment(Reruns):
                 )
             if run in (1, 3, _RUNS):
                 variance = np.maximum(known, totals.max(0) / run)
-                found = excess(gap, self.size, variance, MARGIN, bool(self.grids))
+                found = excess(gap, self.size, variance, MARGIN, is_even)
                 if found.ratio <= 1:
                     return found, False
                 if found.ratio > _GROSS and not found.part and gap.size >= 64:

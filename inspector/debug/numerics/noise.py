@@ -52,7 +52,8 @@ def is_plainly_rounding(gap: Array, size: Array, typical: float, largest: float)
 def excess(gap: Array, size: Array, variance: Array, margin: float, is_even: bool = False) -> Excess:
     """`gap` is each element's error and `size` its magnitude. An infinite `variance` allows anything.
 
-    Noise that `is_even`, as a grid's is, does not grow with the elements, so their plain energy is tested too.
+    Noise that `is_even`, as a grid's and a layer's are, does not grow with the elements, so their plain energy is
+    tested too.
     """
     gap, size, variance = np.atleast_1d(gap, size, variance)
     if (free := ~np.isfinite(variance)).any():
