@@ -125,6 +125,14 @@ def test_masked_elements_hide_nothing(how, masked, dtype):
     assert check(stages(before, after), [noise(16, 16, dtype=dtype)]).verdict is Verdict.DIFFERENT
 
 
+@pytest.mark.parametrize("dtype, masked", [(np.float32, 1e6), (np.float16, 100)])
+@pytest.mark.parametrize("alpha, verdict", [(0.7, Verdict.SAME), (0.74, Verdict.DIFFERENT)])
+def test_an_added_mask_whose_last_bits_change_hides_nothing(dtype, masked, alpha, verdict):
+    mask = f"mask = (x.t() > -1).to(x.dtype) * -{masked}"
+    before, after = f"{mask}; return x * 0.7 + mask", f"{mask}; return torch.add(mask, x, alpha={alpha})"
+    assert check(stages(before, after), [noise(32, 32, dtype=dtype)]).verdict is verdict
+
+
 @pytest.mark.parametrize(
     ("before", "after", "verdict"),
     [

@@ -11,6 +11,7 @@ import torch
 
 from inspector.bridge.inductor.copies import address_of, in_modes, is_plain, unobserved, writable
 from inspector.bridge.inductor.log import GraphCall
+from inspector.debug.numerics.noise import typical_of
 
 _SIMPLE = (bool, int, float, complex, str, type(None))
 _DEPTH = 8
@@ -141,7 +142,7 @@ def _compared(expected: Any, actual: Any, share: Callable[[float], float]) -> tu
         gap = (got - want).abs().nan_to_num(torch.inf, torch.inf)
         gap = gap.masked_fill((want == got) | (want.isnan() & got.isnan()), 0)
         size = want.abs().nan_to_num(0.0, 0.0).flatten()
-        typical = size[size > 0].median().nan_to_num(0.0)
+        typical = typical_of(size.cpu().numpy(), gap.flatten().cpu().numpy())
         allowed = share(_epsilon(expected)) * (size + typical)
         ratios = (gap.flatten() / allowed).nan_to_num(0.0, torch.inf)
         worst = int(ratios.argmax())

@@ -19,6 +19,8 @@ _GROUP_MARGIN, _ELEMENT_MARGIN = 3.0, 6.0
 """On top of the margin for the whole tensor: for a row, a channel or a band of magnitudes, and for one element."""
 
 _SAMPLE = 2048
+_LEAST_MASK = 64.0
+"""Attention masks add -100 or less to scores of about 1."""
 
 
 class Excess(NamedTuple):
@@ -32,13 +34,21 @@ class Excess(NamedTuple):
 
 def scales_of(size: Array, gap: Array) -> Array:
     """Each element's magnitude, or that of a typical element that differs, if that is more."""
+    return np.asarray(np.maximum(size, typical_of(size, gap)))
+
+
+def typical_of(size: Array, gap: Array) -> float:
+    """The median magnitude of the elements that differ, leaving out those under an added mask."""
     stride = max(1, size.size // _SAMPLE) | 1
     for step in (stride, 1):
         sizes, gaps = size.flat[::step], gap.flat[::step]
-        if (differing := sizes[(gaps > 0) & (sizes > 0)]).size:
-            return np.asarray(np.maximum(size, np.sort(differing)[differing.size // 2]))
+        if (differing := np.sort(sizes[(gaps > 0) & (sizes > 0)])).size:
+            median = float(differing[differing.size // 2])
+            is_mask = median > max(_LEAST_MASK, 0.75 * float(differing[-1]))
+            beside = int(np.searchsorted(differing, median / 8)) if is_mask else 0
+            return max(float(differing[beside // 2]), 1.0) if beside else median
     nonzero = size[size > 0]
-    return np.asarray(np.maximum(size, np.median(nonzero) if nonzero.size else 1.0))
+    return float(np.median(nonzero)) if nonzero.size else 1.0
 
 
 def is_plainly_rounding(gap: Array, size: Array, typical: float, largest: float) -> bool:

@@ -318,6 +318,15 @@ def test_code_that_is_slightly_wrong(monkeypatch, x, factor):
     assert inspector.check(torch.compile(lambda x: x.sin()), x).phase == "codegen"
 
 
+@pytest.mark.parametrize("dtype, masked", [(torch.float32, -1e9), (torch.float32, -1e6), (torch.float16, -100)])
+@pytest.mark.parametrize("factor, verdict", [(1, "same"), (1.1, "different")])
+def test_a_mask_over_most_of_a_result_hides_no_wrong_code(monkeypatch, dtype, masked, factor, verdict):
+    sine = lowering.lowerings[aten.sin.default]
+    monkeypatch.setitem(lowering.lowerings, aten.sin.default, lambda x: lowering.mul(sine(x), factor))
+    x, mask = torch.linspace(-2, 2, 1024).reshape(32, 32), torch.full((32, 32), masked).triu(-16)
+    assert inspector.check(torch.compile(lambda x, m: x.sin() + m), (x.to(dtype), mask.to(dtype))).verdict == verdict
+
+
 @pytest.mark.parametrize("factor, verdict", [(1, "same"), (1.01, "different")])
 def test_a_tie_in_the_forward_code_excuses_no_wrong_backward_code(monkeypatch, factor, verdict):
     """The forward code puts one element on the other side of the ReLU. Only the backward code has a cosine."""
