@@ -81,8 +81,11 @@ class Watch:
         return node
 
     def _erase_node(self, original: Callable[..., Any], graph: Any, to_erase: Any) -> Any:
-        result = original(graph, to_erase)
+        result, earlier = original(graph, to_erase), self.notes.get(to_erase)
         self.note(to_erase)
+        # The line that replaced a node made the rewrite, and not the clean-up that erases it.
+        if earlier and to_erase in self.replaced:
+            self.notes[to_erase] = self.notes[to_erase]._replace(stack=earlier.stack)
         return result
 
     def _set_attribute(self, original: Callable[..., Any], node: Any, name: str, value: Any) -> None:

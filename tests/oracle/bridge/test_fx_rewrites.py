@@ -178,6 +178,19 @@ def test_a_loop_is_split_in_its_own_order_and_pytorch_runs_its_custom_operator(e
     assert timeline._checked[1].report.first_bad.source.startswith("test_fx_rewrites.py:")
 
 
+def test_a_rewrite_is_named_after_the_line_that_replaced_and_not_after_the_clean_up(exported):
+    def tidy(module):
+        module.graph.eliminate_dead_code()
+
+    def drop_scales(module: fx.GraphModule):
+        for node in calls(module, aten.mul.Tensor):
+            node.replace_all_uses_with(node.args[0])
+        tidy(module)
+
+    step, _ = blamed(inspector.load(*exported).run(drop_scales))
+    assert (step.rule, step.rule_source.line) == ("drop_scales", line_of(drop_scales, "replace_all_uses_with"))
+
+
 def test_a_custom_operator_brings_its_writes_even_into_a_recording(tmp_path):
     def doubled(x):
         y = x + 1
