@@ -13,6 +13,7 @@ from inspector.debug.numerics.measures import (
     distance,
     few_ulps,
     identical,
+    is_coarse,
     is_inexact,
     largest_finite,
     magnitudes,
@@ -39,7 +40,7 @@ class Limit(NamedTuple):
 def _beyond_ulps(place: Place, expected: Any, actual: Any, gap: Array) -> float:
     if not is_inexact(expected):
         return math.inf
-    return float((gap / scales_of(magnitudes(expected), gap)).max()) / few_ulps(expected)
+    return float((gap / scales_of(magnitudes(expected), gap, is_coarse(expected))).max()) / few_ulps(expected)
 
 
 def _newly_infinite(place: Place, expected: Any, actual: Any, gap: Array) -> float:

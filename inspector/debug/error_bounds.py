@@ -17,6 +17,7 @@ from inspector.debug.numerics.measures import (
     distance,
     epsilon,
     few_ulps,
+    is_coarse,
     is_inexact,
     is_numeric,
     largest_finite,
@@ -60,13 +61,13 @@ class Bound:
     def excess(self, expected: Any, gap: Array, margin: float) -> float:
         if not is_inexact(expected):
             return np.inf if gap[self.jumps == 0].any() else 0.0
-        size = magnitudes(expected)
-        variance = np.maximum(self.variance, np.square(few_ulps(expected) / margin * scales_of(size, gap)))
+        size, coarse = magnitudes(expected), is_coarse(expected)
+        variance = np.maximum(self.variance, np.square(few_ulps(expected) / margin * scales_of(size, gap, coarse)))
         far = gap > margin * np.sqrt(variance)
         excused = far & (self.jumps > 24 * np.sqrt(variance)) & (2 * self.jumps >= gap)
         if np.mean(far & self.unstable) <= _MOST_UNSTABLE:
             excused |= far & self.unstable
-        return excess(np.where(excused, 0.0, gap), size, variance, margin).ratio
+        return excess(np.where(excused, 0.0, gap), size, variance, margin, is_coarse=coarse).ratio
 
 
 class Allowance:

@@ -53,7 +53,7 @@ def _fault_text(fault: LocalError) -> str:
     if math.isfinite(fault.snr) and math.isfinite(fault.allowed):
         cause = "grid" if fault.has_grid else "rounding"
         text += f": {fault.snr:z.0f} dB on the reference's operands, where its {cause} gives {fault.allowed:.0f} dB"
-    return text + (f" (in {fault.part})" if fault.part else "")
+    return text + (f"; it stands out in {fault.part}" if fault.part else "")
 
 
 def by_layer(losses: Iterable[LocalError]) -> list[LocalError]:

@@ -11,7 +11,7 @@ import torch
 
 from inspector.bridge.inductor.copies import address_of, in_modes, is_plain, unobserved, writable
 from inspector.bridge.inductor.log import GraphCall
-from inspector.debug.numerics.noise import typical_of
+from inspector.debug.numerics.noise import least_scales
 
 _SIMPLE = (bool, int, float, complex, str, type(None))
 _DEPTH = 8
@@ -63,7 +63,7 @@ class Outcome:
         """A sum is taken to be as long as the largest tensor, unless that is known.
 
         Any tensor may have come through the coarsest float type, and a half-precision one through many roundings. With
-        `is_strict` neither is allowed for, so that what agrees can be called right.
+        `is_strict` neither is allowed for, and a faint channel is on its own scale, so that what agrees is right.
         """
         found, tensors = [Difference(0.0, "")], [v for v in self.values.values() if isinstance(v, torch.Tensor)]
         if longest_sum is None:
@@ -78,7 +78,7 @@ class Outcome:
         for name in self.values | actual.values:
             if name not in self.values or name not in actual.values:
                 return Difference(torch.inf, f"{name} is {'missing' if name in self.values else 'new'}")
-            size, text = _compared(self.values[name], actual.values[name], share)
+            size, text = _compared(self.values[name], actual.values[name], share, is_strict)
             found.append(Difference(size, f"{name} {text}", self.values[name], actual.values[name]))
             if actual.sharing.get(name, name) != name and self.sharing.get(name) == name:
                 found.append(Difference(torch.inf, f"{name} shares memory with {actual.sharing[name]}"))
@@ -124,7 +124,7 @@ def _dense(tensor: Any) -> Any:
     return tensor.dequantize() if tensor.is_quantized else tensor.to_dense().clone()
 
 
-def _compared(expected: Any, actual: Any, share: Callable[[float], float]) -> tuple[float, str]:
+def _compared(expected: Any, actual: Any, share: Callable[[float], float], is_strict: bool) -> tuple[float, str]:
     """`share` gives the part of an element, and of a typical one, by which floats of some spacing may differ."""
     if _described(expected) != _described(actual):
         return torch.inf, f"is {_described(actual)}, not {_described(expected)}"
@@ -141,10 +141,10 @@ def _compared(expected: Any, actual: Any, share: Callable[[float], float]) -> tu
         want, got = expected.to(wide), actual.to(wide)
         gap = (got - want).abs().nan_to_num(torch.inf, torch.inf)
         gap = gap.masked_fill((want == got) | (want.isnan() & got.isnan()), 0)
-        size = want.abs().nan_to_num(0.0, 0.0).flatten()
-        typical = typical_of(size.cpu().numpy(), gap.flatten().cpu().numpy())
+        size = want.abs().nan_to_num(0.0, 0.0)
+        typical = size.new_tensor(least_scales(size.numpy(force=True), gap.numpy(force=True), is_strict))
         allowed = share(_epsilon(expected)) * (size + typical)
-        ratios = (gap.flatten() / allowed).nan_to_num(0.0, torch.inf)
+        ratios = (gap / allowed).flatten().nan_to_num(0.0, torch.inf)
         worst = int(ratios.argmax())
         pair = got.flatten()[worst].item(), want.flatten()[worst].item()
     return float(ratios[worst]), "has {:.6g} in place of {:.6g}".format(*pair)

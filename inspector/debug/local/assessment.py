@@ -131,7 +131,7 @@ class _Assessment(Reruns):
             return False
         unit = spacing_of(self.theirs.result) if self.is_narrowed else self.spacing
         if unit > spacing(DType.FLOAT32):
-            return is_plainly_rounding(self.gap, self.size, unit / 2, 4 * unit)
+            return is_plainly_rounding(self.gap, self.size, unit / 2, 4 * unit, is_coarse=True)
         # A long sum in single precision has more error than its last rounding.
         typical = unit * ((16 if is_hasty else 3) if any(map(is_layer, self.theirs.terms)) else 1)
         return is_plainly_rounding(self.gap, self.size, typical, 12 * typical)
@@ -249,11 +249,12 @@ class _Assessment(Reruns):
 
     def _excess(self, gap: Array, expected: Array, actual: Array) -> tuple[Excess, bool]:
         """The noise is measured with more and more runs, for as long as that may explain the error."""
-        is_even = bool(self.grids) or (self.spacing > spacing(DType.FLOAT32) and any(map(is_layer, self.ours.terms)))
+        is_coarse = bool(self.grids) or self.spacing > spacing(DType.FLOAT32)
+        is_even = bool(self.grids) or (is_coarse and any(map(is_layer, self.ours.terms)))
         known = np.square(self._least_noise * self.size, dtype=np.float64)
         if self.is_widened and not self.operands:
             known = np.maximum(known, np.square(gaps(expected, self.expected), dtype=np.float64))
-        if not self.grids and (found := excess(gap, self.size, known, MARGIN, is_even)).ratio <= 1:
+        if not self.grids and (found := excess(gap, self.size, known, MARGIN, is_even, is_coarse)).ratio <= 1:
             return found, False
         totals = np.zeros((2, *gap.shape))
         for run in range(1, _RUNS + 1):
@@ -267,7 +268,7 @@ class _Assessment(Reruns):
                 )
             if run in (1, 3, _RUNS):
                 variance = np.maximum(known, totals.max(0) / run)
-                found = excess(gap, self.size, variance, MARGIN, is_even)
+                found = excess(gap, self.size, variance, MARGIN, is_even, is_coarse)
                 if found.ratio <= 1:
                     return found, False
                 if found.ratio > _GROSS and not found.part and gap.size >= 64:
@@ -275,7 +276,7 @@ class _Assessment(Reruns):
         # A tie moves few elements, or else it would show in the noise.
         if not self.grids and (gap.size < 64 or np.mean(gap * gap > 16 * variance) < 0.5):
             rest = np.where(self.jumps(expected, actual) >= gap / 2, 0, gap)
-            if (without := excess(rest, self.size, variance, MARGIN)).ratio <= 1:
+            if (without := excess(rest, self.size, variance, MARGIN, is_coarse=is_coarse)).ratio <= 1:
                 return without, True
         return found, False
 

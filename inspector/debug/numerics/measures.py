@@ -56,9 +56,14 @@ def spacing(dtype: DType) -> float:
     return float(float_facts(DType.FLOAT32 if dtype.is_quantized else dtype).eps)
 
 
+def is_coarse(value: Any) -> bool:
+    """Whether it has fewer digits than float32."""
+    return epsilon(value) > 1e-6
+
+
 def few_ulps(value: Any) -> float:
     """A relative error this small is rounding, with no need to look. Half precision has no digits to spare."""
-    return epsilon(value) * (16 if epsilon(value) < 1e-6 else 2)
+    return epsilon(value) * (2 if is_coarse(value) else 16)
 
 
 def shape(value: Any) -> tuple[int, ...]:

@@ -327,6 +327,14 @@ def test_a_mask_over_most_of_a_result_hides_no_wrong_code(monkeypatch, dtype, ma
     assert inspector.check(torch.compile(lambda x, m: x.sin() + m), (x.to(dtype), mask.to(dtype))).verdict == verdict
 
 
+@pytest.mark.parametrize("dtype, factor", [(torch.float16, 1.05), (torch.bfloat16, 1.2), (torch.bfloat16, 1)])
+def test_large_boxes_hide_no_wrong_code_for_their_scores(monkeypatch, dtype, factor):
+    sigmoid = lowering.lowerings[aten.sigmoid.default]
+    monkeypatch.setitem(lowering.lowerings, aten.sigmoid.default, lambda x: lowering.mul(sigmoid(x), factor))
+    head = torch.compile(lambda x: torch.cat([(x[:, :4].tanh() * 0.9 + 1.1).exp() * 77.7, x[:, 4:].sigmoid()], 1))
+    assert bool(inspector.check(head, torch.linspace(-2, 2, 320).reshape(64, 5).to(dtype))) == (factor == 1)
+
+
 @pytest.mark.parametrize("factor, verdict", [(1, "same"), (1.01, "different")])
 def test_a_tie_in_the_forward_code_excuses_no_wrong_backward_code(monkeypatch, factor, verdict):
     """The forward code puts one element on the other side of the ReLU. Only the backward code has a cosine."""
