@@ -135,15 +135,16 @@ def test_an_added_mask_whose_last_bits_change_hides_nothing(dtype, masked, alpha
 
 @pytest.mark.parametrize("dtype", DTYPES[1:])
 @pytest.mark.parametrize("gain, verdict", [(1, Verdict.SAME), (1.05, Verdict.DIFFERENT)])
-@pytest.mark.parametrize("then", [None, "tanh"])
-def test_loud_channels_hide_nothing_in_faint_ones(then, gain, verdict, dtype):
+@pytest.mark.parametrize("then, rows", [(None, 24), ("tanh", 24), (None, 1)])
+def test_loud_channels_hide_nothing_in_faint_ones(then, rows, gain, verdict, dtype):
+    gain = gain if rows > 1 else gain**8
     w, is_faint = np.random.default_rng(2).standard_normal((WIDTH, WIDTH)), np.arange(WIDTH)[:, None] >= WIDTH - 3
     w *= np.where(is_faint, 0.03, 30)
     before, after = Builder(dtype=dtype), Builder(dtype=dtype)
     scaled = before("mul", before("linear", before.x, tensor(w, dtype)), 0.7)
     folded = after("linear", after.x, tensor(w.astype(dtype) * np.where(is_faint, 0.7 * gain, 0.7), dtype))
     sides = (b.returning(b(then, y) if then else y) for b, y in ((before, scaled), (after, folded)))
-    assert judged(*sides, dtype).verdict is verdict
+    assert judged(*sides, x=noise(rows, WIDTH, dtype=dtype)).verdict is verdict
 
 
 @pytest.mark.parametrize(

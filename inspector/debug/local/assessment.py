@@ -23,7 +23,7 @@ from inspector.debug.local.regions import (
 )
 from inspector.debug.local.reruns import GAIN, Reruns, spacing_of
 from inspector.debug.numerics.measures import EXACT, UNLIKE, Error, array_of, error_of, gaps, sizes_of, spacing
-from inspector.debug.numerics.noise import UNIT, Excess, excess, is_plainly_rounding, scales_of
+from inspector.debug.numerics.noise import FEWEST, UNIT, Excess, excess, is_plainly_rounding, scales_of
 from inspector.errors import RunError
 from inspector.ir.dtypes import DType
 from inspector.ir.families import Family
@@ -131,7 +131,9 @@ class _Assessment(Reruns):
             return False
         unit = spacing_of(self.theirs.result) if self.is_narrowed else self.spacing
         if unit > spacing(DType.FLOAT32):
-            return is_plainly_rounding(self.gap, self.size, unit / 2, 4 * unit, is_coarse=True)
+            # In a batch of one, only measuring tells a faint channel from an element that is small by chance.
+            has_channels = self.size.size >= FEWEST * max(self.size.shape, default=1)
+            return has_channels and is_plainly_rounding(self.gap, self.size, unit / 2, 4 * unit, is_coarse=True)
         # A long sum in single precision has more error than its last rounding.
         typical = unit * ((16 if is_hasty else 3) if any(map(is_layer, self.theirs.terms)) else 1)
         return is_plainly_rounding(self.gap, self.size, typical, 12 * typical)

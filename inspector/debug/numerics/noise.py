@@ -19,8 +19,8 @@ _GROUP_MARGIN, _ELEMENT_MARGIN = 3.0, 6.0
 """On top of the margin for the whole tensor: for a row, a channel or a band of magnitudes, and for one element."""
 
 _SAMPLE = 2048
-_FEWEST = 4
-"""So many elements give a row or a channel a scale and a noise of its own."""
+FEWEST = 4
+"""So many elements give a row or a channel a scale of its own. With fewer, its noise is known only roughly."""
 _LEAST_MASK = 64.0
 """Attention masks add -100 or less to scores of about 1."""
 
@@ -44,14 +44,15 @@ def least_scales(size: Array, gap: Array, is_coarse: bool) -> Array | float:
     typical = _typical(size, gap)
     floor: Array | float = typical
     for _, peaks in _peaks_of_slices(size) if is_coarse else ():
-        floor = np.minimum(floor, np.where(peaks > 0, peaks, typical))
+        if size.size >= FEWEST * peaks.size:
+            floor = np.minimum(floor, np.where(peaks > 0, peaks, typical))
     return floor
 
 
 def _peaks_of_slices(size: Array) -> Iterator[tuple[int, Array]]:
     """For each axis, the largest magnitude at each index along it."""
     for axis, length in enumerate(size.shape):
-        if length > 1 and size.size >= _FEWEST * length:
+        if length > 1:
             yield axis, size.max(_other_axes(size, axis), keepdims=True)
 
 
@@ -150,7 +151,7 @@ def _ratios_of_faint(gap: Array, size: Array, variance: Array) -> Iterator[tuple
             # A zero, as after a relu, may show no noise in a few runs.
             counted, others = (gaps > 0) & (sizes > 0), _other_axes(gap, axis)
             errors, counts = np.square(gaps, dtype=np.float64).sum(others, where=counted), counted.sum(others)
-            ratios = _ratios(np.where(counts < _FEWEST, 0.0, errors), noises.sum(others), counts)
+            ratios = _ratios(np.where(counts < FEWEST, errors / 16, errors), noises.sum(others), counts)
             yield f"index {faint[ratios.argmax()]} of axis {axis}", float(ratios.max())
 
 
