@@ -278,7 +278,7 @@ class _Assessment(Reruns):
         # A tie moves few elements, or else it would show in the noise.
         if not self.grids and (gap.size < 64 or np.mean(gap * gap > 16 * variance) < 0.5):
             rest = np.where(self.jumps(expected, actual) >= gap / 2, 0, gap)
-            if (without := excess(rest, self.size, variance, MARGIN, is_coarse=is_coarse)).ratio <= 1:
+            if (without := excess(rest, self.size, variance, MARGIN, is_even, is_coarse)).ratio <= 1:
                 return without, True
         return found, False
 
