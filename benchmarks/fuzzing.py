@@ -37,7 +37,10 @@ SPEEDS = {
     "quantize-dynamic": "mlp",
     "quantize-static": "conv-bn",
 }
-PIPELINES = "quantize-static", "static-runtime", "quantize-dynamic", "quantize-fp16", "mobile", "freeze", "optimize"
+PIPELINES = (
+    *("optimize", "freeze", "mobile", "static-runtime", "static-runtime-pytorch"),
+    *("quantize-fp16", "quantize-dynamic", "quantize-static", "quantize-static-per-channel"),
+)
 # The chunks of a soak start from these in turn. With None, the generator gives the seeds.
 STARTS = (
     *(None, "example:conv-bn", None, "example:mlp", None, "example:views", None, "example:wasteful"),

@@ -75,6 +75,13 @@ def test_each_kind_of_slip_is_found_and_worded(said, source, tmp_path):
     assert named[0].pass_name == "slip" and not inspector.check(named[0].path)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("said", ["rounding_mode", "alpha is not 1"])
+def test_each_argument_is_varied_early_whatever_the_seed(said, seed, source):
+    body, text, new = SLIPS[said]
+    assert said in str(inspector.fuzz(source(f"return {body}"), X, replacing(text, new), programs=40, seed=seed))
+
+
 @pattern("neg(inner := neg(x))")
 def cancel_negations(node, edit, x, inner):
     writes = any(map(edit.aliases.writer, (x, inner, node.output)))

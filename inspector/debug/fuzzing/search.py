@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, product, zip_longest
+from operator import attrgetter
 from random import Random
 
 from inspector.debug.fuzzing.cases import Case, Change
@@ -37,6 +38,7 @@ MUTATIONS: dict[Mutation, float] = {
     effects.repeated: 0.7,
     effects.in_control_flow: 0.8,
     operators.other_operator: 3,
+    operators.more_arguments: 0.5,
     operators.one_more_operator: 1.2,
     operators.same_operator_again: 0.8,
     operators.one_less_operator: 0.3,
@@ -46,7 +48,8 @@ _GROWING = (operators.other_operator, operators.one_more_operator, operators.sam
 # These have few varieties, so each is made early in a run and not left to chance.
 _BROAD = (tensors.other_magnitude, operators.one_more_operator, tensors.other_dtype, tensors.other_layout)
 _LOCAL = (effects.with_write, effects.other_results)
-_SWEEP_SHARE, _SWEEP_DRAWS = 0.4, 100
+_ARGUMENTS = (operators.more_arguments, arguments.other_argument)
+_SWEEP_SHARE, _SWEEP_DRAWS = 0.6, 100
 
 _DEEPEST, _MOST_MEMBERS, _MOST_FAMILIES, _MOST_NODES = 5, 60, 200, 60
 _DRAWS = 12
@@ -143,7 +146,7 @@ class Search:
             yield from self._from_site(site_in(case, rule, outcome.sites[rule], self._settings))
 
     def _sweep(self, families: list[_Family]) -> Iterator[tuple[_Family, Case, Change]]:
-        """In turn the broad changes, to as few seeds as fire all the rules, and the local, to each rule's least."""
+        """In turn the broad changes, to as few seeds as fire all the rules, and the others, to each rule's least."""
         rules = sorted({rule for family in families for rule in family.rules})
         covering, left = list[_Family](), set(rules)
         while left:
@@ -151,15 +154,20 @@ class Search:
             left -= covering[-1].fired
         by_cost = sorted(families, key=lambda each: _cost(each.seed))
         least = dict.fromkeys(next(each for each in by_cost if rule in each.rules) for rule in rules)
-        turns = zip_longest(self._each_variety(covering, _BROAD), self._each_variety(least, _LOCAL))
+        by_variety, by_cause = attrgetter("variety"), attrgetter("cause")
+        turns = zip_longest(
+            self._one_of_each(by_variety, covering, _BROAD),
+            self._one_of_each(by_variety, least, _LOCAL),
+            self._one_of_each(by_cause, least, _ARGUMENTS),
+        )
         return filter(None, chain.from_iterable(turns))
 
-    def _each_variety(
-        self, families: Iterable[_Family], mutations: Sequence[Mutation]
+    def _one_of_each(
+        self, kind: Callable[[Change], str], families: Iterable[_Family], mutations: Sequence[Mutation]
     ) -> Iterator[tuple[_Family, Case, Change]]:
         for family, mutation in product(families, mutations):
             drawn = (mutation(family.seed, self._chance) for _ in range(_SWEEP_DRAWS))
-            for change in {each.variety: each for each in drawn if each and each.variety}.values():
+            for change in {kind(each): each for each in drawn if each and kind(each)}.values():
                 if change.words not in self._made_from.get(family.seed, ()):
                     yield family, family.seed, change._replace(mutation=mutation)
 

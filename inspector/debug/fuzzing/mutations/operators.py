@@ -99,6 +99,20 @@ def other_operator(case: Case, chance: Random) -> Change | None:
     return None
 
 
+def more_arguments(case: Case, chance: Random) -> Change | None:
+    """An overload that takes an argument which this one lacks, as `div` may take a `rounding_mode`."""
+    longer = [
+        (node, schema)
+        for node in case.operators
+        for schema in _schemas(node.kind)
+        if node.schema and schema.positions.keys() > node.schema.positions.keys()
+    ]
+    for node, schema in chance.sample(longer, len(longer)):
+        if (arguments := _arguments(case, node, schema, chance)) is not None:
+            return _swap([node], schema, arguments)
+    return None
+
+
 def _arguments(case: Case, node: Node, schema: Schema, chance: Random) -> list[Any] | None:
     """For each argument of the new overload, a `slice` that picks an input of the node, or a literal."""
     assert node.schema
