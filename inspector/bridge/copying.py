@@ -39,10 +39,20 @@ def faithful_copy(model: Any) -> Any:
 def reloaded(model: Any) -> Any | None:
     """A copy of a scripted model with code of its own, which a deep copy shares; None if it cannot be saved."""
     try:
+        # Saving a tensor subclass, as torchao's weights are, crashes the process.
+        if any(type(tensor) not in (torch.Tensor, torch.nn.Parameter) for tensor in _held_tensors(model)):
+            return None
         with warnings.catch_warnings(action="ignore"):
             return torch.jit.load(io.BytesIO(model.save_to_buffer()))
     except RuntimeError:
         return None
+
+
+def _held_tensors(scripted: Any) -> list[Any]:
+    """Its weights, and the constants that tracing or freezing has built into its code."""
+    weights = [*scripted.parameters(), *scripted.buffers()] if isinstance(scripted, torch.nn.Module) else []
+    constants = [node.output().toIValue() for node in scripted.graph.findAllNodes("prim::Constant")]
+    return weights + [each for each in constants if isinstance(each, torch.Tensor)]
 
 
 def _finish(twin: Any, original: Any) -> None:

@@ -7,6 +7,7 @@ import torch
 from torch import fx, nn
 
 import inspector
+from inspector.bridge.copying import reloaded
 from inspector.cli.main import main
 from tests.oracle.bridge.models import Block, picture, trained
 
@@ -208,3 +209,13 @@ class CallsTwoDeep(nn.Module):
 def test_checking_a_model_leaves_its_scripted_functions_fit_to_be_inlined():
     assert inspector.check(CallsTwoDeep(), torch.randn(3), "freeze", capture="script").verdict == "same"
     assert not torch.jit.script(CallsTwoDeep()).inlined_graph.findAllNodes("prim::CallFunction")
+
+
+def test_a_tensor_subclass_is_never_saved_as_that_would_crash():
+    from torch.testing._internal.two_tensor import TwoTensor
+
+    layer, x, weight = nn.Linear(3, 3), torch.randn(2, 3), TwoTensor(torch.randn(3, 3), torch.randn(3, 3))
+    assert reloaded(torch.jit.script(layer)) is not None
+    layer.weight = nn.Parameter(weight, requires_grad=False)
+    assert reloaded(torch.jit.script(layer)) is None
+    assert reloaded(torch.jit.trace(lambda x: x @ weight, x, check_trace=False)) is None
