@@ -10,7 +10,7 @@ from inspector.ir.editor import Editor
 from inspector.ir.journal import Journal
 from inspector.passes.options import Options
 from inspector.passes.pipeline import run_pipeline
-from tests.debug.programs import Builder, noise, record
+from tests.debug.programs import Builder, noise, record, stages, tensor
 from tests.pipelines import journal_of_stages
 
 X = [noise(2, 3, 4, 16)]
@@ -97,3 +97,10 @@ def test_weights_that_are_nearly_all_beyond_float16_are_clipped_and_not_wrong(tm
     (path := tmp_path / "net.py").write_text(f"def f(x: Tensor):\n    return torch.linear(x, {weight})\n")
     assert main(["check", str(path), "-p", "quantize-fp16", "--shapes", "2x3"]) == 0
     assert capsys.readouterr().out.startswith("lossy")
+
+
+@pytest.mark.parametrize("x", [0.08402664, 0.09, -0.16, 0.26])
+def test_one_element_that_is_nearer_to_its_operand_by_chance_is_not_accused(x):
+    quantize = "q = torch.quantize_per_tensor(x, 0.08332311, 88, torch.quint8)"
+    journal = stages(f"{quantize}; return q.dequantize().tanh()", f"{quantize}; return q.tanh().dequantize()")
+    assert check(journal, [tensor(np.array(x))]).verdict is Verdict.LOSSY

@@ -31,7 +31,7 @@ _BETTER = 4.0
 """In decibels: by how much a value must improve without a stand-in, for that to be a mistaken one."""
 
 _ALIKE = 1.0
-"""In decibels: two counterparts whose errors are this close cannot be told apart."""
+"""In decibels: two counterparts whose errors are this close cannot be told apart, or more with few elements."""
 
 _TELLING = 0.25
 """With more noise than this share of the signal, a pair that is right may still be a mistaken one."""
@@ -254,8 +254,8 @@ class Alignment:
             if not errors[-1][0]:
                 break
         ranked = sorted(zip(errors, found, strict=False), key=lambda each: -each[0][1])
-        best = ranked[0][0][1]
-        self._runners_up[forced] = [each for error, each in ranked if best - _ALIKE < error[1] < best]
+        best, alike = ranked[0][0][1], max(_ALIKE, 12 / term.layout.numel)
+        self._runners_up[forced] = [each for error, each in ranked if best - alike < error[1] < best]
         return ranked[0][1]
 
     def _made_of(self, forced: Term) -> tuple[list[Term], list[Term]]:

@@ -20,6 +20,7 @@ from inspector.ir.tensor import Array, Tensor
 
 _NEAR, _NEAR_TRANSPOSED = 0.5, 0.25
 _MOST_CLOSE, _MOST_ORDERS, _MOST_AHEAD = 3, 6, 32
+_BY_CHANCE = 4
 
 
 class Counterpart(NamedTuple):
@@ -124,7 +125,9 @@ class Counterparts:
         if key not in self._sketches:
             self._sketches[key] = np.stack([self._sketch_of(each) for each in group])
         apart = distances(sketch, self._sketches[key])
-        close = np.flatnonzero(apart <= min(limit, 1.3 * apart.min()))
+        # The fewer the elements, the likelier it is that chance brings another value nearer than the right one.
+        chance = _BY_CHANCE // term.layout.numel
+        close = np.flatnonzero(apart <= min(limit, (1.3 + chance) * apart.min()))
 
         def rank(index: int) -> tuple[float, ...]:
             each = group[index]
@@ -132,4 +135,4 @@ class Counterparts:
             is_alike = each.layout is not None and each.layout.sizes == sizes
             return apart[index], each.dtype is not term.dtype, not is_alike, later < 0, abs(later)
 
-        return [group[index] for index in sorted(close.tolist(), key=rank)[:_MOST_CLOSE]]
+        return [group[index] for index in sorted(close.tolist(), key=rank)[: _MOST_CLOSE + chance]]

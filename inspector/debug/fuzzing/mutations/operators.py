@@ -74,13 +74,17 @@ def _neighbours(kind: str) -> tuple[list[str], list[str]]:
 
 @cache
 def _schemas(kind: str) -> list[Schema]:
-    """The overloads on tensors that can be run. A change of sizes in place is left to the generator."""
+    """The overloads on tensors that can be run. A change of sizes in place is left to the generator.
+
+    A view as another dtype shows the last bits of a float, which no pass has to keep.
+    """
     return [
         schema
         for schema in overloads(kind)
         if (operator := operator_for(schema))
         and not operator.is_builtin
         and "inplace_view" not in schema.tags
+        and not (kind.startswith("aten::view") and schema.overload == "dtype")
         and not any(argument.is_out or argument.type == types.ListType(types.STR) for argument in schema.arguments)
     ]
 
