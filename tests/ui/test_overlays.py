@@ -5,6 +5,7 @@ import pytest
 from inspector.debug.verdicts import Verdict
 from inspector.formats.inputs import InputSpec, parse_devices
 from inspector.workspace.engine.examples import example_named
+from tests.ui.loopback import Loopback
 
 pytestmark = pytest.mark.usefixtures("worker_in_process")
 
@@ -41,6 +42,19 @@ def test_devices_are_coloured_and_follow_the_inputs(user):
     user.press("Alt+0")
     user.wait()
     assert user.window.workbench.graph.canvas.look.overlay is None
+
+
+def test_closed_boxes_are_made_ready_while_an_overlay_is_awaited(user, monkeypatch):
+    def unmade(item):
+        return sum(map(unmade, item.children)) if item.has_contents else 1
+
+    user.open(example_named("conv-bn").path, passes=("dce",))
+    canvas = user.window.workbench.graph.canvas
+    assert unmade(canvas.diagram.root)
+    monkeypatch.setattr(Loopback, "write", lambda self, frame: None)
+    user.press("Alt+1")
+    user.wait(lambda: not unmade(canvas.diagram.root))
+    assert canvas.look.overlay is None
 
 
 def test_why_a_write_is_alive_rings_its_chain(user):

@@ -1,6 +1,7 @@
 """What a viewport shows: a program as its steps change it, with a selection, highlights and an overlay."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QWidget
@@ -28,6 +29,7 @@ _TOGETHER = 0.62
 """The selection and the step are shown together only at a zoom above this."""
 _PATIENCE_MS = 400
 """An overlay that is out of date fades after this long. Sooner, and every step would flicker."""
+_ITEMS_AT_ONCE = 300
 
 
 class Stage(PointerViewport):
@@ -54,10 +56,14 @@ class Stage(PointerViewport):
         self._step: StepView | None = None
         self._fading = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
         self._fading.timeout.connect(self._fade)
+        self._unvisited: Iterator[Item] = iter(())
+        self._idle = QTimer(self)
+        self._idle.timeout.connect(self._visit_some)
 
     # What is shown
 
     def show_diagram(self, diagram: Diagram | None) -> None:
+        self._idle.stop()
         self.diagram, self.scene = diagram, diagram.scene if diagram else None
         self.look = Look(diagram.program if diagram else Program(), self.look.theme, names_all=self.look.names_all)
         self.selection = self._box = self.step = self._step = None
@@ -85,6 +91,7 @@ class Stage(PointerViewport):
         if diagram is None:
             return
         self.settle()
+        self._idle.stop()
         diagram.follow(steps)
         self._follow_pins(steps)
         self.step, self._step = step, view(diagram, step) if step else None
@@ -124,6 +131,16 @@ class Stage(PointerViewport):
             self.look.place_overlay(self.diagram)
             self._measure()
         self._repaint_all()
+
+    def expect_overlay(self) -> None:
+        """A closed box takes its colour from its contents. Make those meanwhile, or the first frame would stall."""
+        if self.diagram:
+            self._unvisited = self.diagram.root.walk()
+            self._idle.start()
+
+    def _visit_some(self) -> None:
+        if not list(islice(self._unvisited, _ITEMS_AT_ONCE)):
+            self._idle.stop()
 
     def _fade(self) -> None:
         self.look.pending = True

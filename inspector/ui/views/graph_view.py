@@ -136,7 +136,10 @@ class GraphView(QWidget):
         if query.latest and query.latest is not self._insight:
             self._insight, overlay = query.latest, query.latest.overlay
             self.canvas.set_edge_labels(query.latest.labels)
-        self.canvas.set_overlay(overlay if self._session.work.request.overlay else None, pending=query.answer is None)
+        is_wanted, pending = bool(self._session.work.request.overlay), query.answer is None
+        self.canvas.set_overlay(overlay if is_wanted else None, pending)
+        if is_wanted and pending and overlay is None:
+            self.canvas.expect_overlay()
 
     def _restyle(self) -> None:
         for canvas in (self.canvas, self.before.canvas):
