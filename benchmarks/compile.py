@@ -6,12 +6,13 @@ empty Inductor cache. Times are processor seconds, and those of the C++ compiler
 """
 
 import argparse
+import importlib
 import json
 import os
-import runpy
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import torch
 from torch import nn
@@ -79,13 +80,15 @@ def timed(way, program):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("program", nargs="?", default=__file__)
+    parser.add_argument("program", nargs="?", type=Path, default=__file__)
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
     parser.add_argument("--here", choices=WAYS, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.here:
+        # Dynamo imports the module of each function that it traces, so the program needs a name that imports.
+        sys.path.insert(0, str(options.program.parent))
         with torch.no_grad():
-            model, inputs = runpy.run_path(options.program)["build"]()
+            model, inputs = importlib.import_module(options.program.stem).build()
             note("built")
             WAYS[options.here](model, inputs)
         return
