@@ -12,7 +12,7 @@ from inspector.ir.families import Family, family_of
 from inspector.ir.graph import NOT_CONSTANT, Node
 from inspector.ir.printer import literal
 from inspector.ir.tensor import Tensor
-from inspector.ir.values import tensors_in
+from inspector.ir.values import Object, tensors_in
 from inspector.passes.driver import Driver
 from inspector.passes.keys import constant_key
 from inspector.passes.rules import Applied, Declined, Outcome, Rewrite, rewrite
@@ -75,6 +75,8 @@ def _results(node: Node, arguments: list[Any], edit: Rewrite) -> Results:
 
 
 def _in_brief(result: Any) -> str:
+    if isinstance(result, Object):
+        return f"the same {result.class_name.rpartition('.')[2]}"
     text = repr(result) if isinstance(result, Tensor) else literal(result)
     return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…"
 

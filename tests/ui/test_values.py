@@ -28,6 +28,7 @@ def test_rows_and_the_graph_select_each_other_and_a_row_opens_as_a_pair(user):
     user.open(example_named("views").path, step=5, **FAULTY)
     table = listed(user)
     assert table.values.rows[0] is table.values.first and table.values.first.operator == "aten::slice"
+    assert table.values.data(table.values.index(0, 0)).startswith("✗")
     click_row(user, table, 0)
     assert user.selected.kind == "aten::slice"
     user.press("Down", "Down")
@@ -97,6 +98,14 @@ def test_the_local_overlay_lights_only_where_error_is_made(user):
     labels = {site: mark.badge for site, mark in user.window.workbench.canvas.look.overlay.marks.items()}
     kinds = {user.work.program.values[site[-1]].node.kind: label for site, label in labels.items()}
     assert kinds["aten::relu"] == "equal" and kinds["quantized::linear_dynamic"].endswith("dB")
+
+
+def test_the_first_quantized_value_is_not_marked_as_a_fault(user):
+    user.open(example_named("mlp").path, passes=("quantize-dynamic",), step=sys.maxsize, overlay="error")
+    overlay, model = user.window.workbench.canvas.look.overlay, listed(user).values
+    assert list(overlay.flags.values()) == ["loss starts here"]
+    assert not [mark for mark in overlay.marks.values() if mark.swatch.tone is Tone.ERROR]
+    assert model.first and not [row for row in range(model.rowCount()) if "✗" in model.data(model.index(row, 0))]
 
 
 def test_one_click_keeps_a_layer_in_float_and_the_ratio_follows(user):

@@ -95,11 +95,13 @@ class ValueModel(QAbstractTableModel):
 
     def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
         row, column = self.rows[index.row()], index.column()
+        # In a program that is only lossy, the first to diverge is just the first that is quantized.
+        is_at_fault = row is self.first and row.paired is not None and row.paired.is_wrong
         if role == _Role.DisplayRole:
-            return "✗ " * (row is self.first and not column) + COLUMNS[column].text(row)
+            return "✗ " * (is_at_fault and not column) + COLUMNS[column].text(row)
         if role == _Role.ToolTipRole and not COLUMNS[column].width:
             return tooltip(COLUMNS[column].text(row))
-        if role == _Role.ForegroundRole and row is self.first:
+        if role == _Role.ForegroundRole and is_at_fault:
             return QColor(self.theme.error)
         return _alignment(column) if role == _Role.TextAlignmentRole else None
 

@@ -109,8 +109,9 @@ def by_error(look: Look, anchor: Site | None, is_local: bool = False) -> Overlay
             overlay.marks[site_of(value)] = Mark(_BANDS[bisect_right(_DECIBELS, snr)], decibels(snr))
     notes = [f"Signal-to-noise ratio, {'on the operands of the eager run' if is_local else 'accumulated'}."]
     if first := pairing.first_divergence:
-        overlay.marks[site_of(first)] = Mark(_FIRST, decibels(ratio_of(first)))
-        overlay.flags[site_of(first)] = "diverges here"
+        if first.is_wrong:
+            overlay.marks[site_of(first)] = Mark(_FIRST, decibels(ratio_of(first)))
+        overlay.flags[site_of(first)] = "diverges here" if first.is_wrong else "loss starts here"
         overlay.subject = maker_of(look.work.program, site_of(first))
     else:
         notes.append("No value diverges.")
