@@ -12,9 +12,11 @@ import inspector
 from inspector.cli.main import main
 from inspector.debug.fuzzing.cases import program_of
 from inspector.debug.fuzzing.drafts import Invalid, varied
+from inspector.debug.fuzzing.mutations.arguments import choices
 from inspector.debug.fuzzing.mutations.tensors import resizing
 from inspector.debug.fuzzing.search import MUTATIONS
-from inspector.debug.fuzzing.seeds import generated, rule_sites
+from inspector.debug.fuzzing.seeds import case_of, generated, rule_sites
+from inspector.formats.loading import load
 from inspector.ir.verifier import verify
 from inspector.plugin import Applied, Declined, DType, graph_pass, pattern, rewrite
 from inspector.runtime.running import RunSettings, run
@@ -183,6 +185,19 @@ def test_every_mutation_makes_valid_programs(mutation):
             run(program, program.samples)
             valid += 1
     assert valid
+
+
+def test_a_scale_stays_positive_only_where_it_is_the_step_of_a_grid(source):
+    def scales(operator):
+        program = load(source(f"return {operator}"))
+        program.samples = [tensor(3, 4)]
+        case = varied(case_of(program), (), RunSettings())
+        (node,) = case.operators
+        (formal,) = (each for each in node.schema.arguments if each.name == "scale")
+        return [each for each in choices(case, node, formal, 0.5, Random(0)) if each is not None]
+
+    assert min(scales("torch.quantize_per_tensor(x, 0.5, 0, torch.quint8)")) > 0
+    assert min(scales("torch.scaled_dot_product_attention(x, x, x, scale=0.5)")) < 0
 
 
 def test_a_grid_with_a_scale_of_zero_is_judged(source):

@@ -104,3 +104,23 @@ def test_one_element_that_is_nearer_to_its_operand_by_chance_is_not_accused(x):
     quantize = "q = torch.quantize_per_tensor(x, 0.08332311, 88, torch.quint8)"
     journal = stages(f"{quantize}; return q.dequantize().tanh()", f"{quantize}; return q.tanh().dequantize()")
     assert check(journal, [tensor(np.array(x))]).verdict is Verdict.LOSSY
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_quantized_value_is_not_taken_for_a_later_one_that_its_grid_cannot_tell_from_it(seed):
+    chance = np.random.default_rng(seed)
+    is_large = chance.random((4, 4)) < 0.5
+    x = np.where(is_large, chance.uniform(50, 200, (4, 4)), chance.uniform(-1e-5, 1e-5, (4, 4)))
+    gate = np.where(is_large, 1, chance.uniform(0.1, 0.4, (4, 4)))
+    quantized = "torch.quantize_per_tensor(x, 1.8, 0, torch.quint8).dequantize()"
+    for product, verdict in (("* gate", Verdict.LOSSY), ("* gate * 1.1", Verdict.DIFFERENT)):
+        journal = stages("return x * gate", f"return {quantized} {product}", signature="x, gate")
+        assert check(journal, [tensor(x), tensor(gate)]).verdict is verdict
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_input_is_not_taken_for_the_weight_that_float16_clips(seed, tmp_path, capsys):
+    weight = f"torch.tensor({(noise(4, 4, seed=seed).array * 3e5).tolist()})"
+    (path := tmp_path / "net.py").write_text(f"def f(x: Tensor):\n    return torch.linear(x, {weight})\n")
+    assert main(["check", str(path), "-p", "quantize-fp16", "--shapes", "4x4"]) == 0
+    assert capsys.readouterr().out.startswith("lossy")

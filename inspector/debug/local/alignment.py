@@ -20,11 +20,12 @@ from inspector.debug.local.counterparts import Counterpart, Counterparts
 from inspector.debug.local.evaluator import Evaluator
 from inspector.debug.local.grids import grids_of, may_clip, operands_of_layers, scaled_layers
 from inspector.debug.local.operations import Adapt, View
-from inspector.debug.local.regions import Region, in_reference_order, is_layer, region_between
+from inspector.debug.local.regions import Region, family, in_reference_order, is_layer, region_between
 from inspector.debug.local.tape import Tape
 from inspector.debug.local.terms import Term, ancestry
 from inspector.debug.numerics.measures import EXACT, UNLIKE, Error, array_of, identical, measure_arrays, spacing
 from inspector.errors import RunError
+from inspector.ir.families import Family
 from inspector.ir.tensor import Tensor
 
 _BETTER = 4.0
@@ -39,6 +40,7 @@ _TELLING = 0.25
 _MOSTLY_MEAN = 6.0
 """In decibels: a tensor varies little if its mean alone gives it this well."""
 
+_REGRIDDING = frozenset({Family.QUANTIZE, Family.DEQUANTIZE, Family.FAKE_QUANTIZE})
 _LOOKED_BACK = 12
 _EXACTLY = Finding(Outcome.ROUNDED, EXACT)
 
@@ -243,7 +245,8 @@ class Alignment:
             forced.describe(self.evaluator.value(forced))
         if not term.layout or forced.sketch is None or not forced.sketch.size:
             return None
-        found = self._counterparts.near(forced, self._made_of(forced)[1])
+        new, operands = self._made_of(forced)
+        found = self._counterparts.near(forced, operands)
         if not found and not forced.is_fixed:
             found = self._counterparts.transposed(forced) or self._guessed(term, forced)
         if len(found) < 2:
@@ -255,8 +258,12 @@ class Alignment:
                 break
         ranked = sorted(zip(errors, found, strict=False), key=lambda each: -each[0][1])
         best, alike = ranked[0][0][1], max(_ALIKE, 12 / term.layout.numel)
-        self._runners_up[forced] = [each for error, each in ranked if best - alike < error[1] < best]
-        return ranked[0][1]
+        close = [(error[1], each) for error, each in ranked if error[1] > best - alike] or [(best, ranked[0][1])]
+        if all(isinstance(each.operation, Adapt) or family(each) in _REGRIDDING for each in new):
+            # A grid hides what tells its operand from a later value that is nearly the same, as x·sigmoid(x) is.
+            close.sort(key=lambda each: each[1].term not in operands)
+        self._runners_up[forced] = [each for snr, each in close if snr != close[0][0]]
+        return close[0][1]
 
     def _made_of(self, forced: Term) -> tuple[list[Term], list[Term]]:
         """The terms on the way to it that the reference lacks, and those of the reference that they read."""

@@ -102,16 +102,17 @@ def _at_ends(codes: Array, ends: set[float]) -> Saturated:
 
 def clipped_like(original: Array, saturated: Saturated) -> Array | None:
     """`original` as the integers clipped it; None if they do not stand for it, with one scale or with one a row."""
+    row_counts = list(dict.fromkeys((1, original.shape[0] if original.ndim > 1 else 1)))
     if saturated.codes.dtype.kind == "f" and np.abs(saturated.codes).max() == HALF_MAX:
         # Halves have no scale to fit, which needs many elements that are not at an end.
         halved = original.clip(-HALF_MAX, HALF_MAX)
         if np.allclose(saturated.codes.reshape(halved.shape), halved, rtol=2.0**-10, atol=2.0**-24):
             return halved
-        if np.count_nonzero(~(saturated.low | saturated.high)) <= 2:
-            return None  # A line would fit any other operand of this size too.
+        # Through two elements a row, a line would fit any other operand of this size too.
+        row_counts = [rows for rows in row_counts if np.count_nonzero(~(saturated.low | saturated.high)) > 2 * rows]
     parts = [saturated.codes, saturated.low, saturated.high]
     for codes, low, high in (parts, *([[part.T for part in parts]] if parts[0].ndim == 2 else [])):
-        for rows in dict.fromkeys((1, original.shape[0] if original.ndim > 1 else 1)):
+        for rows in row_counts:
             whole = [array.reshape(rows, -1) for array in (original, codes, low, high)]
             # Most tries are in vain, which a corner shows.
             if _clipped_rows(*(array[:8, :4096] for array in whole)) is not None:

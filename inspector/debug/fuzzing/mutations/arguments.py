@@ -103,7 +103,9 @@ def choices(case: Case, node: Node, formal: Argument, old: Any, chance: Random) 
     if types.ListType(types.INT) in options:
         return found + (_axis_lists(old, first.rank, chance) if name in _AXES else _lists(old, formal, first, chance))
     if types.FLOAT in options:
-        return found + [each for each in _numbers(old) if type(each) is float]
+        # PyTorch does not check that a grid's step is positive, but all its kernels take it to be.
+        is_step = "scale" in name and any(tensor.quantizer for tensor in tensors)
+        return found + [each for each in _numbers(old) if type(each) is float and (each > 0 or not is_step)]
     if types.SCALAR in options or (types.TENSOR in options and isinstance(old, int | float)):
         return found + _numbers(old) + [True] * (name == "other")
     if types.TENSOR in options and tensors:
