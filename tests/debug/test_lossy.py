@@ -124,3 +124,13 @@ def test_an_input_is_not_taken_for_the_weight_that_float16_clips(seed, tmp_path,
     (path := tmp_path / "net.py").write_text(f"def f(x: Tensor):\n    return torch.linear(x, {weight})\n")
     assert main(["check", str(path), "-p", "quantize-fp16", "--shapes", "4x4"]) == 0
     assert capsys.readouterr().out.startswith("lossy")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_steep_sigmoid_is_not_taken_for_its_operand_clipped(seed):
+    x = noise(4, 4, seed=seed).array
+    x = tensor(np.sign(x) * 20 + x * 40)
+    quantize = "q = torch.quantize_per_tensor(x, 1.5, 128, torch.quint8)"
+    for result, verdict in (("q.sigmoid()", Verdict.LOSSY), ("q.tanh()", Verdict.DIFFERENT)):
+        journal = stages(f"{quantize}; return q.dequantize().sigmoid()", f"{quantize}; return {result}.dequantize()")
+        assert check(journal, [x]).verdict is verdict

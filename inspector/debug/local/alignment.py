@@ -37,6 +37,9 @@ _ALIKE = 1.0
 _TELLING = 0.25
 """With more noise than this share of the signal, a pair that is right may still be a mistaken one."""
 
+_FAR_OFF = 24.0
+"""In decibels: a counterpart with this much more error than a right one is not the same value."""
+
 _MOSTLY_MEAN = 6.0
 """In decibels: a tensor varies little if its mean alone gives it this well."""
 
@@ -191,7 +194,9 @@ class Alignment:
             return match
         other = self._judged(term, forced, guesses[0]) if guesses and match.finding.has_grid else None
         if other and not other.is_wrong:
-            return other
+            # A value at the ends of its range, as a steep sigmoid's is, passes for anything else that was clipped.
+            is_far_off = other.finding.error.snr < match.finding.error.snr - _FAR_OFF
+            return match if is_far_off and not match.is_wrong else other
         return match if match.is_wrong or match.finding.noise < 1 or forced.is_fixed else other
 
     def _from_mistaken(self, term: Term, match: Match) -> Match | None:
