@@ -81,7 +81,8 @@ class Watch:
         return node
 
     def _erase_node(self, original: Callable[..., Any], graph: Any, to_erase: Any) -> Any:
-        result, earlier = original(graph, to_erase), self.notes.get(to_erase)
+        earlier = self.notes.get(to_erase)  # First, as in PyTorch 2.6 erasing sets the node's arguments.
+        result = original(graph, to_erase)
         self.note(to_erase)
         # The line that replaced a node made the rewrite, and not the clean-up that erases it.
         if earlier and to_erase in self.replaced:

@@ -96,6 +96,7 @@ def test_arguments_of_one_name_reach_an_fx_pass(tmp_path):
     assert inspector.check(path, (torch.randn(4), torch.randn(4)), "fx:cse").verdict == "same"
 
 
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="older releases do not show which pattern fired")
 def test_inductor_gets_fixed_sizes_so_that_its_patterns_fire(tmp_path):
     body = "(q @ k.transpose(-2, -1)).div(4.0).softmax(-1) @ v"
     (path := tmp_path / "net.py").write_text(f"def f(q: Tensor, k: Tensor, v: Tensor):\n    return {body}\n")
