@@ -1,8 +1,10 @@
 """From a program on which a rule is right, the fuzzer finds one on which it is wrong, and says what was changed."""
 
 import json
+import mmap
 import os
 import re
+import sys
 from random import Random
 
 import numpy as np
@@ -16,11 +18,12 @@ from inspector.debug.fuzzing.mutations.arguments import choices
 from inspector.debug.fuzzing.mutations.tensors import resizing
 from inspector.debug.fuzzing.search import MUTATIONS
 from inspector.debug.fuzzing.seeds import case_of, generated, rule_sites
+from inspector.errors import InspectorError
 from inspector.formats.loading import load
 from inspector.ir.verifier import verify
 from inspector.plugin import Applied, Declined, DType, graph_pass, pattern, rewrite
 from inspector.runtime.running import RunSettings, run
-from inspector.workspace.fuzzing.sandbox import CAN_FORK
+from inspector.workspace.fuzzing.sandbox import CAN_FORK, Sandbox
 from tests.pipelines import journal_of, tensor
 
 X = np.random.default_rng(0).normal(size=(3, 4)).astype("f4")
@@ -198,6 +201,21 @@ def test_a_scale_stays_positive_only_where_it_is_the_step_of_a_grid(source):
 
     assert min(scales("torch.quantize_per_tensor(x, 0.5, 0, torch.quint8)")) > 0
     assert min(scales("torch.scaled_dot_product_attention(x, x, x, scale=0.5)")) < 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is memory limited")
+def test_the_sandbox_limits_data_and_not_what_libraries_map():
+    class Mapper:
+        def map(self, protection):
+            return len(mmap.mmap(-1, 4 << 30, mmap.MAP_PRIVATE, protection))
+
+    sandbox = Sandbox(Mapper())
+    try:
+        assert sandbox.call(10, "map", mmap.PROT_READ) == 4 << 30
+        with pytest.raises(InspectorError, match="Cannot allocate memory"):
+            sandbox.call(10, "map", mmap.PROT_READ | mmap.PROT_WRITE)
+    finally:
+        sandbox.close()
 
 
 def test_a_grid_with_a_scale_of_zero_is_judged(source):

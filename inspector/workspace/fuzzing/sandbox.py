@@ -24,7 +24,7 @@ from inspector.workspace.plugins import watching
 
 CAN_FORK = hasattr(os, "fork")
 _MOST_BYTES = 3 << 30
-"""What the process may map beyond what it inherits, on Linux. Importing torch takes some of that."""
+"""The data that the process may add, on Linux. Libraries do not count: those of a CUDA build of torch map more."""
 _WALL_TIMES = 6
 """A call may wait, or share its processor, for this many times its limit."""
 
@@ -124,8 +124,8 @@ def _detach() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (mapped + _MOST_BYTES, resource.getrlimit(resource.RLIMIT_AS)[1]))
+        held = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_DATA, (held + _MOST_BYTES, resource.getrlimit(resource.RLIMIT_DATA)[1]))
 
 
 def _death(status: int, seconds: float) -> Died:
