@@ -194,7 +194,7 @@ _ROWS = {
 FAMILIES = {name: family for family, names in _ROWS.items() for name in names}
 """By bare name."""
 
-_GRIDS = (Family.QUANTIZE, Family.DEQUANTIZE, Family.FAKE_QUANTIZE)
+GRID_FAMILIES = (Family.QUANTIZE, Family.DEQUANTIZE, Family.FAKE_QUANTIZE)
 
 
 def short_name(kind: str) -> str:
@@ -221,4 +221,4 @@ def precision_of(kind: str) -> Precision | None:
         return Precision.HALF
     if name in _DYNAMIC:
         return Precision.DYNAMIC
-    return Precision.STATIC if namespace in _QUANTIZED_NAMESPACES or family_of(kind) in _GRIDS else None
+    return Precision.STATIC if namespace in _QUANTIZED_NAMESPACES or family_of(kind) in GRID_FAMILIES else None

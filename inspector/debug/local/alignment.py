@@ -25,7 +25,7 @@ from inspector.debug.local.tape import Tape
 from inspector.debug.local.terms import Term, ancestry
 from inspector.debug.numerics.measures import EXACT, UNLIKE, Error, array_of, identical, measure_arrays, spacing
 from inspector.errors import RunError
-from inspector.ir.families import Family
+from inspector.ir.families import GRID_FAMILIES
 from inspector.ir.tensor import Tensor
 
 _BETTER = 4.0
@@ -43,7 +43,6 @@ _FAR_OFF = 24.0
 _MOSTLY_MEAN = 6.0
 """In decibels: a tensor varies little if its mean alone gives it this well."""
 
-_REGRIDDING = frozenset({Family.QUANTIZE, Family.DEQUANTIZE, Family.FAKE_QUANTIZE})
 _LOOKED_BACK = 12
 _EXACTLY = Finding(Outcome.ROUNDED, EXACT)
 
@@ -264,7 +263,7 @@ class Alignment:
         ranked = sorted(zip(errors, found, strict=False), key=lambda each: -each[0][1])
         best, alike = ranked[0][0][1], max(_ALIKE, 12 / term.layout.numel)
         close = [(error[1], each) for error, each in ranked if error[1] > best - alike] or [(best, ranked[0][1])]
-        if all(isinstance(each.operation, Adapt) or family(each) in _REGRIDDING for each in new):
+        if all(isinstance(each.operation, Adapt) or family(each) in GRID_FAMILIES for each in new):
             # A grid hides what tells its operand from a later value that is nearly the same, as x·sigmoid(x) is.
             close.sort(key=lambda each: each[1].term not in operands)
         self._runners_up[forced] = [each for snr, each in close if snr != close[0][0]]

@@ -13,7 +13,7 @@ from inspector.debug.local.operations import Call
 from inspector.debug.local.regions import Region, Side, call_of, family, in_reference_order
 from inspector.debug.local.terms import Term
 from inspector.ir.dtypes import DType
-from inspector.ir.families import Family, Precision, precision_of
+from inspector.ir.families import GRID_FAMILIES, Family, Precision, precision_of
 from inspector.ir.tensor import Array, Tensor
 from inspector.ir.values import Object, walk
 
@@ -48,7 +48,7 @@ def _plain_saturations(point: Term, side: Side, evaluator: Evaluator) -> Iterato
     stated = {
         float(number.to_numpy().item() if isinstance(number, Tensor) else number)
         for term in side.terms
-        if name_of(term) in CLAMPING or family(term) in (Family.QUANTIZE, Family.FAKE_QUANTIZE, Family.DEQUANTIZE)
+        if name_of(term) in CLAMPING or family(term) in GRID_FAMILIES
         for number in term.arguments_with(evaluator.value)
         if type(number) in (int, float) or (isinstance(number, Tensor) and number.numel == 1)
     }
@@ -109,7 +109,8 @@ def clipped_like(original: Array, saturated: Saturated) -> Array | None:
         if np.allclose(saturated.codes.reshape(halved.shape), halved, rtol=2.0**-10, atol=2.0**-24):
             return halved
         # Through two elements a row, a line would fit any other operand of this size too.
-        row_counts = [rows for rows in row_counts if np.count_nonzero(~(saturated.low | saturated.high)) > 2 * rows]
+        inner = np.count_nonzero(~(saturated.low | saturated.high))
+        row_counts = [rows for rows in row_counts if inner > 2 * rows]
     parts = [saturated.codes, saturated.low, saturated.high]
     for codes, low, high in (parts, *([[part.T for part in parts]] if parts[0].ndim == 2 else [])):
         for rows in row_counts:
